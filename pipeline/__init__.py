@@ -1,0 +1,1 @@
+"""etasweep: tracked step-size and penalty sweeps for linear models."""

@@ -1,0 +1,1 @@
+"""Reading a table, encoding it and splitting it."""

@@ -1,0 +1,1 @@
+"""The record of a sweep: its tables, summary and manifest. See docs/record.md."""
