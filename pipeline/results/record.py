@@ -36,7 +36,9 @@ class Tables:
         tables = (
             pd.concat([getattr(part, name) for part in parts], ignore_index=True) for name in _NAMES
         )
-        return cls(*(table.sort_values("trial", kind="stable", ignore_index=True) for table in tables))
+        return cls(
+            *(table.sort_values("trial", kind="stable", ignore_index=True) for table in tables)
+        )
 
     @staticmethod
     def exist(folder: Path) -> bool:

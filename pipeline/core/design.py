@@ -1,0 +1,150 @@
+"""The design matrix X, kept as blocks of raw rows times a sparse transform.
+
+Scaling, centring, filling and the intercept are all linear maps of the raw columns. So folds share
+one copy of the rows and of their Gram matrices, and a sparse table stays sparse once centred.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.core.arrays import Array, Matrix
+from pipeline.core.threads import parallel_map
+
+_CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
+_THREAD_WORK = 1_000_000  # multiplications that pay for waking a thread
+_SHARES = 8
+
+Piece = tuple[Matrix, slice]
+
+
+def to_dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    rows: Matrix
+
+    @cached_property
+    def gram(self) -> Array:
+        return to_dense(self.rows.T @ self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """X = stacked blocks @ transform, of shape (n, p). With an intercept its last column is 1."""
+
+    blocks: tuple[Block, ...]
+    transform: Matrix | None = None
+    intercept: bool = False
+    unit: float = 1.0
+    """The root mean square of the smallest column that is not zero."""
+
+    @classmethod
+    def of(cls, X: Matrix, intercept: bool = False) -> "Design":
+        """X as it is, with a column of ones added for an intercept."""
+        if intercept:
+            ones = np.ones((X.shape[0], 1))
+            X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.c_[X, ones]
+        return cls((Block(X),), intercept=intercept)
+
+    @cached_property
+    def n(self) -> int:
+        return sum(block.rows.shape[0] for block in self.blocks)
+
+    @cached_property
+    def p(self) -> int:
+        return (self.blocks[0].rows if self.transform is None else self.transform).shape[1]
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.blocks[0].rows)
+
+    @cached_property
+    def work(self) -> int:
+        """Dense multiplications that take as long as one product with a vector."""
+        return sum(block.rows.size for block in self.blocks) * (10 if self.is_sparse else 1)
+
+    @cached_property
+    def mask(self) -> Array:
+        """1 for a weight and 0 for the intercept."""
+        return np.r_[np.ones(self.p - self.intercept), np.zeros(int(self.intercept))]
+
+    @cached_property
+    def gram(self) -> Array:
+        """XᵀX."""
+        raw: Array = np.sum(parallel_map(lambda block: block.gram, self.blocks), axis=0)
+        return raw if self.transform is None else self.transform.T @ (self.transform.T @ raw).T
+
+    @cached_property
+    def centred(self) -> bool:
+        """Whether the intercept is orthogonal to every other column, or absent."""
+        if not self.intercept:
+            return True
+        sums = self.pull(np.zeros((1, self.p)), lambda p, rows: (0.0, p + 1.0))[1]
+        return bool(np.all(np.abs(sums[0, :-1]) <= 1e-12 * self.n * self.unit))
+
+    def stacked(self) -> "Design":
+        """The same matrix in one block, with the transform applied if the rows are dense."""
+        if len(self.blocks) == 1 and self.transform is None:
+            return self
+        if self.is_sparse:
+            rows = sparse.vstack([block.rows for block in self.blocks], format="csr")
+            return replace(self, blocks=(Block(rows),))
+        return self.densified()
+
+    def densified(self) -> "Design":
+        X = np.empty((self.n, self.p))
+        for rows, span in self._pieces(max(1, 16 * _CACHED_NUMBERS // self.p)):
+            X[span] = to_dense(rows) if self.transform is None else to_dense(rows) @ self.transform
+        return replace(self, blocks=(Block(X),), transform=None)
+
+    def take(self, index: Array) -> "Design":
+        """Some rows of a stacked design."""
+        (block,) = self.blocks
+        return replace(self, blocks=(Block(block.rows[index]),))
+
+    def predict(self, W: Array) -> Array:
+        """W Xᵀ, of shape (k, n)."""
+        raw = self.to_raw(W)
+        return np.hstack([raw @ block.rows.T for block in self.blocks])
+
+    def to_raw(self, W: Array) -> Array:
+        return W if self.transform is None else (self.transform @ W.T).T
+
+    def pull(
+        self, W: Array, respond: Callable[[Array, slice], tuple[Array | float, Array]]
+    ) -> tuple[Array, Array]:
+        """One pass over the rows: Σ totals and Σ R X, for (total, R) = respond(W Xᵀ, rows)."""
+        raw = self.to_raw(W)
+
+        def share(pieces: list[Piece]) -> tuple[Array, Array]:
+            total: Matrix = 0.0
+            pulled: Matrix = 0.0
+            for rows, span in pieces:
+                part, response = respond(raw @ rows.T, span)
+                total, pulled = total + part, pulled + response @ rows
+            return total, pulled
+
+        width = max(len(W), raw.shape[1] // 4)
+        size = self.n if self.is_sparse else max(128, _CACHED_NUMBERS // width)
+        pieces = list(self._pieces(size))
+        count = min(_SHARES, len(pieces), 1 + self.work * (len(W) + 4) // (4 * _THREAD_WORK))
+        (total, pulled), *rest = parallel_map(share, [pieces[i::count] for i in range(count)])
+        for more_total, more_pulled in rest:
+            total, pulled = total + more_total, pulled + more_pulled
+        return total, pulled if self.transform is None else (self.transform.T @ pulled.T).T
+
+    def _pieces(self, size: int) -> Iterator[Piece]:
+        offset = 0
+        for block in self.blocks:
+            count = block.rows.shape[0]
+            for start in range(0, count, size):
+                stop = min(start + size, count)
+                rows = block.rows if size >= count else block.rows[start:stop]
+                yield rows, slice(offset + start, offset + stop)
+            offset += count

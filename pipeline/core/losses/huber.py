@@ -1,0 +1,27 @@
+"""ℓ = ½ r² within δ of zero and δ (|r| − δ/2) beyond, with r = p − y"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.losses import Loss
+from pipeline.errors import UserError
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    delta: float = 1.0
+    curvature = 1.0
+    formula = "huber(pᵢ − yᵢ)"
+
+    def __post_init__(self) -> None:
+        if not self.delta > 0:
+            raise UserError(f"loss.delta={self.delta} must be above 0.")
+
+    def value(self, p: Array, y: Array) -> Array:
+        slope = self.derivative(p, y)
+        return slope * (p - y - 0.5 * slope)
+
+    def derivative(self, p: Array, y: Array) -> Array:
+        return np.minimum(np.maximum(p - y, -self.delta), self.delta)

@@ -1,0 +1,22 @@
+"""ℓ = log(1 + exp(−y p)), with y = ±1"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.losses import Loss
+
+
+@dataclass(frozen=True)
+class Logistic(Loss):
+    curvature = 0.25
+    classifies = True
+    formula = "log(1 + exp(−yᵢ pᵢ))"
+
+    def value(self, p: Array, y: Array) -> Array:
+        margin = y * p
+        return np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0.0)
+
+    def derivative(self, p: Array, y: Array) -> Array:
+        return y / (-1.0 - np.exp(y * p))

@@ -1,0 +1,63 @@
+"""Two ways to compute the mean loss over a set of rows, and its gradient."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pipeline.core.arrays import Array, row_dots
+from pipeline.core.design import Design
+from pipeline.core.losses import Loss
+
+
+class MeanLoss(Protocol):
+    def gradient(self, W: Array) -> Array: ...
+
+    def evaluate(self, W: Array) -> tuple[Array, Array]:
+        """The value (k,) and the gradient (k, p)."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowLoss:
+    """By a pass over the rows."""
+
+    design: Design
+    y: Array
+    loss: Loss
+
+    def gradient(self, W: Array) -> Array:
+        _, pulled = self.design.pull(W, lambda p, rows: (0, self.loss.derivative(p, self.y[rows])))
+        return pulled / len(self.y)
+
+    def evaluate(self, W: Array) -> tuple[Array, Array]:
+        def respond(p: Array, rows: slice) -> tuple[Array, Array]:
+            y = self.y[rows]
+            return self.loss.value(p, y).sum(axis=1), self.loss.derivative(p, y)
+
+        total, pulled = self.design.pull(W, respond)
+        return total / len(self.y), pulled / len(self.y)
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticLoss:
+    """By its Taylor expansion, which is exact for a quadratic loss and touches no row.
+
+    Expanding around the best constant prediction keeps a large mean of y from cancelling digits.
+    """
+
+    anchor: Array
+    value: float
+    slope: Array
+    hessian: Array
+    """(p, p), or (p,) where it is diagonal."""
+
+    def gradient(self, W: Array) -> Array:
+        offset = W - self.anchor
+        bend = offset * self.hessian if self.hessian.ndim == 1 else offset @ self.hessian
+        bend += self.slope
+        return bend
+
+    def evaluate(self, W: Array) -> tuple[Array, Array]:
+        gradient = self.gradient(W)
+        value = self.value + 0.5 * row_dots(W - self.anchor, gradient + self.slope)
+        return np.maximum(value, 0.0), gradient

@@ -1,0 +1,142 @@
+"""Rows, their targets and a loss, with the constants that follow from them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.design import Design, to_dense
+from pipeline.core.losses import Loss
+from pipeline.core.mean_loss import MeanLoss, QuadraticLoss, RowLoss
+
+_MAX_GRAM = 2_500  # the side of the largest matrix that is formed and decomposed
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    design: Design
+    y: Array
+    loss: Loss
+    _tops: dict[float, float] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def by_rows(self) -> RowLoss:
+        return RowLoss(self.design, self.y, self.loss)
+
+    @cached_property
+    def narrow(self) -> bool:
+        """Whether a product with XᵀX is cheaper than one with X and one with Xᵀ."""
+        design = self.design
+        return design.p <= min(design.n + 1, _MAX_GRAM) and design.p**2 <= 2 * design.work
+
+    @cached_property
+    def decomposable(self) -> bool:
+        """Whether `spectrum` is affordable."""
+        design = self.design
+        return self.narrow or (not design.is_sparse and design.n <= _MAX_GRAM)
+
+    def mean_loss(self, evaluations: float = np.inf) -> MeanLoss:
+        """The cheaper way to evaluate the mean loss at this many points."""
+        if self.loss.quadratic and self.narrow and 4 * evaluations > self.design.p:
+            return QuadraticLoss(self.null, self.null_loss, self.null_gradient, self.hessian)
+        return self.by_rows
+
+    @cached_property
+    def hessian(self) -> Array:
+        """Of the mean loss; its upper bound where the loss is not quadratic."""
+        return self.loss.curvature / self.design.n * self.design.gram
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        """The non-zero eigenvalues (r,) and eigenvectors (d, r) of the weights' Hessian."""
+        d = self.design.p - self.design.intercept
+        if self.narrow:
+            return _non_zero(*np.linalg.eigh(self.hessian[:d, :d]))
+        X = to_dense(self.design.stacked().blocks[0].rows)[:, :d]
+        values, left = _non_zero(*np.linalg.eigh(X @ X.T))
+        return self.loss.curvature / self.design.n * values, X.T @ (left / np.sqrt(values))
+
+    def top_curvature(self, ridge: float) -> float:
+        """The largest eigenvalue of the Hessian, with `ridge` added on the weights' diagonal."""
+        if self.design.centred:
+            intercept = self.loss.curvature * self.design.intercept
+            return max(self._top_of_weights + ridge, intercept)
+        if ridge not in self._tops:
+            self._tops[ridge] = self._top(np.ones(self.design.p), ridge)
+        return self._tops[ridge]
+
+    @cached_property
+    def _top_of_weights(self) -> float:
+        if self.decomposable:
+            return float(self.spectrum[0].max(initial=0.0))
+        return self._top(self.design.mask, 0.0)
+
+    def _top(self, keep: Array, ridge: float) -> float:
+        design = self.design
+        if self.narrow or design.p < 4:
+            hessian = self.hessian * np.outer(keep, keep) + np.diag(ridge * design.mask)
+            return float(np.linalg.eigvalsh(hessian)[-1])
+        from scipy.sparse.linalg import LinearOperator, eigsh  # slow to import
+
+        def product(v: Array) -> Array:
+            pulled = design.pull((v * keep)[None], lambda p, rows: (0.0, p))[1][0]
+            return self.loss.curvature / design.n * pulled * keep + ridge * design.mask * v
+
+        operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
+        start = np.random.default_rng(0).standard_normal(design.p)
+        return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-7)[0][0])
+
+    @cached_property
+    def null(self) -> Array:
+        """The null model: zero weights, with the intercept at its best value."""
+        weights = np.zeros(self.design.p)
+        if self.design.intercept:
+            weights[-1] = best_constant(self.loss, self.y)
+        return weights
+
+    @cached_property
+    def _constant(self) -> Array:
+        return np.full(len(self.y), self.null[-1])
+
+    @cached_property
+    def null_loss(self) -> float:
+        return float(self.loss.value(self._constant, self.y).mean())
+
+    @cached_property
+    def zero_loss(self) -> float:
+        return float(self.loss.value(np.zeros(len(self.y)), self.y).mean())
+
+    @cached_property
+    def null_gradient(self) -> Array:
+        return self.by_rows.gradient(self.null[None])[0]
+
+    @cached_property
+    def gradient_scale(self) -> float:
+        """What a certificate is relative to: the slope at the null model.
+
+        It is capped by the slope that the smallest column could have, or one huge unscaled column
+        would let all the others pass unfitted.
+        """
+        residual = np.sqrt(np.mean(self.loss.derivative(self._constant, self.y) ** 2))
+        cap = float(residual or np.abs(self.y).max() or 1.0) * self.design.unit
+        return float(np.clip(np.linalg.norm(self.null_gradient), 1e-4 * cap, cap))
+
+
+def best_constant(loss: Loss, y: Array) -> float:
+    """The prediction with the least mean loss, by bisection on its slope."""
+    if loss.quadratic:
+        return float(y.mean())
+    values, counts = np.unique(y, return_counts=True)
+    reach = 64.0 * max(np.ptp(values), 1.0 if loss.classifies else 0.0)
+    low, high = values[0] - reach, values[-1] + reach
+    for _ in range(64):
+        middle = (low + high) / 2
+        rising = loss.derivative(np.full(len(values), middle), values) @ counts > 0
+        low, high = (low, middle) if rising else (middle, high)
+    return float(middle)
+
+
+def _non_zero(values: Array, vectors: Array) -> tuple[Array, Array]:
+    keep = values > values.max(initial=0.0) * 1e-15
+    return values[keep], vectors[:, keep]

@@ -1,0 +1,50 @@
+"""Gradient descent on shuffled mini-batches. Each step's expectation is the full-batch step."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipeline.core.mean_loss import RowLoss
+from pipeline.core.objective import Objective
+from pipeline.core.penalties import Penalty
+from pipeline.core.problem import Problem
+from pipeline.core.schedules import Schedule
+from pipeline.core.solvers import Solver, State
+from pipeline.core.solvers.compiled import sgd_steps
+from pipeline.errors import UserError
+
+
+@dataclass(frozen=True)
+class StochasticGradientDescent(Solver):
+    batch_size: int = 1
+    unbiased: bool = True
+    """False leaves out the factor n under `total`, a common slip: it then minimises `average`."""
+    stochastic = True
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.batch_size, int) and self.batch_size >= 1):
+            raise UserError(f"solver.batch_size={self.batch_size} must be a whole number from 1.")
+
+    def refusal(self, penalty: Penalty, schedule: Schedule) -> str | None:
+        if schedule.searches:
+            return "backtracking needs the full gradient. Use solver=gd, or another schedule"
+        return super().refusal(penalty, schedule)
+
+    def start(self, problem: Problem, state: State, seed: int) -> None:
+        rows = replace(problem.by_rows, design=problem.design.stacked())
+        state.shared = rows, np.random.default_rng([seed, 1])
+
+    def step(self, objective: Objective, schedule: Schedule, state: State, epoch: int) -> None:
+        rows, rng = state.shared
+        order, size = rng.permutation(len(rows.y)), min(self.batch_size, len(rows.y))
+        updates = -(-len(order) // size)
+        factors = schedule.factor((epoch - 1) * updates + np.arange(1.0, updates + 1))
+        if not self.unbiased:
+            objective = replace(objective, scale=np.ones_like(objective.scale))
+        if sgd_steps(objective, rows, state, order, size, factors):
+            return
+        for update, factor in enumerate(factors):
+            index = order[update * size : (update + 1) * size]
+            sample = RowLoss(rows.design.take(index), rows.y[index], rows.loss)
+            w, eta = state.weights, state.eta * factor
+            state.weights = objective.prox(w - eta * objective.gradient(w, sample), eta)

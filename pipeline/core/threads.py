@@ -1,0 +1,49 @@
+"""Threads that split work in a fixed way, so that their number never changes a result."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def thread_count() -> int:
+    """As many as the BLAS would use, so `OMP_NUM_THREADS` limits them too."""
+    return max((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process id: a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix="etasweep")
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Keep the BLAS on one thread: how it splits a sum depends on how many it has."""
+    thread_count()
+    return _blas().limit(limits=1)
+
+
+def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    if len(items) < 2 or thread_count() < 2:
+        return [work(item) for item in items]
+    errors = np.geterr()
+
+    def guarded(item: T) -> R:
+        with np.errstate(**errors):
+            return work(item)
+
+    return list(_pool(os.getpid()).map(guarded, items))

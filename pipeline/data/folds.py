@@ -1,0 +1,196 @@
+"""Validation splits of the training rows, each with its own filling and scaling.
+
+The rows are stored once, in blocks, as [values | which are missing | 1]. A split is some of the
+blocks and a transform of those columns that it learns from its own training blocks alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.core.arrays import Array, Matrix
+from pipeline.core.design import Block, Design, to_dense
+from pipeline.core.threads import parallel_map
+from pipeline.errors import UserError
+
+SCALES = ("standard", "minmax", "none")
+_HOLDOUT_PARTS = 10  # held-out rows are scored in groups, which gives a standard error
+_SMALL = 250_000  # numbers in a design that is cheaper to write out than to transform on the fly
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`folds` folds, or one held-out `fraction` of the rows, or neither."""
+
+    folds: int = 0
+    fraction: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.folds, int) or self.folds == 1 or self.folds < 0:
+            raise UserError(f"validation.folds={self.folds} must be a whole number from 2.")
+        if not 0 <= self.fraction < 1:
+            raise UserError(f"validation.fraction={self.fraction} must lie between 0 and 1.")
+
+    def partition(self, y: Array, stratify: bool, seed: int) -> list[Array]:
+        """The rows of each block. Under a hold-out, block 0 trains and the others score."""
+        n = len(y)
+        if not self.folds and not self.fraction:
+            return [np.arange(n)]
+        held = round(n * self.fraction)
+        if n < self.folds or (self.fraction and not 2 <= held <= n - 2):
+            need = f"{self.folds} folds" if self.folds else f"a hold-out of {self.fraction:.0%}"
+            raise UserError(
+                f"{n} training rows are too few for {need}. "
+                "Add rows, lower validation.folds, or use validation=none."
+            )
+        order = np.random.default_rng([seed, 2]).permutation(n)
+        if stratify:
+            if min(np.sum(y == y.min()), np.sum(y == y.max())) < 2:
+                raise UserError(
+                    "One class has a single training row, so it cannot be both learnt and "
+                    "validated. Add rows of that class, or use validation=none."
+                )
+            order = order[np.argsort(y[order], kind="stable")]
+        if self.folds:
+            return [np.sort(order[i :: self.folds]) for i in range(self.folds)]
+        picks = ((np.arange(held) + 0.5) * n / held).astype(int)
+        parts = min(_HOLDOUT_PARTS, held)
+        groups = [np.delete(order, picks), *(order[picks[i::parts]] for i in range(parts))]
+        return [np.sort(group) for group in groups]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some training rows as a solver sees them, and their positions among all training rows."""
+
+    design: Design
+    rows: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: Part
+    held_out: tuple[Part, ...]
+    centre: Array
+    factor: Array
+    """A scaled column is (column − centre) · factor, in the user's units."""
+    mean: Array
+    """Also what fills a missing value."""
+    spread: Array
+
+    def in_user_units(self, W: Array) -> tuple[Array, Array]:
+        """Weights (…, d) and intercepts (…) for the unscaled columns."""
+        d = len(self.factor)
+        weights = W[..., :d] * self.factor
+        return weights, W[..., d:].sum(axis=-1) - weights @ self.centre
+
+
+class Folds:
+    def __init__(self, X: Matrix, groups: list[Array], scale: str, intercept: bool) -> None:
+        self._groups, self._scale, self._intercept = groups, scale, intercept
+        self._d = X.shape[1]
+        self._shift, self._holed = _survey(X)
+        stored = parallel_map(lambda rows: self._store(X[rows]), groups)
+        self._blocks = [block for block, _ in stored]
+        self._moments = np.array([moments for _, moments in stored])
+
+    @cached_property
+    def full(self) -> Split:
+        return self._split(list(range(len(self._blocks))), [])
+
+    def splits(self, validation: Validation) -> list[Split]:
+        every = range(len(self._blocks))
+        if validation.folds:
+            return [self._split([i for i in every if i != held], [held]) for held in every]
+        return [self._split([0], list(every[1:]))] if validation.fraction else []
+
+    def _store(self, X: Matrix) -> tuple[Block, Array]:
+        """A block, and its columns' count, sum, sum of squares, least and greatest value."""
+        n, d = X.shape
+        if sparse.issparse(X):
+            X.data -= self._shift[X.indices]
+            holes = X.copy()
+            holes.data = np.isnan(X.data).astype(float)
+            low, high = (to_dense(end(axis=0)).ravel() for end in (X.nanmin, X.nanmax))
+            X.data[np.isnan(X.data)] = 0.0
+            raw = sparse.hstack([X, holes[:, self._holed], np.ones((n, 1))], format="csr")
+            raw.eliminate_zeros()
+            squares = np.bincount(X.indices, X.data**2, d)
+        else:
+            raw = np.empty((n, d + len(self._holed) + 1))
+            values = np.subtract(X, self._shift, out=raw[:, :d])
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+            raw[:, d:-1], raw[:, -1] = np.isnan(values[:, self._holed]), 1.0
+            if len(self._holed):
+                values[np.isnan(values)] = 0.0
+            squares = np.einsum("ij,ij->j", values, values)
+        sums = np.ones(n) @ raw
+        counts = np.full(d, float(n))
+        counts[self._holed] -= sums[d:-1]
+        return Block(raw), np.array([counts, sums[:d], squares, low, high])
+
+    def _split(self, train: list[int], held: list[int]) -> Split:
+        n = sum(len(self._groups[i]) for i in train)
+        counts, sums, squares, lows, highs = self._moments[train].transpose(1, 0, 2)
+        low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
+        mean = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+        variance = np.maximum(squares.sum(axis=0) - mean * sums.sum(axis=0), 0.0) / n
+        # A column that varies only by rounding, such as 0.1 + 0.2 beside 0.3, is constant.
+        varies = high - low > 1e-14 * np.abs(mean + self._shift)
+        spread = np.sqrt(variance) * varies
+
+        # Centring would add an intercept, so without one the columns are only rescaled.
+        centre = {"standard": mean, "minmax": low}.get(self._scale) if self._intercept else None
+        centre = -self._shift if centre is None else centre
+        width = {"standard": spread, "minmax": (high - low) * varies}.get(self._scale)
+        width = np.ones(self._d) if width is None else width
+        factor = np.divide(1.0, width, out=np.full(self._d, 1.0 - self._intercept), where=width > 0)
+        if self._intercept:
+            factor *= varies
+
+        transform = self._transform(centre, factor, mean)
+        sizes = factor * np.hypot(spread, mean - centre)
+        unit = float(sizes[sizes > 0].min(initial=1.0 if self._intercept else sizes.max())) or 1.0
+
+        def part(indices: list[int]) -> Part:
+            blocks = tuple(self._blocks[i] for i in indices)
+            design = Design(blocks, transform, self._intercept, unit)
+            if design.n * design.p <= min(_SMALL, design.work):
+                design = design.densified()
+            return Part(design, np.concatenate([self._groups[i] for i in indices]))
+
+        held_out = tuple(part([i]) for i in held)
+        return Split(
+            part(train), held_out, centre + self._shift, factor, mean + self._shift, spread
+        )
+
+    def _transform(self, centre: Array, factor: Array, fill: Array) -> Matrix:
+        d, holed = self._d, self._holed
+        columns, ones = np.arange(d), d + len(holed)
+        entries = np.r_[factor, (fill * factor)[holed], -centre * factor, 1.0]
+        rows = np.r_[np.arange(ones), np.full(d + 1, ones)]
+        transform = sparse.csr_array((entries, (rows, np.r_[columns, holed, columns, d])))
+        return transform[:, : d + self._intercept]
+
+
+def _survey(X: Matrix) -> tuple[Array, Array]:
+    """A value to subtract from each column, and which columns have missing values.
+
+    The subtraction is undone exactly. It keeps a large offset, as of a date, from cancelling the
+    digits of the column's variance. A sparse column is shifted only if it is full.
+    """
+    if sparse.issparse(X):
+        n, d = X.shape
+        missing = np.isnan(X.data)
+        stored = np.bincount(X.indices, minlength=d)
+        holes = np.bincount(X.indices[missing], minlength=d)
+        sums = np.bincount(X.indices, np.where(missing, 0.0, X.data), d)
+        return np.where(stored == n, sums / np.maximum(n - holes, 1), 0.0), np.flatnonzero(holes)
+    shift = X.mean(axis=0)
+    holed = np.flatnonzero(np.isnan(shift))
+    for j in holed:
+        known = X[~np.isnan(X[:, j]), j]
+        shift[j] = known.mean() if len(known) else 0.0
+    return shift, holed
