@@ -1,28 +1,108 @@
 """What the `data.*` keys say."""
 
+import codecs
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+from pipeline.errors import UserError
+
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+
+
+@dataclass(frozen=True, eq=False)
+class Supplied:
+    """What a source hands over: a DataFrame or a dense or sparse matrix, and its target."""
+
+    table: Any
+    y: Any = None  # the target's values, unless they are a column of the table
+    names: tuple[str, ...] | None = None  # of a matrix's columns
+    target: str | None = None
+    truth: dict[str, float] | None = None
 
 
 class Source(Protocol):
     """A table that is not read from a file: a built-in, or one given from Python."""
 
-    def load(self) -> Any:
-        """The table, target included, in any form that `pipeline.data.dataset` accepts."""
+    def load(self) -> Supplied: ...
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file. `None` leaves a choice to the file's content."""
+
+    missing: tuple[str, ...] = ()
+    header: bool | int | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    # The training file's decimal mark: it settles `1,234` in a file with no evidence of its own.
+    usual_decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        _choose("decimal", self.decimal, ("point", "comma"))
+        _choose("date_order", self.date_order, ("dmy", "mdy", "ymd"))
+        if len(str(self.delimiter)) != 1:
+            _choose("delimiter", self.delimiter, tuple(DELIMITERS))
+        if not isinstance(self.header, int | None) or (self.header or 0) < 0:
+            raise UserError(
+                f"data.header={self.header} is not understood. "
+                "Give true, false or the number of the row that holds the names."
+            )
+        try:
+            codecs.lookup(str(self.encoding or "utf-8"))
+        except LookupError:
+            raise UserError(
+                f"data.encoding={self.encoding} is unknown. Give a name such as utf-8 or cp1252."
+            ) from None
 
 
 @dataclass(frozen=True)
 class DataSpec:
-    """Which table to use, and how to split and scale it. `path` outranks `source`."""
+    """Which table to use, and how to read, split and scale it. `path` outranks `source`."""
 
     name: str = "data"
     source: Source | None = None
     path: str | None = None
     target: str | None = None
     drop: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     test_fraction: float = 0.2
     test_path: str | None = None
     seed: int = 0
     scale: str = "standard"
     intercept: bool = True
+    header: bool | int | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.test_fraction, int | float) or not 0 <= self.test_fraction < 1:
+            raise UserError(
+                f"data.test_fraction={self.test_fraction} is no share of the rows. "
+                "Give a number from 0 up to, but not including, 1."
+            )
+        if not hasattr(self.seed, "__index__") or self.seed < 0:
+            raise UserError(f"data.seed={self.seed} is no seed. Give a whole number from 0.")
+        self.reading()
+
+    def reading(self) -> Reading:
+        return Reading(
+            missing=tuple(str(mark) for mark in self.missing),
+            header=self.header,
+            delimiter=self.delimiter,
+            decimal=self.decimal,
+            date_order=self.date_order,
+            encoding=self.encoding,
+            sheet=None if self.sheet is None else str(self.sheet),
+        )
+
+
+def _choose(key: str, value: str | None, options: tuple[str, ...]) -> None:
+    if value is not None and value not in options:
+        raise UserError(f"data.{key}={value} is unknown. Choose from {', '.join(options)}.")
