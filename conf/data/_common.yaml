@@ -1,0 +1,20 @@
+# The keys that every data set shares. docs/data.md explains them.
+path: null # your table, read in place of the built-in: CSV, Excel, Parquet or LIBSVM
+target: null # the column to predict: its name, or its position from 1
+drop: [] # columns to leave out
+text: [] # columns whose values are labels, even if they look like numbers or dates
+missing: [] # more marks of a missing value, such as [-999,unknown]
+
+test_fraction: 0.2 # share of the rows held out, and scored once for the winner
+test_path: null # a file of test rows, used in place of test_fraction
+seed: 0 # of the split
+scale: standard # standard, minmax or none
+intercept: true
+
+# Left at null, each of these is read from the file itself.
+header: null # true, false, or the number of the row that holds the names
+delimiter: null # comma, semicolon, tab, pipe, space, or any one character
+decimal: null # point or comma
+date_order: null # dmy, mdy or ymd
+encoding: null # such as utf-8 or cp1252
+sheet: null # a workbook's sheet: its name, or its position from 1

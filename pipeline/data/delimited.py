@@ -1,0 +1,222 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from pipeline.data.layout import TOP_ROWS, find_layout, laid_out
+from pipeline.data.limits import require_room
+from pipeline.data.spec import DELIMITERS, Reading
+from pipeline.data.spelling import decimal_marks, is_ambiguous, is_number, readings
+from pipeline.data.streams import Head, open_bytes
+from pipeline.data.table import Cells, Table
+from pipeline.data.wording import quoted
+from pipeline.errors import UserError
+
+_CHUNK_CELLS = 4_000_000
+_SAMPLE_CELLS = 20_000
+_SNIFFED_CHARACTERS = 50_000
+# The marks that keep a column on the fast path. `Table.blanked` knows all the others.
+_COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_ALIGNED = re.compile(r"\S {2,}\S")
+
+
+def read_delimited(path: Path, head: Head, reading: Reading, expected: Sequence[str]) -> Table:
+    encoding = reading.encoding or _encoding(head.data, path.name)
+    try:
+        return _read(path, head, encoding, reading, expected)
+    except UnicodeError as error:
+        raise UserError(
+            f"{path.name} is not {encoding} text throughout ({error}). "
+            "Name its encoding, as in data.encoding=cp1252, or save it as UTF-8."
+        ) from error
+    except (pd.errors.ParserError, csv.Error) as error:
+        detail = str(error).split("C error:")[-1].strip()
+        raise UserError(
+            f"{path.name} is not a regular table: {detail}. Check the quotes and delimiters "
+            "there, or set data.delimiter (comma, semicolon, tab, pipe or space)."
+        ) from error
+
+
+def _read(
+    path: Path, head: Head, encoding: str, reading: Reading, expected: Sequence[str]
+) -> Table:
+    label = path.name
+    text = io.TextIOWrapper(io.BytesIO(head.data), encoding).read().removeprefix("\ufeff")
+    if _CONTROL.search(text[:4096]) or text.lstrip().startswith(("<?xml", "<!", "<html", "%PDF")):
+        raise _no_table(label)
+    lines = text.removesuffix("\n").split("\n")
+    if re.match(r'\s*(\[\s*[{\[]|\{\s*")', text):
+        raise _no_table(label)
+    given = reading.delimiter
+    delimiter, quote = (DELIMITERS.get(given, given), '"') if given else _dialect(lines)
+    top = list(islice(_split(lines, delimiter, quote), TOP_ROWS))
+    layout = find_layout(top, label, reading, expected)
+    body = [row for row in top[layout.start :] if any(row)]
+    width = max(map(len, [layout.header or [], *body]))
+    if layout.header and body:
+        layout = replace(layout, header=_aligned(layout.header, body, label, top))
+    require_room(label, round(len(lines) / head.share), width)
+    decimal = reading.decimal or _decimal(body, delimiter, reading, label)
+
+    def chunks(**options: Any) -> Iterator[pd.DataFrame]:
+        with open_bytes(path) as raw, io.TextIOWrapper(raw, encoding) as stream:
+            if stream.read(1) != "\ufeff":
+                stream.seek(0)
+            for _ in islice(_split(stream, delimiter, quote), layout.start):
+                pass
+            with pd.read_csv(
+                _Padded(stream, delimiter, width),
+                sep=r"\s+" if delimiter == " " else delimiter,
+                quotechar=quote,
+                header=None,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                low_memory=False,
+                chunksize=max(_CHUNK_CELLS // width, 2),
+                **options,
+            ) as reader:
+                yield from reader
+
+    marks = {"na_values": _COMMON_MARKS, "decimal": "," if decimal == "comma" else "."}
+    numbers, others = _numbers(chunks(**marks), width, label)
+    cells = {}
+    if others:
+        texts = pd.concat(chunks(usecols=others, dtype=str, na_filter=False)).iloc[1:]
+        cells = {j: Cells.of(texts[j]) for j in others}
+    table = laid_out(label, layout, numbers, cells, layout.start + 1 + np.arange(len(numbers)))
+    notes = ["Read numbers with a decimal comma."] if decimal == "comma" else []
+    if not encoding.lower().startswith("utf"):
+        notes.append(f"Read the text as {encoding}; if letters look wrong, set data.encoding.")
+    return replace(table, decimal=decimal, notes=(*notes, *table.notes))
+
+
+class _Padded(io.TextIOBase):
+    """The text with a full row of zeros in front.
+
+    pandas takes the table's width from the first row, which may be short or empty.
+    """
+
+    def __init__(self, stream: io.TextIOBase, delimiter: str, width: int) -> None:
+        self._stream, self._first = stream, delimiter.join("0" * width) + "\n"
+
+    def read(self, size: int | None = -1) -> str:
+        first, self._first = self._first, ""
+        return first or self._stream.read(-1 if size is None else size)
+
+
+def _numbers(
+    chunks: Iterator[pd.DataFrame], width: int, label: str
+) -> tuple[np.ndarray, list[int]]:
+    """The columns that hold plain numbers throughout, and the positions of the others."""
+    plain = np.ones(width, dtype=bool)
+    blocks: list[tuple[np.ndarray, np.ndarray]] = []
+    rows = 0
+    for chunk in chunks:
+        rows += len(chunk)
+        require_room(label, rows, width)
+        plain &= [dtype.kind in "iuf" for dtype in chunk.dtypes]
+        block = chunk if plain.all() else chunk.iloc[:, plain]
+        blocks.append((plain.copy(), block.to_numpy(dtype=np.float64)))
+    numbers = np.empty((rows, plain.sum()))
+    # Each block is freed as soon as it is copied, so the table is never held twice.
+    while blocks:
+        held, block = blocks.pop()
+        numbers[rows - len(block) : rows] = block[:, plain[held]]
+        rows -= len(block)
+    return numbers[1:], np.flatnonzero(~plain).tolist()
+
+
+def _encoding(data: bytes, label: str) -> str:
+    match = charset_normalizer.from_bytes(data).best()
+    if match is None:
+        raise _no_table(label)
+    return "utf_8" if match.encoding == "ascii" else match.encoding
+
+
+def _no_table(label: str) -> UserError:
+    return UserError(
+        f"{label} is not a table in a known format. Give a CSV, Excel, Parquet or LIBSVM file; "
+        "for text in a rare encoding, set data.encoding."
+    )
+
+
+def _split(lines: Any, delimiter: str, quote: str) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+
+
+def _dialect(lines: list[str]) -> tuple[str, str]:
+    """The delimiter and the quote. A space stands for any run of spaces and tabs."""
+    from clevercsv import Detector
+
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
+        return declared[1], '"'
+    top = [line for line in lines[:TOP_ROWS] if line.strip() and not line.startswith("#")]
+    top = top[: max(2, _SNIFFED_CHARACTERS // max(map(len, top), default=1))]
+    with warnings.catch_warnings(action="ignore"):
+        dialect = Detector().detect("\n".join(top), delimiters=[",", ";", "\t", "|"])
+    delimiter = dialect.delimiter if dialect else ""
+    if delimiter in ("", "\t") and _is_spaced(top[len(top) // 2 :], delimiter):
+        delimiter = " "
+    return delimiter or ",", "'" if dialect and dialect.quotechar == "'" else '"'
+
+
+def _is_spaced(lines: list[str], delimiter: str) -> bool:
+    """Whether spaces separate the columns, which dialect detection does not see."""
+    spaced = list(_split(lines, " ", '"'))
+    if len({len(row) for row in spaced}) != 1 or not any(map(is_number, spaced[0])):
+        return False
+    if not delimiter:
+        return len(spaced[0]) > 1
+    return all(any(_ALIGNED.search(cell) for cell in line.split(delimiter)) for line in lines)
+
+
+def _aligned(
+    header: list[str], body: list[list[str]], label: str, top: list[list[str]]
+) -> list[str]:
+    """The names, one for each column. R leaves out the name of its row labels."""
+    longer = [row for row in body if any(cell.strip() for cell in row[len(header) :])]
+    if not longer:
+        return header
+    if {len(row) for row in body} == {len(header) + 1}:
+        if header[0] == "#":
+            return header[1:]
+        if len({row[0] for row in body}) == len(body) == len(longer):
+            return ["", *header]
+    raise UserError(
+        f"Row {top.index(longer[0]) + 1} of {label} has {len(longer[0])} cells, but the header "
+        f"names {len(header)}. Put quotes around cells that hold the delimiter, or set "
+        "data.delimiter or data.header (the header's row number)."
+    )
+
+
+def _decimal(body: list[list[str]], delimiter: str, reading: Reading, label: str) -> str | None:
+    """The file's decimal mark, if its top rows or its delimiter tell."""
+    cells = list(islice((cell for row in body for cell in row), _SAMPLE_CELLS))
+    values = [readings(cell) for cell in cells]
+    marks = decimal_marks(values)
+    if marks:
+        return marks.pop() if len(marks) == 1 else None
+    if reading.usual_decimal or delimiter == ",":
+        return reading.usual_decimal or "point"
+    unsure = [cell for cell, value in zip(cells, values, strict=True) if is_ambiguous(*value)]
+    if unsure and delimiter == ";":
+        raise UserError(
+            f"In {label}, {quoted(unsure[0])} may have decimals or a thousands separator. "
+            "Name the decimal mark: data.decimal=point or data.decimal=comma."
+        )
+    return None

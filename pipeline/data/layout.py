@@ -1,0 +1,162 @@
+"""Where the table stands in a text file or a sheet: its header, and the rows that are no data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.data.dates import is_date, is_time
+from pipeline.data.frames import assemble
+from pipeline.data.spec import Reading
+from pipeline.data.spelling import PLACEHOLDERS, is_number, level_key, missing_marks, tidy
+from pipeline.data.table import Cells, Table
+from pipeline.data.wording import count
+from pipeline.errors import UserError
+
+TOP_ROWS = 200  # how many rows decide the layout
+_JUDGED_COLUMNS = 200
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str] | None
+    start: int  # index of the first row of data
+    skipped: int  # rows above the table that hold something
+
+
+def find_layout(
+    top: Sequence[Sequence[Any]], label: str, reading: Reading, expected: Sequence[str]
+) -> Layout:
+    """Find the header among the top rows. `expected` are names that it is likely to hold."""
+    filled = {
+        i: n for i, row in enumerate(top) if (n := sum(bool(str(cell).strip()) for cell in row))
+    }
+    if not filled:
+        raise UserError(f"{label} is empty. Give a table with a row for each observation.")
+    if reading.header and reading.header is not True:
+        first, named = reading.header - 1, True
+        if first not in filled:
+            raise UserError(
+                f"data.header={reading.header}: that row of {label} holds no names. "
+                f"Give the header's row, from 1 to {min(len(top), TOP_ROWS)}."
+            )
+    else:
+        first, named = _first_row(top, filled, reading, expected)
+    header = [tidy(cell) for cell in top[first]] if named else None
+    return Layout(header, first + named, sum(i < first for i in filled))
+
+
+def _first_row(
+    top: Sequence[Sequence[Any]], filled: dict[int, int], reading: Reading, expected: Sequence[str]
+) -> tuple[int, bool]:
+    """The table's first row, and whether it is a header."""
+    marks = missing_marks(reading.missing) | PLACEHOLDERS
+    kinds = {i: [_kind(cell, marks) for cell in _judged(top[i])] for i in filled}
+    usual = float(np.median(list(filled.values())[len(filled) // 2 :]))
+    wide = [i for i, n in filled.items() if n > usual / 2]
+    body = [kinds[i] for i in wide[len(wide) // 2 :]]
+    columns = [[row[j] for row in body if j < len(row)] for j in range(max(map(len, body)))]
+    numeric = {j for j, c in enumerate(columns) if c.count("value") > c.count("word")}
+
+    def among_numbers(i: int) -> list[str]:
+        return [kind for j, kind in enumerate(kinds[i]) if j in numeric]
+
+    data = next((i for i in wide if "word" not in among_numbers(i)), wide[-1] + 1)
+    above = [i for i in filled if i < data and "word" in among_numbers(i)]
+    # A title has few cells, and a row of units or group names no more than the header has.
+    fullest = max(above, key=lambda i: len({tidy(cell) for cell in top[i]} - {""}), default=None)
+    wanted = {level_key(name) for name in expected if not is_number(name)}
+    holding = [i for i in wide if i <= data and wanted & {level_key(cell) for cell in top[i]}]
+    if reading.header is not None and not reading.header:
+        return (fullest if fullest in wide and fullest is not None else wide[0]), False
+    if holding:
+        return max(holding, key=filled.__getitem__), True
+    if fullest is not None and (fullest in wide or _names_all_but_index(top[fullest], usual)):
+        return min(i for i in [*wide, fullest] if filled[i] >= filled[fullest]), True
+    first = wide[0] if data not in filled else data
+    if reading.header or _counts_up(top[first]):
+        return first, True
+    if numeric:
+        # Rows of data with many gaps may come before the first full one.
+        sparse = [i for i in filled if i < first and "value" in among_numbers(i) and i not in above]
+        return min([first, *sparse]), False
+    later = {(j, tidy(cell)) for i in wide[1:] for j, cell in enumerate(top[i])}
+    return first, not all((j, tidy(cell)) in later for j, cell in enumerate(top[first]))
+
+
+def _judged(row: Sequence[Any]) -> Sequence[Any]:
+    return row[:_JUDGED_COLUMNS]
+
+
+def _kind(cell: Any, marks: frozenset[str]) -> str:
+    if level_key(cell) in marks:
+        return "missing"
+    return "value" if is_number(cell) or is_date(cell) or is_time(cell) else "word"
+
+
+def _names_all_but_index(row: Sequence[Any], usual: float) -> bool:
+    return usual == 2 and len(row) == 2 and not tidy(row[0])
+
+
+def _counts_up(row: Sequence[Any]) -> bool:
+    """Whether a row is 0, 1, 2, … as pandas names columns, or a run of years."""
+    values = [int(text) for cell in row if (text := tidy(cell)).isdecimal()]
+    if len(values) < 3 or len(values) < sum(map(is_number, row)):
+        return False
+    rising = values == list(range(values[0], values[0] + len(values)))
+    return rising and (values[0] == 0 or 1900 <= values[0] <= 2100)
+
+
+def laid_out(
+    label: str, layout: Layout, numbers: np.ndarray, cells: dict[int, Cells], lines: np.ndarray
+) -> Table:
+    """The table below the header, without empty rows and columns or a closing row of totals."""
+    width = numbers.shape[1] + len(cells)
+    header = [*(layout.header or []), *[""] * width][:width]
+    cells = {j: c.keep([bool(tidy(value)) for value in c.values]) for j, c in cells.items()}
+    gaps = np.isnan(numbers)
+    used = ~gaps.all(axis=1)
+    for column in cells.values():
+        used |= column.codes >= 0
+    rows = np.flatnonzero(used)
+    if not len(rows):
+        raise UserError(f"{label} has a header but no rows of data. Add the rows below it.")
+    notes = []
+    if layout.skipped:
+        notes.append(f"Skipped {count(layout.skipped, 'row')} above the table.")
+    if layout.header is None:
+        notes.append("The table has no header, so its columns are named column1, column2, ….")
+    if len(rows) < len(used):
+        notes.append(f"Left out {count(len(used) - len(rows), 'empty row')}.")
+    if len(rows) > 2 and _is_total(cells, rows):
+        notes.append(f"Left out row {lines[rows[-1]]}, which holds totals.")
+        rows = rows[:-1]
+
+    plain = [j for j in range(width) if j not in cells]
+    blank = {j for j, empty in zip(plain, gaps.all(axis=0), strict=True) if empty}
+    blank |= {j for j, column in cells.items() if not column.values}
+    kept = [j for j in range(width) if header[j] or j not in blank]
+    if layout.header is None:
+        # Positions name the columns here, so only the margins may go.
+        kept = list(range(kept[0], kept[-1] + 1))
+    if len(kept) < width:
+        notes.append(f"Left out {count(width - len(kept), 'empty column')}.")
+    if len(kept) < width or len(rows) < len(used):
+        numbers = numbers[np.ix_(rows, np.flatnonzero(np.isin(plain, kept)))]
+        cells = {new: cells[j].take(rows) for new, j in enumerate(kept) if j in cells}
+    table = assemble(label, [header[j] for j in kept], numbers, cells, lines[rows])
+    if layout.header is None:
+        table = replace(table, named=False, unnamed=frozenset())
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def _is_total(cells: dict[int, Cells], rows: np.ndarray) -> bool:
+    """Whether the last row has a label such as `Total` that no other row has."""
+    for column in cells.values():
+        code = column.codes[rows[-1]]
+        if code >= 0 and _TOTAL.fullmatch(tidy(column.values[code])):
+            return bool(column.counts()[code] == 1)
+    return False

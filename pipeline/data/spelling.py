@@ -1,0 +1,91 @@
+"""What one cell says: a missing value, a number or a label."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+MISSING = frozenset(
+    {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n"}
+    | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+# Among labels these may be meant as they stand. Among numbers or dates they cannot be.
+PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", ".", "..", "...", "none", "missing"})
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\x1a"))
+_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_CURRENCY = r"(?:(?:US|R|A|C)?[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
+_DRESSED = re.compile(
+    rf"'?(?P<open>\()?(?P<sign>[+-])? ?{_CURRENCY}? ?(?P<inner>[+(-])?"
+    r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][+-]?\d{1,4})?"
+    rf" ?(?:(?P<percent>%)|{_CURRENCY})?(?P<close>[)-])?"
+)
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_INFINITE = re.compile(r"([+-]?)(inf|infinity|∞)", re.IGNORECASE)
+# The middle groups may have two digits, as in India: 12,34,567.
+_DIGITS = {
+    point: re.compile(
+        rf"(\d+|[1-9]\d{{0,2}}([{group}' ])(\d{{3}}\2|\d\d\2)*\d{{3}})([{point}]\d*)?|[{point}]\d+"
+    )
+    for point, group in (".,", ",.")
+}
+
+
+def tidy(cell: Any) -> str:
+    """A cell as text, without padding and invisible characters."""
+    if isinstance(cell, float):
+        return repr(float(cell)).removesuffix(".0")
+    text = str(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text)
+    return " ".join(text.translate(_INVISIBLE).split())
+
+
+def level_key(cell: Any) -> str:
+    """What all spellings of a label share. `07` and `7.0` agree, as readers turn both into 7."""
+    text = tidy(cell)
+    return tidy(float(text)) if _PLAIN.fullmatch(text) else text.casefold()
+
+
+def missing_marks(extra: Iterable[str]) -> frozenset[str]:
+    return MISSING | {level_key(mark) for mark in extra}
+
+
+def readings(cell: Any) -> tuple[float | None, float | None]:
+    """A cell's value with a decimal point and with a decimal comma; `None` where it has none."""
+    if isinstance(cell, int | float | Decimal) and not isinstance(cell, bool):
+        return float(cell), float(cell)
+    text = tidy(cell).translate(_SIGNS)
+    if infinite := _INFINITE.fullmatch(text):
+        return float(f"{infinite[1]}inf"), float(f"{infinite[1]}inf")
+    parts = _DRESSED.fullmatch(text)
+    if parts is None or ("(" in text) != (")" in text):
+        return None, None
+    sign = "-" if parts["close"] or "-" in (parts["sign"], parts["inner"]) else ""
+    exponent = int((parts["exponent"] or "e0")[1:]) - (2 if parts["percent"] else 0)
+
+    def value(point: str) -> float | None:
+        if not _DIGITS[point].fullmatch(parts["digits"]):
+            return None
+        digits = re.sub(rf"[^\d{point}]", "", parts["digits"]).replace(",", ".")
+        return float(f"{sign}{digits}e{exponent}")
+
+    return value("."), value(",")
+
+
+def is_number(cell: Any) -> bool:
+    return readings(cell) != (None, None)
+
+
+def decimal_marks(values: Iterable[tuple[float | None, float | None]]) -> set[str]:
+    """The decimal marks that some cell proves, by having no reading with the other."""
+    return {
+        "point" if comma is None else "comma"
+        for point, comma in values
+        if (point is None) != (comma is None)
+    }
+
+
+def is_ambiguous(point: float | None, comma: float | None) -> bool:
+    return point is not None and comma is not None and point != comma

@@ -1,0 +1,167 @@
+"""A table as it was read, before any column is interpreted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pipeline.data.spelling import level_key, missing_marks, readings, tidy
+from pipeline.data.wording import quoted
+from pipeline.errors import UserError, nearest
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column as its distinct values and each row's index into them, −1 if it is missing."""
+
+    values: list[Any]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, column: Any) -> Self:
+        codes, values = pd.factorize(column)
+        return cls(values.tolist(), codes)
+
+    def take(self, rows: np.ndarray) -> Self:
+        taken = replace(self, codes=self.codes[rows])
+        return taken.keep(taken.counts() > 0)
+
+    def keep(self, wanted: Sequence[bool] | np.ndarray) -> Self:
+        """The same column, with every value that is not wanted now missing."""
+        kept = np.flatnonzero(wanted)
+        renumbered = np.full(len(self.values) + 1, -1)
+        renumbered[kept] = np.arange(len(kept))
+        return type(self)([self.values[i] for i in kept], renumbered[self.codes])
+
+    def without(self, marks: frozenset[str]) -> Self:
+        return self.keep([level_key(value) not in marks for value in self.values])
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def spread(self, per_value: Any, missing: float = np.nan) -> np.ndarray:
+        """One entry per row, from one per distinct value."""
+        return np.append(per_value, missing)[self.codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns that came as plain numbers share one matrix. Each other one is `Cells`."""
+
+    label: str  # what messages call the table
+    names: tuple[str, ...]
+    numbers: Matrix  # float64; may be the user's own array, so it is never written to
+    numeric: dict[str, int]  # name → column of `numbers`
+    cells: dict[str, Cells]
+    lines: np.ndarray  # each row's number in the file, from 1
+    named: bool = True  # False if the names were made up from positions
+    unnamed: frozenset[str] = frozenset()  # columns whose header cell was empty
+    decimal: str | None = None
+    libsvm: bool = False  # there, a column that is never mentioned is all zeros
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.numeric or name in self.cells
+
+    def number_column(self, name: str) -> np.ndarray:
+        if isinstance(self.numbers, np.ndarray):
+            return self.numbers[:, self.numeric[name]]
+        return self.numbers[:, [self.numeric[name]]].toarray().ravel()
+
+    def column(self, name: str, rows: np.ndarray) -> Cells:
+        if name in self.cells:
+            return self.cells[name].take(rows)
+        return Cells.of(self.number_column(name)[rows])
+
+    def place(self, name: str, row: int) -> str:
+        return f"Column {quoted(name)}, row {self.lines[row]} of {self.label}"
+
+    def match(self, name: str) -> str | None:
+        """The column with this name, or the only one that differs just in case or spacing."""
+        if name in self:
+            return name
+        alike = self._by_key.get(level_key(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, name: str, key: str) -> str:
+        """The column that a `data.*` key means: by name, else by position from 1 or from −1."""
+        if (found := self.match(name)) is not None:
+            return found
+        if name.removeprefix("-").isdecimal():
+            position, width = int(name), len(self.names)
+            if 1 <= abs(position) <= width:
+                return self.names[position - 1 if position > 0 else position]
+            advice = f"Positions run from 1 to {width}, and -1 is the last."
+        elif self.named:
+            advice = nearest(name, self.names)
+        else:
+            advice = (
+                f"It has no header, so give a position from 1 to {len(self.names)}, "
+                "or set data.header=true if its first row holds names."
+            )
+        raise UserError(f"data.{key}: {self.label} has no column {quoted(name)}. {advice}")
+
+    def renamed(self, names: Sequence[str]) -> Self:
+        new = dict(zip(self.names, names, strict=True))
+        return replace(
+            self,
+            names=tuple(names),
+            numeric={new[name]: j for name, j in self.numeric.items()},
+            cells={new[name]: cells for name, cells in self.cells.items()},
+        )
+
+    def blanked(self, extra: Sequence[str]) -> Self:
+        """The table with the usual marks of a missing value, and these, made missing."""
+        marks = missing_marks(extra)
+        codes = [code for mark in extra if (code := _as_number(mark)) is not None]
+        cells = {name: column.without(marks) for name, column in self.cells.items()}
+        if not codes:
+            return replace(self, cells=cells)
+        for name, column in cells.items():
+            side = self.decimal == "comma"
+            cells[name] = column.keep([readings(v)[side] not in codes for v in column.values])
+        numbers = self.numbers.copy()
+        stored = numbers if isinstance(numbers, np.ndarray) else numbers.data
+        for code in codes:
+            stored[stored == code] = np.nan
+        return replace(self, numbers=numbers, cells=cells)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self.names:
+            groups.setdefault(level_key(name), []).append(name)
+        return groups
+
+
+def unique(names: Sequence[str], reserved: Sequence[str] = ()) -> tuple[str, ...]:
+    """The names, with ` (2)`, ` (3)` and so on added to repeats."""
+    taken = {*names, *reserved}
+    if len(taken) == len(names) + len(reserved):
+        return tuple(names)
+    seen = dict.fromkeys(reserved, 1)
+    result = []
+    for name in names:
+        new = name
+        if name in seen:
+            while new in taken:
+                seen[name] += 1
+                new = f"{name} ({seen[name]})"
+            taken.add(new)
+        seen.setdefault(name, 1)
+        result.append(new)
+    return tuple(result)
+
+
+def _as_number(mark: str) -> float | None:
+    point, comma = readings(tidy(mark))
+    return comma if point is None else point
