@@ -1,0 +1,212 @@
+"""The writer for the embedded store: many runs in one transaction, on MLflow's own tables.
+
+Python's sqlite3 gives up the interpreter lock for every row it steps through, and a busy main
+thread keeps it for 5 ms each time. So rows go in and come out thousands to a statement.
+"""
+
+import json
+import shutil
+import sqlite3
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from pipeline.tracking.database import transaction
+from pipeline.tracking.store import DATASET_CONTEXT, Dataset, Experiment, Run, Stored, now
+from pipeline.tracking.worker import TrackingError
+
+_COLUMNS = {
+    "experiments": "experiment_id name artifact_location lifecycle_stage creation_time "
+    "last_update_time workspace",
+    "experiment_tags": "experiment_id key value",
+    "runs": "run_uuid name status start_time end_time artifact_uri experiment_id source_type "
+    "source_name entry_point_name source_version user_id lifecycle_stage deleted_time",
+    "params": "run_uuid key value",
+    "tags": "run_uuid key value",
+    "metrics": "run_uuid key value step timestamp is_nan",
+    "latest_metrics": "run_uuid key value step timestamp is_nan",
+    "datasets": "dataset_uuid experiment_id name digest dataset_source_type dataset_source "
+    "dataset_profile dataset_schema",
+    "inputs": "input_uuid source_type source_id destination_type destination_id step",
+    "input_tags": "input_uuid name value",
+}
+_REPLACED = ("experiment_tags", "tags", "latest_metrics")
+_RUN_DEFAULTS = ("UNKNOWN", "", "", "", "unknown", "active", None)
+_ROWS_PER_STATEMENT = 2000
+
+Row = tuple[object, ...]
+
+
+def knows(connection: sqlite3.Connection) -> bool:
+    """Whether the tables that this writer touches have exactly the columns that it fills."""
+    (found,) = connection.execute(
+        "SELECT json_group_array(json_array(t.value, c.name)) "
+        "FROM json_each(?) t, pragma_table_info(t.value) c",
+        (json.dumps(list(_COLUMNS)),),
+    ).fetchone()
+    known = [[table, name] for table, names in _COLUMNS.items() for name in names.split()]
+    return sorted(json.loads(found)) == sorted(known)
+
+
+class BulkStore:
+    def __init__(self, connection: sqlite3.Connection, artifact_root: str) -> None:
+        self._db = connection
+        self._artifact_root = artifact_root
+        self._written = 0
+        # A transaction that outgrows the cache locks readers out before it commits.
+        self._db.execute("PRAGMA cache_size = -32000")
+
+    def chunk_size(self) -> int:
+        return 250
+
+    def experiment(self, name: str) -> Experiment:
+        row = (None, name, self._artifact_root, "active", now(), now(), "default")
+        with transaction(self._db):
+            self._insert("experiments", [row])
+        found, stage = self._one(
+            "experiment_id, lifecycle_stage FROM experiments "
+            "WHERE name = ? AND workspace = 'default'",
+            name,
+        )
+        return Experiment(str(found), stage == "active")
+
+    def experiment_tags(self, experiment_id: str) -> dict[str, str]:
+        query = "json_group_object(key, value) FROM experiment_tags WHERE experiment_id = ?"
+        return json.loads(self._one(query, experiment_id)[0])
+
+    def tag_experiment(self, experiment_id: str, tags: Mapping[str, str | None]) -> None:
+        rows = [(experiment_id, key, value) for key, value in tags.items() if value is not None]
+        with transaction(self._db):
+            self._db.executemany(
+                "DELETE FROM experiment_tags WHERE experiment_id = ? AND key = ?",
+                [(experiment_id, key) for key, value in tags.items() if value is None],
+            )
+            self._insert("experiment_tags", rows)
+
+    def get(self, run_id: str) -> Stored | None:
+        return next(iter(self._runs("run_uuid = ?", run_id)), None)
+
+    def find(self, experiment_id: str, key: str, value: str) -> list[Stored]:
+        tagged = "SELECT run_uuid FROM tags WHERE key = ? AND value = ?"
+        return self._runs(
+            f"experiment_id = ? AND run_uuid IN ({tagged})", experiment_id, key, value
+        )
+
+    def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
+        # Ids that ascend keep each index's changes on few pages.
+        stem = uuid.uuid4().hex[:26]
+        ids = [
+            run.id or self._free(run.proposed_id) or f"{stem}{i:06x}" for i, run in enumerate(runs)
+        ]
+        query = "artifact_location FROM experiments WHERE experiment_id = ?"
+        (location,) = self._one(query, experiment_id)
+        datasets = {
+            dataset: self._dataset_id(experiment_id, dataset)
+            for dataset in {dataset for run in runs for dataset in run.datasets}
+        }
+        rows: dict[str, list[Row]] = defaultdict(list)
+        for run_id, run in zip(ids, runs, strict=True):
+            if run.id is None:
+                head = (run_id, run.name, run.status, run.start, run.end)
+                artifacts = f"{location}/{run_id}/artifacts"
+                rows["runs"].append((*head, artifacts, experiment_id, *_RUN_DEFAULTS))
+                rows["tags"].append((run_id, "mlflow.runName", run.name))
+            rows["params"] += [(run_id, *param) for param in run.params.items()]
+            rows["tags"] += [(run_id, *tag) for tag in run.tags.items()]
+            metrics = [(run_id, key, value, step, run.start, 0) for key, value, step in run.metrics]
+            rows["metrics"] += metrics
+            rows["latest_metrics"] += {metric[1]: metric for metric in metrics}.values()
+            for position, dataset in enumerate(run.datasets):
+                input_id = f"{run_id}{position:04x}"
+                rows["inputs"].append((input_id, "DATASET", datasets[dataset], "RUN", run_id, 0))
+                rows["input_tags"].append((input_id, *DATASET_CONTEXT))
+        with transaction(self._db):
+            for table, values in rows.items():
+                self._insert(table, values)
+            self._db.executemany(
+                "UPDATE runs SET status = ?, end_time = coalesce(?, end_time) WHERE run_uuid = ?",
+                [(run.status, run.end, run.id) for run in runs if run.id and run.status],
+            )
+        self._written += len(runs)
+        return ids
+
+    def discard(self, run_id: str) -> None:
+        self._db.execute(
+            "UPDATE runs SET status = 'KILLED', lifecycle_stage = 'deleted', deleted_time = ? "
+            "WHERE run_uuid = ?",
+            (now(), run_id),
+        )
+
+    def upload(self, run_id: str, files: Mapping[str, Path]) -> None:
+        folder = self._artifacts(run_id)
+        for name, path in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / name)
+
+    def download(self, run_id: str, into: Path) -> None:
+        if (folder := self._artifacts(run_id)).is_dir():
+            shutil.copytree(folder, into, dirs_exist_ok=True)
+
+    def close(self) -> None:
+        try:
+            if self._written >= self.chunk_size():
+                # Without statistics SQLite picks a poor index for reading one run's curve.
+                self._db.executescript("PRAGMA analysis_limit = 1000; ANALYZE")
+        finally:
+            self._db.close()
+
+    def _one(self, query: str, *values: object) -> tuple:
+        return self._db.execute(f"SELECT {query}", values).fetchall()[0]
+
+    def _insert(self, table: str, rows: Sequence[Row]) -> None:
+        columns = _COLUMNS[table].split()
+        conflict = "REPLACE" if table in _REPLACED else "IGNORE"
+        statement = f"INSERT OR {conflict} INTO {table} ({', '.join(columns)}) VALUES "
+        slots = f"({','.join('?' * len(columns))})"
+        for first in range(0, len(rows), _ROWS_PER_STATEMENT):
+            part = rows[first : first + _ROWS_PER_STATEMENT]
+            self._db.execute(statement + ",".join([slots] * len(part)), [*chain(*part)])
+
+    def _runs(self, condition: str, *values: str) -> list[Stored]:
+        tags = "SELECT json_group_object(key, value) FROM tags WHERE run_uuid = runs.run_uuid"
+        fields = f"run_uuid, experiment_id, status, lifecycle_stage, end_time, json(({tags}))"
+        query = f"json_group_array(json_array({fields})) FROM runs WHERE {condition}"
+        return [
+            Stored(run_id, str(experiment), status, stage == "active", end, tags)
+            for run_id, experiment, status, stage, end, tags in json.loads(
+                self._one(query, *values)[0]
+            )
+        ]
+
+    def _free(self, run_id: str | None) -> str | None:
+        return run_id if run_id and self.get(run_id) is None else None
+
+    def _dataset_id(self, experiment_id: str, dataset: Dataset) -> str:
+        key = (experiment_id, dataset.name, dataset.digest)
+        query = (
+            "max(dataset_uuid) FROM datasets WHERE experiment_id = ? AND name = ? AND digest = ?"
+        )
+        if self._one(query, *key)[0] is None:
+            row = (
+                uuid.uuid4().hex,
+                *key,
+                dataset.source_type,
+                dataset.source,
+                dataset.profile,
+                None,
+            )
+            with transaction(self._db):
+                self._insert("datasets", [row])
+        return self._one(query, *key)[0]
+
+    def _artifacts(self, run_id: str) -> Path:
+        (uri,) = self._one("artifact_uri FROM runs WHERE run_uuid = ?", run_id)
+        if uri.startswith("file:"):
+            return Path(url2pathname(urlparse(uri).path))
+        if not Path(uri).is_absolute():
+            raise TrackingError(f"its experiment keeps artifacts at {uri}, not in a folder")
+        return Path(uri)

@@ -1,0 +1,126 @@
+"""The writer for any store, through MLflow's public client. It runs in a `Worker`."""
+
+import os
+import posixpath
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from unittest.mock import patch
+
+from mlflow import MlflowClient, entities
+from mlflow.exceptions import MlflowException
+
+from pipeline.tracking.address import is_http, split_login
+from pipeline.tracking.store import DATASET_CONTEXT, Experiment, Run, Stored
+
+_TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+
+
+class ClientStore:
+    def __init__(self, uri: str, artifact_root: str | None = None) -> None:
+        # MLflow's own defaults wait four minutes for a server that is down. They suit only files.
+        self._transfer = {_TIMEOUT: os.environ.get(_TIMEOUT, "120")}
+        os.environ.setdefault(_TIMEOUT, "8")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+        if is_http(uri):
+            uri, login = split_login(uri)
+            if login:
+                os.environ["MLFLOW_TRACKING_USERNAME"] = login[0]
+                os.environ["MLFLOW_TRACKING_PASSWORD"] = login[1]
+        os.environ["MLFLOW_TRACKING_URI"] = uri
+        self._client = MlflowClient(uri)
+        self._artifact_root = artifact_root
+
+    def chunk_size(self) -> int:
+        return 2
+
+    def experiment(self, name: str) -> Experiment:
+        found = self._client.get_experiment_by_name(name)
+        if found is None:
+            try:
+                return Experiment(self._client.create_experiment(name, self._artifact_root), True)
+            except MlflowException:
+                # Another sweep may have created it in between.
+                if (found := self._client.get_experiment_by_name(name)) is None:
+                    raise
+        return Experiment(found.experiment_id, found.lifecycle_stage == "active")
+
+    def experiment_tags(self, experiment_id: str) -> dict[str, str]:
+        return self._client.get_experiment(experiment_id).tags
+
+    def tag_experiment(self, experiment_id: str, tags: Mapping[str, str | None]) -> None:
+        for key, value in tags.items():
+            if value is not None:
+                self._client.set_experiment_tag(experiment_id, key, value)
+                continue
+            # Another sweep may have removed it, and an older server cannot.
+            with suppress(MlflowException):
+                self._client.delete_experiment_tag(experiment_id, key)
+
+    def get(self, run_id: str) -> Stored | None:
+        try:
+            return _stored(self._client.get_run(run_id))
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                return None
+            raise
+
+    def find(self, experiment_id: str, key: str, value: str) -> list[Stored]:
+        found: list[Stored] = []
+        token = None
+        while True:
+            page = self._client.search_runs(
+                [experiment_id],
+                f"tags.`{key}` = '{value}'",
+                entities.ViewType.ALL,
+                max_results=250,
+                page_token=token,
+            )
+            found += map(_stored, page)
+            if not (token := page.token):
+                return found
+
+    def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
+        return [self._write(experiment_id, run) for run in runs]
+
+    def discard(self, run_id: str) -> None:
+        self._client.set_terminated(run_id, "KILLED")
+        self._client.delete_run(run_id)
+
+    def upload(self, run_id: str, files: Mapping[str, Path]) -> None:
+        with patch.dict(os.environ, self._transfer):
+            for name, path in files.items():
+                self._client.log_artifact(run_id, str(path), posixpath.dirname(name) or None)
+
+    def download(self, run_id: str, into: Path) -> None:
+        with patch.dict(os.environ, self._transfer):
+            for artifact in self._client.list_artifacts(run_id):
+                self._client.download_artifacts(run_id, artifact.path, str(into))
+
+    def _write(self, experiment_id: str, run: Run) -> str:
+        client, run_id = self._client, run.id
+        tags = [entities.RunTag(*tag) for tag in run.tags.items()]
+        if run_id is None:
+            # With its tags from the start, a half-written run can be found and completed.
+            created = client.create_run(experiment_id, run.start, dict(run.tags), run.name)
+            run_id, tags = created.info.run_id, []
+        metrics = [entities.Metric(key, value, run.start, step) for key, value, step in run.metrics]
+        client.log_batch(run_id, metrics, [entities.Param(*p) for p in run.params.items()], tags)
+        if run.datasets:
+            context = [entities.InputTag(*DATASET_CONTEXT)]
+            datasets = [entities.Dataset(**asdict(dataset)) for dataset in run.datasets]
+            client.log_inputs(run_id, [entities.DatasetInput(d, context) for d in datasets])
+        if run.end is not None:
+            client.set_terminated(run_id, run.status, run.end)
+        elif run.status is not None:
+            client.update_run(run_id, run.status)
+        return run_id
+
+
+def _stored(run: entities.Run) -> Stored:
+    info = run.info
+    active = info.lifecycle_stage == "active"
+    return Stored(
+        info.run_id, info.experiment_id, info.status, active, info.end_time or None, run.data.tags
+    )

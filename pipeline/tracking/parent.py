@@ -1,0 +1,72 @@
+"""A sweep as its parent run."""
+
+import re
+import textwrap
+
+from pipeline.results.files import Json
+from pipeline.tracking.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
+from pipeline.tracking.trials import Translator
+
+# Only the parent has this tag, so a search for it does not return every trial.
+RECORD_TAG = "record_id"
+
+_TEST_SCORES = (
+    *("test_loss", "test_r2", "test_accuracy", "test_auc"),
+    *("baseline_val_loss", "baseline_test_loss"),
+)
+# Characters that could start markup, raw HTML, an emoji code or a list.
+_MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$]|:(?=\S)|^[^\w\s]|(?<=\d)[.)](?= )")
+
+
+def opening(manifest: Json, translator: Translator) -> Run:
+    """What is known before the first trial."""
+    return Run(
+        proposed_id=manifest["id"],
+        name=valid_text(manifest["name"], NAME_LIMIT),
+        status="RUNNING",
+        start=translator.start,
+        tags={
+            **translator.tags,
+            "role": "sweep",
+            RECORD_TAG: manifest["id"],
+            "command": valid_text(manifest["command"], TAG_LIMIT),
+            "mlflow.source.name": "etasweep",
+            "mlflow.source.type": "LOCAL",
+        },
+        datasets=list(translator.datasets.values()),
+    )
+
+
+def closing(summary: Json, translator: Translator, links: dict[str, str]) -> Run:
+    """The verdict, and the winner's parameters and metrics. `links` go from text to target."""
+    best = summary["best"]
+    metrics = translator.metrics(best, _TEST_SCORES) if best else []
+    metrics += [(f"trials/{name}", float(count), 0) for name, count in summary["outcomes"].items()]
+    tags = {
+        "verdict": valid_text(summary["verdict"], TAG_LIMIT),
+        "mlflow.note.content": _note(summary, links),
+    }
+    if best:
+        tags["best_trial"] = str(best["trial"])
+    return Run(
+        status="FINISHED",
+        start=translator.start,
+        params=translator.params(best or {}),
+        tags=tags,
+        metrics=metrics,
+    )
+
+
+def _note(summary: Json, links: dict[str, str]) -> str:
+    lines = [*summary["verdict"].splitlines(), " ".join((summary["description"] or "").split())]
+    blocks = [
+        " · ".join(f"[{text}]({target})" for text, target in links.items()),
+        *(_plain(line) for line in lines if line),
+        textwrap.indent("\n".join(summary["command"].splitlines()), "    "),
+    ]
+    return valid_text("\n\n".join(blocks), TAG_LIMIT)
+
+
+def _plain(line: str) -> str:
+    """Markdown that shows as this text. The UI's renderer honours few backslash escapes."""
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", valid_text(line, TAG_LIMIT).strip())

@@ -1,0 +1,159 @@
+"""One sweep's runs in one store. Every step can be cut short and repeated."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+
+from pipeline.results.files import Json, write_json
+from pipeline.results.record import Record, Tables
+from pipeline.tracking import parent
+from pipeline.tracking.pyfunc import write_model
+from pipeline.tracking.receipt import RECEIPT
+from pipeline.tracking.store import (
+    NAME_LIMIT,
+    PARENT_TAG,
+    Run,
+    Status,
+    Store,
+    Stored,
+    now,
+    valid_text,
+)
+from pipeline.tracking.trials import Translator
+from pipeline.tracking.view import run_route, save_view, view_route
+
+WINNER_COLOUR = "#009E73"
+
+
+class Session:
+    """Finds the sweep's parent run, or creates it. `known_id` is where it was last seen."""
+
+    def __init__(self, store: Store, manifest: Json, experiment: str, known_id: str | None) -> None:
+        self._store = store
+        self._manifest = manifest
+        self._translator = Translator(manifest)
+        found = store.get(known_id or manifest["id"])
+        if found and found.active and found.tags.get("sweep_id") == manifest["id"]:
+            self.experiment_id = found.experiment_id
+        else:
+            self.experiment_id = _active_experiment(store, experiment)
+            found = self._find_parent(manifest["id"])
+        # A finished sweep stays finished, whatever becomes of this session.
+        self._ended = found.end if found and found.status == "FINISHED" else None
+        opening = replace(
+            parent.opening(manifest, self._translator), id=found.id if found else None
+        )
+        self.run_id = found.id if found and self._ended else self._write(opening)
+        self._trials: dict[int, str] = {}
+        self._whole: set[int] = set()
+        if found:
+            self._read_trials()
+
+    @property
+    def route(self) -> str:
+        return view_route(self.experiment_id, self._manifest["id"])
+
+    def log(self, tables: Tables, stopped: Callable[[], bool]) -> None:
+        """Write those of these trials that the store lacks, wholly or in part."""
+        wanted = set(tables.trials["trial"].tolist()) - self._whole
+        if not wanted:
+            return
+        runs = self._translator.runs(tables, wanted, self.run_id)
+        size = self._store.chunk_size()
+        while not stopped() and (chunk := list(islice(runs, size))):
+            trials = [int(run.tags["trial"]) for run in chunk]
+            chunk = [replace(run, id=self._trials.get(int(run.tags["trial"]))) for run in chunk]
+            ids = self._store.write(self.experiment_id, chunk)
+            self._trials.update(zip(trials, ids, strict=True))
+            self._whole.update(trials)
+
+    def conclude(self, record: Record, receipt: Json) -> None:
+        """Once every trial is logged: the view, the files, the verdict and the end."""
+        self._read_trials()
+        save_view(self._store, self.experiment_id, self._translator, record.trials)
+        for winner in record.summary["winners"]:
+            if winner["best"] and (run_id := self._trials.get(winner["best"]["trial"])):
+                tags = {"winner": "true", "mlflow.runColor": WINNER_COLOUR}
+                self._write(Run(id=run_id, tags=tags))
+        links = {"Compare the trials": self.route}
+        if (record.folder / "report.html").exists():
+            links["Report"] = run_route(self.experiment_id, self.run_id, "/artifacts/report.html")
+        tags = {}
+        if original_id := self._manifest["rerun_of"]:
+            original = self._store.get(original_id) or self._find_parent(original_id)
+            tags["rerun_of"] = original.id if original else original_id
+            if original:
+                links["Original sweep"] = run_route(original.experiment_id, original.id)
+        closing = parent.closing(record.summary, self._translator, links)
+        try:
+            self._upload(record, receipt)
+        except Exception:
+            self.abandon("FAILED")
+            raise
+        end = self._ended or now()
+        self._write(replace(closing, id=self.run_id, end=end, tags={**closing.tags, **tags}))
+        self._ended = end
+
+    def abandon(self, status: Status) -> None:
+        if not self._ended:
+            self._write(Run(id=self.run_id, status=status, end=now()))
+
+    def _write(self, run: Run) -> str:
+        return self._store.write(self.experiment_id, [run])[0]
+
+    def _find_parent(self, sweep_id: str) -> Stored | None:
+        runs = self._store.find(self.experiment_id, parent.RECORD_TAG, sweep_id)
+        return self._only([run for run in runs if run.active])
+
+    def _read_trials(self) -> None:
+        """A trial that the user has deleted counts as logged, and is left alone."""
+        by_trial: dict[int, list[Stored]] = {}
+        for run in self._store.find(self.experiment_id, PARENT_TAG, self.run_id):
+            if run.tags.get("role") == "trial":
+                by_trial.setdefault(int(run.tags["trial"]), []).append(run)
+        self._trials, self._whole = {}, set()
+        for trial, runs in by_trial.items():
+            kept = self._only([run for run in runs if run.active])
+            if kept:
+                self._trials[trial] = kept.id
+            if kept is None or kept.status == "FINISHED":
+                self._whole.add(trial)
+
+    def _only(self, runs: Iterable[Stored]) -> Stored | None:
+        """A request that timed out and was sent again may have created its run twice."""
+        ranked = sorted(runs, key=lambda run: (run.status != "FINISHED", run.end is None))
+        for twin in ranked[1:]:
+            if twin.status == "RUNNING":
+                self._store.discard(twin.id)
+        return ranked[0] if ranked else None
+
+    def _upload(self, record: Record, receipt: Json) -> None:
+        with tempfile.TemporaryDirectory() as name:
+            staged = Path(name)
+            write_json(staged / RECEIPT, receipt)
+            for winner in record.summary["winners"]:
+                if winner["model"]:
+                    source = record.folder / winner["model"]
+                    write_model(source, staged / source.stem, self.run_id)
+            files = _files(record.folder) | _files(staged)
+            # As in the folder, the summary comes last and marks the record as whole.
+            files["summary.json"] = files.pop("summary.json")
+            self._store.upload(self.run_id, files)
+
+
+def _active_experiment(store: Store, name: str) -> str:
+    """A deleted experiment keeps its name, and restoring it would bring its runs back."""
+    name = valid_text(name, NAME_LIMIT)
+    experiments = (store.experiment(name if n == 1 else f"{name}-{n}") for n in count(1))
+    return next(experiment.id for experiment in experiments if experiment.active)
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    return {
+        path.as_posix(): folder.absolute() / path
+        for path in paths
+        if path.parts[0] != "batches" and not any(part.startswith(".") for part in path.parts)
+    }

@@ -1,0 +1,133 @@
+"""Runs as plain data, and what a writer must do with them."""
+
+import math
+import posixpath
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, Protocol
+
+from pipeline.results.files import redact
+
+Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
+Metric = tuple[str, float, int]  # key, value, step
+
+PARENT_TAG = "mlflow.parentRunId"
+DATASET_CONTEXT = ("mlflow.data.context", "training")
+
+# MLflow's limits, in characters. The bulk writer bypasses its checks, so runs are built to fit.
+KEY_LIMIT = 250
+PARAM_LIMIT = 6000
+TAG_LIMIT = 8000
+NAME_LIMIT = 250
+
+# MLflow stores an infinity as this, so a value of this size could not be told from one.
+_CLAMPED = 1.7976931348623157e308
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    digest: str
+    source_type: str
+    source: str  # JSON
+    profile: str  # JSON
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run to create or, if it has an `id`, what to add to one. Writing it twice adds nothing."""
+
+    id: str | None = None
+    proposed_id: str | None = None  # taken by a store that can choose its ids
+    name: str = ""
+    status: Status | None = None
+    start: int = 0  # milliseconds since 1970, also the timestamp of every metric
+    end: int | None = None
+    params: Mapping[str, str] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    metrics: Sequence[Metric] = ()  # each key's steps ascend
+    datasets: Sequence[Dataset] = ()
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A run that a store holds."""
+
+    id: str
+    experiment_id: str
+    status: str
+    active: bool
+    end: int | None
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    id: str
+    active: bool
+
+
+class Store(Protocol):
+    def chunk_size(self) -> int:
+        """How many runs `write` takes in a fraction of a second."""
+
+    def experiment(self, name: str) -> Experiment:
+        """The experiment of this name, created if there is none."""
+
+    def experiment_tags(self, experiment_id: str) -> dict[str, str]: ...
+
+    def tag_experiment(self, experiment_id: str, tags: Mapping[str, str | None]) -> None:
+        """Set these tags, and remove those that are None."""
+
+    def get(self, run_id: str) -> Stored | None: ...
+
+    def find(self, experiment_id: str, key: str, value: str) -> list[Stored]:
+        """Runs with this tag, deleted ones too. `value` is an id, never a user's text."""
+
+    def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
+        """The ids of the runs. A run gets its final status only once all else is stored."""
+
+    def discard(self, run_id: str) -> None:
+        """End a run and delete it."""
+
+    def upload(self, run_id: str, files: Mapping[str, Path]) -> None:
+        """Store each file under its artifact path, which ends in the file's own name."""
+
+    def download(self, run_id: str, into: Path) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def now() -> int:
+    return round(time.time() * 1000)
+
+
+def storable(value: float) -> bool:
+    return math.isfinite(value) and abs(value) < _CLAMPED
+
+
+@lru_cache(maxsize=4096)
+def valid_text(text: str, limit: int) -> str:
+    """Text that every database takes, with no password in it."""
+    text = redact(text).replace("\0", "").encode(errors="replace").decode()
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def valid_keys(keys: Iterable[str]) -> dict[str, str]:
+    """For each key, a distinct one that MLflow accepts, also behind a short prefix."""
+    keys = list(dict.fromkeys(keys))
+    valid: dict[str, str] = {}
+    for key in keys:
+        candidate = re.sub(r"[^\w.\- /]", "_", key)[: KEY_LIMIT - 20]
+        if posixpath.normpath(candidate) != candidate or candidate.startswith((".", "/")):
+            candidate = re.sub(r"[./]", "_", candidate) or "_"
+        stem, count = candidate, 1
+        while candidate != key and (candidate in keys or candidate in valid.values()):
+            count += 1
+            candidate = f"{stem}_{count}"
+        valid[key] = candidate
+    return valid

@@ -1,0 +1,177 @@
+"""Logs a sweep in the background. No failure of the store reaches the sweep."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from pipeline.results.files import Json, write_json
+from pipeline.results.record import Record, Tables
+from pipeline.tracking import address, database
+from pipeline.tracking.connect import connect
+from pipeline.tracking.receipt import RECEIPT, read_receipt
+from pipeline.tracking.session import Session
+from pipeline.tracking.store import Status, Store
+
+# A store that failed at least this long ago gets a second chance at the end.
+RETRY_SECONDS = 30.0
+_EXIT_SECONDS = 4.0
+
+
+@dataclass(frozen=True)
+class Logged:
+    run_id: str | None
+    complete: bool
+    link: str | None  # to the comparison of trials, on an http server
+    problem: str | None
+
+
+def prepare(output_dir: Path, uri: str | None) -> None:
+    """Start on what a first sweep would wait for. Writes nothing to `output_dir`."""
+
+    def warm() -> None:
+        # The tracker meets the same failure, and reports it.
+        with suppress(Exception):
+            database.cached_template()
+
+    if uri is None and not database.exists(output_dir):
+        threading.Thread(target=warm, daemon=True).start()
+
+
+class Tracker:
+    """A context manager. Its one thread owns the store, and is the one that calls `warn`."""
+
+    def __init__(
+        self,
+        output_dir: Path,
+        folder: Path,
+        manifest: Json,
+        uri: str | None,
+        experiment: str,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._output_dir = output_dir.absolute()
+        self._folder = folder.absolute()
+        self._manifest = manifest
+        self._uri = uri
+        self._warn = warn
+        self._receipt: Json = {
+            "uri": uri and address.shown(uri),
+            "experiment": experiment,
+            "run_id": None,
+            "complete": False,
+            "link": None,
+        }
+        self._store: Store | None = None
+        self._session: Session | None = None
+        self._problem: str | None = None
+        self._failed_at: float | None = None
+        self._leaving = threading.Event()
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="tracker", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._jobs.put(lambda: self._attempt(lambda session: None))
+        self._thread.start()
+        return self
+
+    def log(self, tables: Tables) -> None:
+        """Queue a finished batch."""
+        self._jobs.put(lambda: self._attempt(lambda s: s.log(tables, self._leaving.is_set)))
+
+    def finish(self, record: Record) -> Logged:
+        """Log whatever the store lacks, end the parent run, and wait for that."""
+        done = threading.Event()
+        self._jobs.put(lambda: self._finish(record))
+        self._jobs.put(done.set)
+        done.wait()
+        receipt = self._receipt
+        return Logged(receipt["run_id"], receipt["complete"], receipt["link"], self._problem)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        status: Status = "FAILED" if isinstance(error, Exception) else "KILLED"
+        self._leaving.set()
+        self._jobs.put(lambda: self._session.abandon(status) if self._session else None)
+        self._jobs.put(self._disconnect)
+        self._jobs.put(None)
+        self._thread.join(_EXIT_SECONDS)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            # Failures that matter were reported by `_attempt`. `finish` waits on a later job.
+            with suppress(Exception):
+                job()
+
+    def _attempt(self, step: Callable[[Session], None]) -> None:
+        if self._problem or self._leaving.is_set():
+            return
+        try:
+            if session := self._session or self._begin():
+                step(session)
+        except Exception as error:
+            self._fail(error)
+
+    def _begin(self) -> Session | None:
+        earlier = read_receipt(self._folder)
+        if earlier.get("uri") == self._receipt["uri"]:
+            self._receipt |= {key: earlier.get(key) for key in ("run_id", "link")}
+        if not earlier:
+            self._save_receipt()
+        self._store = connect(self._output_dir, self._uri)
+        if self._leaving.is_set():
+            return None
+        experiment, known_id = self._receipt["experiment"], self._receipt["run_id"]
+        self._session = session = Session(self._store, self._manifest, experiment, known_id)
+        self._receipt["run_id"] = session.run_id
+        if self._uri and address.is_http(self._uri):
+            server = address.split_login(self._uri)[0].rstrip("/")
+            self._receipt["link"] = f"{server}/{session.route}"
+        if earlier != self._receipt | {"complete": True}:
+            self._save_receipt()
+        return session
+
+    def _finish(self, record: Record) -> None:
+        def conclude(session: Session) -> None:
+            session.log(record, self._leaving.is_set)
+            if not self._leaving.is_set():
+                whole = self._receipt | {"complete": True}
+                session.conclude(record, whole)
+                write_json(self._folder / RECEIPT, whole)
+                self._receipt = whole
+
+        if self._failed_at is not None and time.monotonic() - self._failed_at >= RETRY_SECONDS:
+            self._problem = None
+        self._attempt(conclude)
+
+    def _fail(self, error: Exception) -> None:
+        where = self._receipt["uri"] or self._output_dir / database.DATABASE
+        self._problem = f"Cannot log to MLflow at {where}: {address.explain(error, self._uri)}."
+        first = self._failed_at is None
+        self._failed_at = time.monotonic()
+        self._receipt["complete"] = False
+        try:
+            if first and not self._leaving.is_set():
+                self._warn(
+                    f"{self._problem} The sweep's files are not affected, and `etasweep resume` "
+                    "logs the rest later."
+                )
+        finally:
+            self._disconnect()
+
+    def _save_receipt(self) -> None:
+        write_json(self._folder / RECEIPT, self._receipt)
+
+    def _disconnect(self) -> None:
+        store, self._store, self._session = self._store, None, None
+        if store is not None:
+            store.close()

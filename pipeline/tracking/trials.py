@@ -1,0 +1,178 @@
+"""A sweep's tables as child runs."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.results.files import Json, redact
+from pipeline.results.record import OUTCOME_COLOURS, Tables
+from pipeline.tracking.store import (
+    NAME_LIMIT,
+    PARAM_LIMIT,
+    PARENT_TAG,
+    TAG_LIMIT,
+    Dataset,
+    Metric,
+    Run,
+    storable,
+    valid_keys,
+    valid_text,
+)
+
+CURVES = {"curve/objective": "objective_value", "curve/relative_gap": "relative_gap"}
+CURVE_POINTS = 30
+
+_COUNTS = ("diverged", "diverged_folds", "epochs")
+# A diverged trial has none of these: one value of 1e300 would flatten every chart.
+_MEASURES = (
+    *("val_loss", "val_se", "score", "train_loss"),
+    *("final_objective", "certificate", "nonzeros", "weight_norm"),
+)
+# For the same reason its curves end before the objective has grown by this factor.
+_RUNAWAY = 1e3
+
+
+class Translator:
+    """Turns rows of one sweep's trials table into what MLflow stores."""
+
+    def __init__(self, manifest: Json) -> None:
+        created = datetime.fromisoformat(manifest["created"])
+        self.start = round(created.replace(tzinfo=created.tzinfo or UTC).timestamp() * 1000)
+        self.keys = valid_keys([*manifest["parameters"], *manifest["constants"]])
+        self.columns: list[str] = manifest["parameters"]
+        self.constants = {
+            self.keys[key]: _text(value)
+            for key, value in manifest["constants"].items()
+            if key not in self.columns
+        }
+        self.tags = {"sweep": valid_text(manifest["name"], TAG_LIMIT), "sweep_id": manifest["id"]}
+        self.datasets = {entry["dataset"]: _dataset(entry) for entry in manifest["datasets"]}
+
+    def params(self, row: Mapping[str, Any]) -> dict[str, str]:
+        present = (key for key in self.columns if not _missing(row.get(key)))
+        return {self.keys[key]: _text(row[key]) for key in present} | self.constants
+
+    def metrics(self, row: Mapping[str, Any], extra: tuple[str, ...] = ()) -> list[Metric]:
+        names = _COUNTS if row["diverged"] else _COUNTS + _MEASURES + extra
+        values = {name: row.get(name) for name in names}
+        # MLflow sorts and filters parameters as text, so the numeric ones are metrics as well.
+        values |= {f"hp/{self.keys[key]}": row.get(key) for key in self.columns}
+        for key in ("eta", "lambda"):
+            if (row.get(key) or 0) > 0:
+                values[f"hp/log10_{key}"] = math.log10(row[key])
+        return [
+            (key, float(value), 0)
+            for key, value in values.items()
+            if isinstance(value, int | float) and storable(value)
+        ]
+
+    def runs(self, tables: Tables, wanted: set[int], parent_id: str) -> Iterator[Run]:
+        """A finished run for each wanted trial, built as it is asked for."""
+        trials = tables.trials[tables.trials["trial"].isin(wanted)]
+        curves = _Curves(tables.curves)
+        columns = trials.columns.tolist()
+        for values in zip(*(trials[column].tolist() for column in columns), strict=True):
+            row = dict(zip(columns, values, strict=True))
+            yield Run(
+                name=_name(row),
+                status="FINISHED",
+                # Trials advance together, so none has a duration of its own.
+                start=self.start,
+                end=self.start,
+                params=self.params(row),
+                tags={
+                    **self.tags,
+                    "role": "trial",
+                    "trial": str(row["trial"]),
+                    "round": str(row["round"]),
+                    "outcome": row["outcome"],
+                    "mlflow.runColor": OUTCOME_COLOURS[row["outcome"]],
+                    PARENT_TAG: parent_id,
+                },
+                metrics=self.metrics(row) + curves.of(row["trial"], row["diverged"]),
+                datasets=[self.datasets[row["dataset"]]],
+            )
+
+
+class _Curves:
+    def __init__(self, table: pd.DataFrame) -> None:
+        order = np.lexsort((table["epoch"], table["trial"]))
+        self.trial = table["trial"].to_numpy()[order]
+        self.epoch = table["epoch"].to_numpy(dtype=int)[order]
+        self.values = {
+            key: table[column].to_numpy(dtype=float)[order]
+            for key, column in CURVES.items()
+            if column in table
+        }
+
+    def of(self, trial: int, diverged: bool) -> list[Metric]:
+        first, stop = self.trial.searchsorted((trial, trial + 1)).tolist()
+        if diverged:
+            objective = self.values["curve/objective"][first:stop].tolist()
+            beyond = (
+                i for i, value in enumerate(objective) if value > _RUNAWAY * abs(objective[0])
+            )
+            stop = first + next(beyond, len(objective))
+        kept = thinned(stop - first)
+        epochs = self.epoch[first:stop].tolist()
+        points: list[Metric] = []
+        for key, column in self.values.items():
+            values = column[first:stop].tolist()
+            points += [(key, values[i], epochs[i]) for i in kept if storable(values[i])]
+        return points
+
+
+@cache
+def thinned(length: int) -> tuple[int, ...]:
+    """Positions to keep in a recorded curve: the first few, the last, and every k-th between.
+
+    The record's epochs are log-spaced with odd gaps. An odd k preserves both, so an oscillation
+    of period two still shows.
+    """
+    if length <= CURVE_POINTS:
+        return tuple(range(length))
+    head = 4
+    stride = math.ceil((length - head) / (CURVE_POINTS - head - 1)) | 1
+    return (*range(head), *range(head, length - 1, stride), length - 1)
+
+
+def _name(row: Mapping[str, Any]) -> str:
+    """Short enough for the 22 or so characters that the UI shows."""
+    lam = f" λ={_short(row['lambda'])}" if row["lambda"] else ""
+    return f"η={_short(row['eta'])}{lam} #{row['trial']}"
+
+
+def _short(number: float) -> str:
+    if 0.01 <= number < 1000:
+        return f"{number:.3g}"
+    mantissa, _, exponent = f"{number:.1e}".partition("e")
+    return f"{mantissa.removesuffix('.0')}e{int(exponent)}" if exponent else mantissa
+
+
+def _missing(value: object) -> bool:
+    return value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool | list | dict) or value is None:
+        value = json.dumps(value, ensure_ascii=False)
+    elif isinstance(value, float):
+        # A column with gaps holds its integers as floats.
+        return repr(value).removesuffix(".0")
+    return valid_text(str(value), PARAM_LIMIT)
+
+
+def _dataset(entry: Json) -> Dataset:
+    return Dataset(
+        name=valid_text(entry["name"], NAME_LIMIT) or "data",
+        digest=entry["fingerprint"].rpartition(":")[2][:16],
+        source_type="local",
+        source=json.dumps({"uri": redact(str(entry["source"]))}),
+        profile=json.dumps({"num_rows": entry["n_rows"]}),
+    )

@@ -1,0 +1,115 @@
+"""An object that lives in a child process, where it may import MLflow and block on a network."""
+
+import os
+import pickle
+import pkgutil
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_FIXED = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # else fetched from the internet
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+}
+
+
+class TrackingError(Exception):
+    """The store cannot be reached, read or written."""
+
+
+class Worker:
+    """Builds `target(*args)` in a child process, and forwards method calls to it.
+
+    The child ends as soon as this process does, even after `kill -9`. Arguments travel through
+    a pipe, so a password never shows in the list of processes.
+    """
+
+    def __init__(self, target: str, *args: object, cwd: Path | None = None) -> None:
+        search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=cwd,
+            env={**os.environ, **_FIXED, "PYTHONPATH": search_path},
+            # Ctrl-C must not reach the child, which still has to mark the run as killed.
+            start_new_session=True,
+        )
+        try:
+            self._call(target, *args)
+        except BaseException:
+            self.close()
+            raise
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return lambda *args: self._call(method, *args)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+
+    def _call(self, method: str, *args: object) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(pickle.dumps((method, args)))
+            self._process.stdin.flush()
+            error, result = pickle.load(self._process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise TrackingError("the MLflow process ended unexpectedly") from None
+        if error:
+            raise TrackingError(error)
+        return result
+
+
+def _answer_calls() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints must stay out of the replies
+    calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                calls.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    instance = None
+    while True:
+        name, args = calls.get()
+        reply: tuple[str | None, object] = (None, None)
+        try:
+            if instance is None:
+                instance = pkgutil.resolve_name(name)(*args)
+            else:
+                reply = (None, getattr(instance, name)(*args))
+        except Exception as error:
+            reply = (_cause(error), None)
+        replies.write(pickle.dumps(reply))
+        replies.flush()
+
+
+def _cause(error: BaseException) -> str:
+    """The system's own words ("Connection refused") if they lie beneath, else the error's."""
+    inner: BaseException | None = error
+    while inner is not None:
+        if isinstance(inner, ConnectionError | TimeoutError):
+            return inner.strerror or str(inner)
+        inner = inner.__cause__ or inner.__context__
+    return str(error) or type(error).__name__
+
+
+if __name__ == "__main__":
+    _answer_calls()
