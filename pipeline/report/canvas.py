@@ -1,0 +1,135 @@
+"""The look that all figures share: theme, layout, colours and recurring marks."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
+from numpy.typing import ArrayLike
+
+from pipeline.report.text import short
+from pipeline.results.record import OUTCOME_COLOURS
+
+WIDTH = 10.0  # inches
+INK, GREY, PALE = "#1f2933", "#7b8794", "#d5dbe1"
+# Okabe and Ito's colours without the yellow, which is faint on white, then three of Tol's.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933")
+BLUE, ORANGE, GREEN = COLOURS[:3]
+RED = OUTCOME_COLOURS["diverged"]
+DASHES = ("-", "--", ":", "-.")
+
+Style = dict[str, Any]
+
+WINNER: Style = {"marker": "*", "ms": 15, "mfc": "#F0E442", "mec": INK, "ls": "", "zorder": 9}
+OUTCOMES: dict[str, Style] = {
+    outcome: {"marker": marker, "color": colour, "ls": "", "mec": "white", "mew": 0.4}
+    for (outcome, colour), marker in zip(OUTCOME_COLOURS.items(), "o^sX", strict=True)
+}
+START: Style = {"marker": "o", "ms": 7, "mfc": "white", "mec": INK, "ls": "", "zorder": 9}
+GUIDE: Style = {"color": INK, "ls": "--", "lw": 1}
+
+_THEME = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
+    "text.color": INK,
+    "text.parse_math": False,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.8,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titley": 1.0,  # a fixed position saves measuring every tick label
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "grid.color": "#edf0f3",
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "svg.fonttype": "none",  # text stays text, so the viewer's fonts supply every script
+    "svg.hashsalt": "etasweep",  # the same record gives the same bytes
+}
+
+
+@contextmanager
+def theme() -> Iterator[None]:
+    """The report's style, whatever the caller's is, which comes back afterwards."""
+    styles: list[Any] = ["default", sns.axes_style("whitegrid"), _THEME]
+    with matplotlib.style.context(styles), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def panels(
+    number: int = 1,
+    *,
+    columns: int = 2,
+    height: float = 2.7,
+    left: float = 0.85,
+    right: float = 0.25,
+    top: float = 0.65,
+    gap: float = 0.9,
+) -> tuple[Figure, list[Axes]]:
+    """A figure that pyplot knows nothing of, with room for a legend on top. Lengths in inches."""
+    columns = min(columns, number)
+    rows = -(-number // columns)
+    bottom, between = 0.55, 0.9
+    total = top + rows * height + (rows - 1) * between + bottom
+    width = (WIDTH - left - right - (columns - 1) * gap) / columns
+    figure = Figure(figsize=(WIDTH, total))
+    axes = []
+    for index in range(number):
+        row, column = divmod(index, columns)
+        x, y = left + column * (width + gap), total - top - height - row * (height + between)
+        axes.append(figure.add_axes((x / WIDTH, y / total, width / WIDTH, height / total)))
+    return figure, axes
+
+
+def legend(target: Figure | Axes, entries: Mapping[str, Style], **options: Any) -> None:
+    """A key to line styles: in a row above a figure, or to the right of one panel."""
+    place: Style
+    if isinstance(target, Figure):
+        longest = max(map(len, entries), default=1)
+        fits = sum(len(name) + 7 for name in entries) < 140
+        place = {"loc": "upper center", "ncols": len(entries) if fits else 130 // (longest + 7)}
+    else:
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": 8}
+    handles = [Line2D([], [], **style) for style in entries.values()]
+    if handles:
+        target.legend(handles, list(entries), columnspacing=1.4, **place | options)
+
+
+def title(ax: Axes, *parts: str) -> None:
+    characters = int(ax.get_position().width * WIDTH * 12.5)
+    ax.set_title(short(", ".join(filter(None, parts)), characters))
+
+
+def mark_x(ax: Axes, x: ArrayLike, name: str) -> None:
+    """A named vertical guide."""
+    at = float(np.asarray(x))
+    ax.axvline(at, **GUIDE)
+    ax.text(at, 0.5, f" {name}", transform=ax.get_xaxis_transform(), fontsize=8, clip_on=False)
+
+
+def name_rows(ax: Axes, names: Sequence[str], limit: int = 26) -> None:
+    """Make the y axis a list: row 0 is on top."""
+    ax.set_yticks(range(len(names)), [short(name, limit) for name in names])
+    ax.set_ylim(len(names) - 0.4, -0.6)
+
+
+def ramp(steps: int) -> list[Any]:
+    """Colours for ordered values, from light to dark."""
+    return list(sns.color_palette("viridis_r", as_cmap=True)(np.linspace(0.18, 1, steps)))
+
+
+def series(index: int) -> Style:
+    """The style of the index-th of several unordered lines."""
+    return {"color": COLOURS[index % len(COLOURS)], "ls": DASHES[index % len(DASHES)]}

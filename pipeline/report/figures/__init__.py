@@ -1,0 +1,34 @@
+"""A figure per file, each a `FigureFunction`."""
+
+from pipeline.report.figures import (
+    convergence,
+    descent,
+    methods,
+    objectives,
+    path,
+    recovery,
+    stability,
+    starts,
+    step_size,
+    steps,
+    weights,
+    zoom,
+)
+from pipeline.report.plot import FigureFunction
+
+# By the name of their files, in the page's order.
+BUILT_IN: dict[str, FigureFunction] = {
+    "steps": steps.plot,
+    "descent": descent.plot,
+    "animation": descent.animation,
+    "zoom": zoom.plot,
+    "stability": stability.plot,
+    "convergence": convergence.plot,
+    "step_size": step_size.plot,
+    "methods": methods.plot,
+    "objectives": objectives.plot,
+    "path": path.plot,
+    "recovery": recovery.plot,
+    "weights": weights.plot,
+    "starts": starts.plot,
+}

@@ -1,0 +1,133 @@
+"""With two parameters: the paths over the level sets, beside the line that they fit."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from pipeline.report import canvas, paths, views
+from pipeline.report.plot import Plot
+from pipeline.report.text import count, listing, number, sentences, short
+from pipeline.results.record import Record
+
+_LINES, _FRAMES = 6, 36
+
+
+def plot(record: Record) -> Plot | None:
+    terrain = _terrain(record)
+    if terrain is None:
+        return None
+    fits_line = _fits_line(record)
+    figure, axes = canvas.panels(1 + fits_line, height=3.4)
+    _draw_levels(axes[0], record, terrain)
+    key = {}
+    for index, (name, curve) in enumerate(zip(terrain.names, terrain.curves, strict=True)):
+        outcome, curve = terrain.trials["outcome"].iloc[index], paths.near(curve, terrain.grid)
+        style: canvas.Style = {"color": canvas.COLOURS[index], "marker": "o", "ms": 3}
+        key[f"{name}: {outcome}"] = style
+        axes[0].plot(curve["w0"], curve["w1"], lw=1, zorder=8 - index, **style)
+        axes[0].plot(curve["w0"].head(1), curve["w1"].head(1), **canvas.START)
+    canvas.legend(figure, key)
+    name, trial, curve = _followed(terrain)
+    if fits_line:
+        ends, moments = _draw_points(axes[1], record), views.evenly(_moving(curve), _LINES)
+        canvas.title(axes[1], f"the line, at {name}")
+        for colour, (_, at) in zip(canvas.ramp(len(moments)), moments.iterrows(), strict=True):
+            axes[1].plot(ends, at.w0 * ends + at.w1, color=colour, label=f"epoch {at.epoch:,.0f}")
+        axes[1].legend(loc="upper left", fontsize=8, frameon=True, edgecolor="none")
+    names, end = paths.parameter_names(record), curve.iloc[-1]
+    place = listing(f"{name} = {number(end[f'w{index}'])}" for index, name in enumerate(names))
+    caption = sentences(
+        "Each ring joins points of equal objective, and each dot is a recorded epoch.",
+        f"After {count(trial['epochs'], 'epoch')}, {name} ends {trial['outcome']} at {place}.",
+    )
+    return Plot("The descent", caption, figure, terrain.table)
+
+
+def animation(record: Record) -> Plot | None:
+    terrain = _terrain(record)
+    if terrain is None or not _fits_line(record):
+        return None
+    name, _, curve = _followed(terrain)
+    curve = _moving(paths.near(curve, terrain.grid))
+    if len(curve) < 3:
+        return None
+    figure, (levels, data) = canvas.panels(2, height=3.2, top=0.35)
+    _draw_levels(levels, record, terrain)
+    ends = _draw_points(data, record)
+    (trail,) = levels.plot([], [], color=canvas.BLUE, marker="o", ms=3, lw=1)
+    (head,) = levels.plot([], [], color=canvas.RED, marker="o", ms=7)
+    (line,) = data.plot([], [], color=canvas.RED, lw=2)
+    clock = data.text(0, 1.025, "", transform=data.transAxes, weight="bold")
+
+    def show(row: int) -> list[Artist]:
+        at = curve.iloc[row]
+        trail.set_data(curve["w0"].iloc[: row + 1], curve["w1"].iloc[: row + 1])
+        head.set_data([at.w0], [at.w1])
+        line.set_data(ends, at.w0 * ends + at.w1)
+        clock.set_text(f"epoch {at.epoch:,.0f}: J = {number(at.objective_value, 4)}")
+        return [trail, head, line, clock]
+
+    objective = curve["objective_value"]
+    rows = views.evenly(curve.reset_index(drop=True), _FRAMES).index
+    caption = (
+        f"One point on the left is one line on the right. At {name}, the objective goes from "
+        f"{number(objective.iloc[0])} to {number(objective.iloc[-1])} "
+        f"in {count(curve['epoch'].iloc[-1], 'epoch')}."
+    )
+    return Plot(
+        "The descent, animated", caption, figure, frames=[partial(show, row) for row in rows]
+    )
+
+
+def _terrain(record: Record) -> paths.Terrain | None:
+    found = paths.terrains(record) if paths.parameters(record) == 2 else []
+    return found[0] if found else None
+
+
+def _fits_line(record: Record) -> bool:
+    data = record.summary["data"]
+    return bool(data.get("points")) and not data["classes"]
+
+
+def _followed(terrain: paths.Terrain) -> tuple[str, pd.Series, pd.DataFrame]:
+    """The name, row and curve of the problem's best trial."""
+    return (
+        terrain.names[terrain.lead],
+        terrain.trials.iloc[terrain.lead],
+        terrain.curves[terrain.lead],
+    )
+
+
+def _moving(curve: pd.DataFrame) -> pd.DataFrame:
+    """The epochs until the eye can no longer tell the weights from the last ones."""
+    weights = curve[["w0", "w1"]]
+    away = ((weights - weights.iloc[-1]).abs() > 0.005 * (weights.max() - weights.min())).any(
+        axis=1
+    )
+    return curve.head(np.flatnonzero(away).max(initial=0) + 2)
+
+
+def _draw_levels(ax: Axes, record: Record, terrain: paths.Terrain) -> None:
+    grid = terrain.grid.pivot(index="w1", columns="w0", values="objective_value")
+    # The root spaces a quadratic's rings evenly.
+    depth = np.sqrt(grid.to_numpy() - grid.min(axis=None))
+    ax.contour(grid.columns, grid.index, depth, 14, colors=canvas.PALE, linewidths=0.9)
+    first, second = paths.parameter_names(record)
+    ax.set(xlabel=first, ylabel=second, xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    ax.grid(False)
+    canvas.title(ax, "level sets", paths.problem_name(terrain.trials.iloc[0]))
+
+
+def _draw_points(ax: Axes, record: Record) -> np.ndarray:
+    """Draws the training rows, and returns the two values of x between which a line runs."""
+    data = record.summary["data"]
+    ax.plot(
+        data["points"]["x"], data["points"]["y"], "o", color=canvas.GREY, ms=3, alpha=0.6, mew=0
+    )
+    ax.margins(y=0.2)
+    ax.set(xlabel=short(data["features"][0], 50), ylabel=short(str(data["target"]), 40))
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    return np.array(ax.get_xlim())

@@ -1,0 +1,83 @@
+"""The figures of a comparison. Only sweeps whose scores compete share a panel."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pipeline.report import canvas, comparison, progress, views
+from pipeline.report.comparison import Entry
+from pipeline.report.plot import Plot
+from pipeline.report.scales import fitting_axis, log_axis
+from pipeline.report.text import count, listing, number, sentences, short
+
+
+def plots(entries: Sequence[Entry]) -> dict[str, Plot]:
+    styles = {entry.letter: canvas.series(index) for index, entry in enumerate(entries)}
+    found = {"scores": _scores(entries, styles), "convergence": _convergence(entries, styles)}
+    return {name: plot for name, plot in found.items() if plot}
+
+
+def _key(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> dict[str, canvas.Style]:
+    return {
+        f"{entry.letter}: {short(entry.record.name, 32)}": styles[entry.letter] for entry in entries
+    }
+
+
+def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot | None:
+    groups = comparison.rivals(entries)
+    if not groups:
+        return None
+    figure, axes = canvas.panels(2 * len(groups), top=0.65 + 0.2 * ((len(entries) - 1) // 3))
+    tables = []
+    for group, curves, winners in zip(groups, axes[::2], axes[1::2], strict=True):
+        table = pd.concat(
+            views.profile(views.windows(entry.record)[0]).assign(sweep=entry.letter)
+            for entry in group
+        )
+        table["lambda_per_row"] = table["lambda"] / table["scale"]
+        tables.append(table[["sweep", "trial", "lambda", "lambda_per_row", "score", "score_se"]])
+        canvas.title(curves, str(group[0].record.summary["data"]["name"]))
+        x = log_axis(curves.xaxis, table["lambda_per_row"], "penalty λ, or λ/n under total")
+        y = fitting_axis(curves.yaxis, table["score"], "validation score")
+        for row, entry in enumerate(group):
+            points, style = table[table["sweep"] == entry.letter], styles[entry.letter]
+            curves.plot(x(points["lambda_per_row"]), y(points["score"]), marker=".", **style)
+            best, star = views.chosen(entry.record, points), canvas.WINNER | {"mfc": style["color"]}
+            curves.plot(x(best["lambda_per_row"]), y(best["score"]), **star)
+            error = best["score_se"].fillna(0)
+            winners.errorbar(best["score"], [row], xerr=error, color=style["color"], **star)
+        canvas.title(winners, "the winners")
+        canvas.name_rows(winners, [entry.letter for entry in group])
+        winners.set(xlabel="validation score ± 1 s.e.", ylabel="sweep")
+        winners.locator_params(axis="x", nbins=5)
+    ranked = [entry for group in groups for entry in group]
+    canvas.legend(figure, _key([entry for entry in entries if entry in ranked], styles))
+    scores = listing(f"{number(entry.best['score'], 5)} ({entry.letter})" for entry in ranked)
+    caption = sentences(
+        f"Lower is better. The winners score {scores}.",
+        "Scores in different rows of panels are not comparable." if len(groups) > 1 else "",
+    )
+    return Plot("Validation scores", caption, figure, pd.concat(tables))
+
+
+def _convergence(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot | None:
+    entries = [entry for entry in entries if entry.best]
+    if not entries:
+        return None
+    curves = pd.concat(
+        views.curves_of(entry.record, pd.DataFrame([entry.best])).assign(
+            trial=index, sweep=entry.letter
+        )
+        for index, entry in enumerate(entries)
+    )
+    figure, (ax,) = canvas.panels(top=0.25, right=3.0)
+    progress.draw_gaps(ax, curves, dict(enumerate(styles[entry.letter] for entry in entries)))
+    canvas.legend(ax, _key(entries, styles))
+    endings = listing(
+        f"{entry.letter} is {entry.best['outcome']} after {count(entry.best['epochs'], 'epoch')}"
+        for entry in entries
+    )
+    caption = f"Each winner against the optimum of its own problem: {endings}."
+    return Plot(
+        "The winners' convergence", caption, figure, curves[["sweep", "epoch", "relative_gap"]]
+    )

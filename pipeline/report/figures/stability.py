@@ -1,0 +1,78 @@
+"""The outcome at each η and λ, with the boundary that theory predicts."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from pipeline.report import canvas, views
+from pipeline.report.plot import Plot
+from pipeline.report.scales import log_axis
+from pipeline.report.text import count, sentences
+from pipeline.results.record import Record
+
+_WINDOWS = 4
+
+
+def plot(record: Record) -> Plot | None:
+    found = [
+        window
+        for window in views.windows(record)
+        if window.trials["lambda"].nunique() > 1 and window.trials["eta"].nunique() > 1
+    ]
+    if not found:
+        return None
+    shown = found[:_WINDOWS]
+    figure, axes = canvas.panels(len(shown), height=3.0)
+    for ax, window in zip(axes, shown, strict=True):
+        canvas.title(ax, window.label)
+        _draw(ax, record, window)
+    trials = pd.concat([window.trials for window in shown])
+    key = {name: style for name, style in canvas.OUTCOMES.items() if name in set(trials["outcome"])}
+    winner = {"winner": canvas.WINNER} if len(views.chosen(record, trials)) else {}
+    canvas.legend(figure, key | winner | {"η = 2/L": canvas.GUIDE})
+    caption = sentences(_caption(trials), views.left_out(len(shown), len(found)))
+    data = pd.concat([_points(window) for window in found])
+    return Plot("The stability map", caption, figure, data)
+
+
+def _points(window: views.Window) -> pd.DataFrame:
+    """Each point once, with the worst outcome of its starts."""
+    severity = {outcome: rank for rank, outcome in enumerate(canvas.OUTCOMES)}
+    trials = window.trials.sort_values("outcome", key=lambda outcomes: outcomes.map(severity))
+    points = trials.drop_duplicates(["lambda", "eta"], keep="last").sort_values(["lambda", "eta"])
+    return points[["window", "lambda", "eta", "outcome"]].assign(boundary=2 / points["L"])
+
+
+def _draw(ax: Axes, record: Record, window: views.Window) -> None:
+    points = _points(window)
+    x = log_axis(ax.xaxis, points["lambda"], "penalty λ")
+    y = log_axis(ax.yaxis, points[["eta", "boundary"]], "step size η")
+    edge = points.drop_duplicates("lambda")
+    at = [ax.get_xlim()[0], *x(edge["lambda"])]
+    height = y([edge["boundary"].iloc[0], *edge["boundary"]])
+    ax.fill_between(at, height, ax.get_ylim()[1], color=canvas.RED, alpha=0.07, lw=0)
+    ax.plot(at, height, **canvas.GUIDE)
+    size = 6 if len(points) < 400 else 3
+    for outcome, rows in points.groupby("outcome"):
+        ax.plot(x(rows["lambda"]), y(rows["eta"]), ms=size, **canvas.OUTCOMES[outcome])
+    winner = views.chosen(record, window.trials)
+    ax.plot(x(winner["lambda"]), y(winner["eta"]), **canvas.WINNER)
+
+
+def _caption(trials: pd.DataFrame) -> str:
+    above = trials["eta"] > 2 / trials["L"]
+    plain = trials["solver"].eq("gd").all() and trials["schedule"].eq("constant").all()
+    tallies = [
+        f"Of the {count(side.sum(), 'trial')} {where} the line, "
+        f"{trials.loc[side, 'diverged'].sum():,} diverged."
+        for where, side in (("above", above), ("on or below", ~above))
+        if side.any()
+    ]
+    return sentences(
+        "On a quadratic, gradient descent converges exactly when η < 2/L, where L is the "
+        "objective's largest curvature.",
+        *tallies,
+        "" if plain else "Momentum, mini-batches and schedules move the true boundary.",
+        "A point with several starts shows its worst outcome."
+        if trials.duplicated(["window", "eta", "lambda"]).any()
+        else "",
+    )

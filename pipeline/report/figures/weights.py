@@ -1,0 +1,82 @@
+"""The winner's weights by name."""
+
+import pandas as pd
+import seaborn as sns
+
+from pipeline.report import canvas, views
+from pipeline.report.plot import Plot
+from pipeline.report.text import number, sentences, short
+from pipeline.results.record import INTERCEPT, Record
+
+_BARS = 20
+_TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.INK, "ls": ""}
+
+
+def plot(record: Record) -> Plot | None:
+    winner = views.chosen(record, record.trials)
+    if winner.empty or not views.spreads(record).any():
+        return None
+    table = _table(record, winner)
+    shown = table.head(_BARS)
+    height = max(0.21 * len(shown), 0.6)
+    figure, (ax,) = canvas.panels(height=height, left=2.3, right=1.5, top=0.4)
+    rows = range(len(shown))
+    sns.barplot(
+        x=shown["weight_per_sd"].to_numpy(),
+        y=list(rows),
+        hue=shown["weight"].to_numpy() > 0,
+        palette={True: canvas.BLUE, False: canvas.ORANGE},
+        orient="y",
+        saturation=1,
+        errorbar=None,
+        legend=False,
+        ax=ax,
+    )
+    ax.axvline(0, color=canvas.GREY, lw=0.8)
+    if "true_weight" in shown:
+        ax.plot(shown["true_weight"] * shown["sd"], rows, **_TRUTH)
+        canvas.legend(figure, {"true weight": _TRUTH})
+    canvas.name_rows(ax, list(shown["feature"]), 30)
+    ax.set(xlabel="weight per standard deviation of the feature", ylabel="")
+    ax.text(1.19, 1.0, "weight per unit\n", transform=ax.transAxes, ha="right", color=canvas.GREY)
+    for row, weight in enumerate(shown["weight"]):
+        ax.text(
+            1.19,
+            row,
+            number(weight, 4),
+            transform=ax.get_yaxis_transform(),
+            ha="right",
+            va="center",
+        )
+    caption = sentences(
+        _caption(record, winner, table), views.left_out(len(shown), len(table), "features")
+    )
+    return Plot("The winner's weights", caption, figure, table)
+
+
+def _table(record: Record, winner: pd.DataFrame) -> pd.DataFrame:
+    table = pd.DataFrame({"weight": views.weights_of(record, winner).iloc[0]})
+    table["sd"] = views.spreads(record)
+    table["weight_per_sd"] = table["weight"] * table["sd"]
+    if truth := record.summary["data"].get("truth"):
+        table["true_weight"] = pd.Series(truth).reindex(table.index, fill_value=0.0)
+    table = table.sort_values("weight_per_sd", key=abs, ascending=False, kind="stable")
+    return table.rename_axis("feature").reset_index()
+
+
+def _caption(record: Record, winner: pd.DataFrame, table: pd.DataFrame) -> str:
+    data, top = record.summary["data"], table.iloc[0]
+    own = record.weights[record.weights["trial"].isin(winner["trial"])]
+    intercept = own.loc[own["feature"] == INTERCEPT, "weight"]
+    effect = f"the predicted {short(str(data['target']))}"
+    if winner["loss"].iloc[0] == "logistic" and data["classes"]:
+        effect = f"the log-odds of {short(str(data['classes'][-1]))}"
+    return sentences(
+        f"Not zero: {(table['weight'] != 0).sum():,} of {len(table):,}.",
+        f"One standard deviation more of {short(top['feature'])} "
+        f"{'raises' if top['weight'] > 0 else 'lowers'} {effect} by "
+        f"{number(abs(top['weight_per_sd']))}, the most of any feature."
+        if top["weight"]
+        else "",
+        f"The intercept is {number(intercept.iloc[0], 4)}." if len(intercept) else "",
+    )

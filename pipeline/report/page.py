@@ -1,0 +1,91 @@
+"""The pages: one sweep's report, and a comparison of several.
+
+The plotting libraries are imported only when a page is built, or by `prepare`.
+"""
+
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from pipeline.report import comparison, tables, text, views
+from pipeline.results.files import atomic
+from pipeline.results.record import OUTCOME_COLOURS, Record
+
+
+def prepare() -> None:
+    """Start to import matplotlib, which on a new machine also lists the fonts. Returns at once."""
+    # Not seaborn: it imports SciPy, as the sweep may, and two threads in one package can deadlock.
+    threading.Thread(target=import_module, args=("matplotlib.figure",)).start()
+
+
+def build(record: Record, figures: Sequence[str] = ()) -> Path:
+    """Write `report.html`, `figures/` and `tables/` into the record's folder.
+
+    `figures` are the dotted paths of further `FigureFunction`s.
+    """
+    from pipeline.report import render
+
+    functions = render.figure_functions(figures)
+    _make_folders(record.folder)
+    tables.write_table(record.trials, record.folder / "tables/trials.csv")
+    parts, sections = views.by_dataset(record), []
+    for index, part in enumerate(parts):
+        suffix = f"-{index + 1}" if index else ""
+        pictures = [render.draw(name + suffix, draw, part) for name, draw in functions.items()]
+        listed = {"best_trials": tables.best_trials(part), "rounds": tables.rounds(part)}
+        for name, table in listed.items():
+            tables.write_table(table, record.folder / f"tables/{name}{suffix}.csv")
+        sections.append(
+            {
+                "suffix": suffix,
+                "summary": part.summary,
+                "outcomes": part.trials["outcome"].value_counts().to_dict(),
+                "pictures": list(filter(None, pictures)),
+                **listed,
+            }
+        )
+    return _write(record.folder, "report.html", record=record, sections=sections)
+
+
+def compare(records: Sequence[Record], folder: Path) -> Path:
+    """Write one page on several sweeps into `folder`, with its `figures/` and `tables/`."""
+    from pipeline.report import canvas, render
+    from pipeline.report.figures import side_by_side
+
+    _make_folders(folder)
+    entries = comparison.entries(records)
+    listed = {"winners": comparison.winners(entries), "settings": comparison.differences(entries)}
+    for name, table in listed.items():
+        tables.write_table(table, folder / f"tables/{name}.csv")
+    with canvas.theme():
+        plots = side_by_side.plots(entries)
+        pictures = [render.save(name, plot, folder) for name, plot in plots.items()]
+    verdict = comparison.verdict(entries)
+    return _write(
+        folder, "comparison.html", entries=entries, verdict=verdict, pictures=pictures, **listed
+    )
+
+
+def _make_folders(folder: Path) -> None:
+    for name in ("figures", "tables"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+
+
+def _write(folder: Path, template: str, **content: Any) -> Path:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pipeline.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=text.number, cell=text.cell, counted=text.count)
+    page = environment.get_template(template).render(colours=OUTCOME_COLOURS, **content)
+    path = folder / "report.html"
+    with atomic(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+    return path

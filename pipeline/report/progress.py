@@ -1,0 +1,37 @@
+"""Curves of the gap to the optimum against epochs, which several figures draw."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from pipeline.report import canvas
+from pipeline.report.scales import log_axis
+
+GAP = "relative gap (J − J*) / (J₀ − J*)"
+RUNS_AWAY: canvas.Style = {"color": canvas.RED, "ls": "--", "lw": 1.2}
+_CEILING = 1e3  # a diverged curve is cut here, or it would flatten the others
+
+
+def draw_gaps(ax: Axes, curves: pd.DataFrame, styles: Mapping[int, canvas.Style]) -> None:
+    """A line per trial in `styles`. It ends in a dot, or in a cross where it leaves the top."""
+    curves = curves[curves["trial"].isin(styles)]
+    gaps = curves["relative_gap"].clip(upper=_CEILING)
+    x = log_axis(ax.xaxis, [0, 1, 10, curves["epoch"].max()], "epoch")
+    y = log_axis(ax.yaxis, [1, gaps.min(), gaps.max()], GAP)
+    for trial, curve in curves.groupby("trial"):
+        at, height = x(curve["epoch"]), y(curve["relative_gap"])
+        style: canvas.Style = styles[trial] | {"marker": "o", "ms": 4}
+        top = float(y(_CEILING))
+        above = np.flatnonzero(height > top)
+        if len(above) and above[0] > 0 and above[-1] == len(height) - 1:
+            last = above[0]
+            leaves = np.interp(top, height[last - 1 : last + 1], at[last - 1 : last + 1])
+            at, height = np.append(at[:last], leaves), np.append(height[:last], top)
+            style |= {"marker": "X", "ms": 7, "mec": "white", "mew": 0.4}
+        ax.plot(at, height, markevery=[-1], **style)
+
+
+def final_gaps(curves: pd.DataFrame) -> pd.Series:
+    return curves.groupby("trial")["relative_gap"].last()
