@@ -126,7 +126,8 @@ def _bundled(name: str) -> Path:
 def _at_least(source: object, kind: type, **bounds: float) -> None:
     for key, least in bounds.items():
         value = getattr(source, key)
-        if not isinstance(value, (int, np.integer, kind)) or not least <= value < np.inf:
+        fits = isinstance(value, (int, np.integer, kind))
+        if not (fits and least <= value < np.inf):
             wanted = "a whole number" if kind is int else "a finite number"
             bound = f" from {least}" if least > -np.inf else ""
             raise UserError(f"data.source.{key}={value} cannot be used. Give {wanted}{bound}.")

@@ -1,5 +1,6 @@
 """One column: what kind it is, and its cells as numbers or levels."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,7 @@ _TESTS = {"number": is_number, "time": dates.is_time, "date": dates.is_date}
 # This many different numbers make a number column, however often its words recur.
 _MANY_VALUES = 20
 _JUDGED_VALUES = 2000
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,' ]*([^\d.,' ]\D{0,11}[23]?)")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Column:
     kind: str = "number"  # or date, time, text
     levels: tuple[str, ...] = ()
     date_order: str | None = None
+    unit: str = ""  # text after each number, as in `12 kg`
 
     @property
     def features(self) -> list[str]:
@@ -65,13 +68,23 @@ def kind_of(cells: Cells) -> str:
     return kind if most or fit.sum() > max(_MANY_VALUES, (~fit).sum()) else "text"
 
 
+def unit_of(cells: Cells) -> str:
+    """The unit that follows the number in most of a column's many values, if there is one."""
+    values = cells.values[:: len(cells.values) // _JUDGED_VALUES + 1]
+    units = Counter(found[1] for value in values if (found := _WITH_UNIT.fullmatch(tidy(value))))
+    unit, times = units.most_common(1)[0] if units else ("", 0)
+    return unit if 2 * times > max(len(values), _MANY_VALUES) else ""
+
+
 def levels_of(cells: Cells) -> tuple[str, ...]:
     """Each label in its most common spelling, sorted without regard to case."""
-    spellings: dict[str, Counter[str]] = {}
+    seen: Counter[str] = Counter()
     for value, times in zip(cells.values, cells.counts().tolist(), strict=True):
-        spellings.setdefault(level_key(value), Counter())[tidy(value)] += times
-    common = [min(seen, key=lambda text: (-seen[text], text)) for seen in spellings.values()]
-    return tuple(sorted(common, key=str.casefold))
+        seen[tidy(value)] += times
+    common: dict[str, str] = {}
+    for text in sorted(sorted(seen), key=seen.__getitem__, reverse=True):
+        common.setdefault(level_key(text), text)
+    return tuple(sorted(common.values(), key=str.casefold))
 
 
 def date_order(table: Table, name: str, reading: Reading, usual: str | None = None) -> str | None:
@@ -108,7 +121,7 @@ def numbers_of(table: Table, column: Column, rows: np.ndarray, reading: Reading)
     elif column.kind == "time":
         values = dates.hours(cells.values)
     else:
-        values = _plain_numbers(table, name, cells, rows, reading)
+        values = _plain_numbers(table, column, cells, rows, reading)
     strays = np.flatnonzero(cells.spread(np.isnan(values), False))
     if len(strays):
         word = quoted(tidy(cells.values[cells.codes[strays[0]]]))
@@ -122,18 +135,22 @@ def numbers_of(table: Table, column: Column, rows: np.ndarray, reading: Reading)
 
 
 def _plain_numbers(
-    table: Table, name: str, cells: Cells, rows: np.ndarray, reading: Reading
+    table: Table, column: Column, cells: Cells, rows: np.ndarray, reading: Reading
 ) -> np.ndarray:
-    both = [readings(value) for value in cells.values]
+    def read(cell: object) -> tuple[float | None, float | None]:
+        return readings(tidy(cell).removesuffix(column.unit) if column.unit else cell)
+
+    name = column.name
+    both = [read(value) for value in cells.values]
     point, comma = np.array(both, dtype=np.float64).reshape(-1, 2).T
     if reading.decimal:
         return comma if reading.decimal == "comma" else point
     unsure = [index for index, pair in enumerate(both) if is_ambiguous(*pair)]
     mark = None
     if unsure:
-        marks = decimal_marks(map(readings, table.cells[name].values))
+        marks = decimal_marks(map(read, table.cells[name].values))
         mark = marks.pop() if len(marks) == 1 else table.decimal or reading.usual_decimal
-        with_comma = [index for index in unsure if "," in cells.values[index]]
+        with_comma = [index for index in unsure if "," in str(cells.values[index])]
         if mark is None and with_comma:
             row = rows[np.argmax(cells.codes == with_comma[0])]
             raise UserError(

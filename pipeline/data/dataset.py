@@ -110,6 +110,11 @@ def split(rows: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.
 def _from_file(spec: DataSpec, path: str) -> _Input:
     file = locate(path)
     table = read(file, spec.reading(), [] if spec.target is None else [str(spec.target)])
+    if len(table.names) < 2:
+        raise UserError(
+            f"{table.label} is not a table of features and a target: no two columns were found. "
+            "If it has more, set data.delimiter (comma, semicolon, tab, pipe or space)."
+        )
     target = _target(table, LABEL if table.libsvm and spec.target is None else spec.target)
     return _Input(file.name, str(file), table, table, target)
 

@@ -27,7 +27,8 @@ _SPELT = re.compile(
     re.IGNORECASE,
 )
 _TIME = re.compile(
-    r"([01]?\d|2[0-4])(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\.([0-5]\d)\.([0-5]\d))(?: ?([ap])m)?",
+    r"([01]?\d|2[0-4])(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\.([0-5]\d)\.([0-5]\d))"
+    r"(?: ?([ap])m)?",
     re.IGNORECASE,
 )
 
@@ -50,7 +51,7 @@ def is_time(cell: Any) -> bool:
 
 
 def orders(cells: Sequence[Any]) -> dict[str, int]:
-    """The first cell that proves `dmy`, the first that proves `mdy`, and one that needs `either`."""
+    """The first cell that proves `dmy`, the first that proves `mdy`, the first with `either`."""
     found: dict[str, int] = {}
     for index, cell in enumerate(cells):
         parts = _NUMERIC.fullmatch(tidy(cell))

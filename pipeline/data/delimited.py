@@ -28,7 +28,11 @@ _SAMPLE_CELLS = 20_000
 _SNIFFED_CHARACTERS = 50_000
 # The marks that keep a column on the fast path. `Table.blanked` knows all the others.
 _COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A")
+# A table has too few words to tell legacy code pages apart: given them all, detection misreads
+# most Western European files. Among those that fit, the first here wins.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_DOCUMENT = re.compile(r'\s*(<\?xml|<!|<html|%PDF|\[\s*[{\[]|\{\s*")', re.IGNORECASE)
 _ALIGNED = re.compile(r"\S {2,}\S")
 
 
@@ -54,14 +58,12 @@ def _read(
 ) -> Table:
     label = path.name
     text = io.TextIOWrapper(io.BytesIO(head.data), encoding).read().removeprefix("\ufeff")
-    if _CONTROL.search(text[:4096]) or text.lstrip().startswith(("<?xml", "<!", "<html", "%PDF")):
+    if _CONTROL.search(text[:4096]) or _DOCUMENT.match(text):
         raise _no_table(label)
     lines = text.removesuffix("\n").split("\n")
-    if re.match(r'\s*(\[\s*[{\[]|\{\s*")', text):
-        raise _no_table(label)
     given = reading.delimiter
     delimiter, quote = (DELIMITERS.get(given, given), '"') if given else _dialect(lines)
-    top = list(islice(_split(lines, delimiter, quote), TOP_ROWS))
+    top = list(islice(_split((f"{line}\n" for line in lines), delimiter, quote), TOP_ROWS))
     layout = find_layout(top, label, reading, expected)
     body = [row for row in top[layout.start :] if any(row)]
     width = max(map(len, [layout.header or [], *body]))
@@ -140,16 +142,20 @@ def _numbers(
 
 
 def _encoding(data: bytes, label: str) -> str:
-    match = charset_normalizer.from_bytes(data).best()
-    if match is None:
-        raise _no_table(label)
-    return "utf_8" if match.encoding == "ascii" else match.encoding
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS)
+    if not matches:
+        raise UserError(
+            f"{label} is not a table, or its text is neither Unicode nor Western European. Give "
+            "a CSV, Excel, Parquet or LIBSVM file, or name the encoding, as in "
+            "data.encoding=cp1251 (Cyrillic), cp932 (Japanese), gbk (Chinese) or cp949 (Korean)."
+        )
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _no_table(label: str) -> UserError:
     return UserError(
-        f"{label} is not a table in a known format. Give a CSV, Excel, Parquet or LIBSVM file; "
-        "for text in a rare encoding, set data.encoding."
+        f"{label} is not a table: it is binary, a document or text without regular columns. "
+        "Give a CSV, Excel, Parquet or LIBSVM file; for an unusual CSV, set data.delimiter."
     )
 
 
@@ -170,7 +176,7 @@ def _dialect(lines: list[str]) -> tuple[str, str]:
     with warnings.catch_warnings(action="ignore"):
         dialect = Detector().detect("\n".join(top), delimiters=[",", ";", "\t", "|"])
     delimiter = dialect.delimiter if dialect else ""
-    if delimiter in ("", "\t") and _is_spaced(top[len(top) // 2 :], delimiter):
+    if delimiter in ("", "\t", ",") and _is_spaced(top[len(top) // 2 :], delimiter):
         delimiter = " "
     return delimiter or ",", "'" if dialect and dialect.quotechar == "'" else '"'
 
@@ -182,6 +188,8 @@ def _is_spaced(lines: list[str], delimiter: str) -> bool:
         return False
     if not delimiter:
         return len(spaced[0]) > 1
+    if delimiter == "," and not all(is_number(c) and c.strip(",") == c for c in spaced[0]):
+        return False
     return all(any(_ALIGNED.search(cell) for cell in line.split(delimiter)) for line in lines)
 
 
@@ -189,14 +197,16 @@ def _aligned(
     header: list[str], body: list[list[str]], label: str, top: list[list[str]]
 ) -> list[str]:
     """The names, one for each column. R leaves out the name of its row labels."""
+    if header[0] == "#" and len(header) > max(map(len, body)):
+        return header[1:]  # NumPy writes its header as a comment
     longer = [row for row in body if any(cell.strip() for cell in row[len(header) :])]
     if not longer:
         return header
-    if {len(row) for row in body} == {len(header) + 1}:
-        if header[0] == "#":
-            return header[1:]
-        if len({row[0] for row in body}) == len(body) == len(longer):
-            return ["", *header]
+    labelled = len({row[0] for row in body}) == len(body) == len(longer)
+    if labelled and {len(row) for row in body} == {len(header) + 1}:
+        return ["", *header]
+    if len(header) == 1:
+        raise _no_table(label)
     raise UserError(
         f"Row {top.index(longer[0]) + 1} of {label} has {len(longer[0])} cells, but the header "
         f"names {len(header)}. Put quotes around cells that hold the delimiter, or set "

@@ -130,11 +130,12 @@ class Encoder:
         plain: dict[int, int],
         others: dict[int, Column],
     ) -> Matrix:
+        taken = np.fromiter(plain.values(), dtype=int)
         if isinstance(table.numbers, np.ndarray):
             require_room(table.label, *shape, stored=len(rows) * len(self.columns))
-            block = sparse.csr_array(table.numbers[np.ix_(rows, list(plain.values()))])
+            block = sparse.csr_array(table.numbers[np.ix_(rows, taken)])
         else:
-            block = table.numbers[rows][:, list(plain.values())]
+            block = table.numbers[rows][:, taken]
         moved = np.array(list(plain), dtype=block.indices.dtype)[block.indices]
         X = sparse.csr_array((block.data, moved, block.indptr), shape=shape)
         if others:

@@ -20,7 +20,10 @@ from pipeline.errors import UserError, nearest
 def read_excel(path: Path, reading: Reading, expected: Sequence[str]) -> Table:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in _wanted(book, reading, path)}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in _wanted(book, reading, path)
+            }
     except CalamineError as error:
         raise UserError(
             f"{path.name} cannot be read as a workbook ({error}). If it is a ZIP archive, "

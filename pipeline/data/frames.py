@@ -76,7 +76,8 @@ def from_frame(frame: pd.DataFrame, label: str) -> Table:
         if t.kind not in "iuf"
     }
     header = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]
-    return assemble(label, header, numbers, cells, np.arange(1, len(frame) + 1))
+    table = assemble(label, header, numbers, cells, np.arange(1, len(frame) + 1))
+    return replace(table, named=not isinstance(frame.columns, pd.RangeIndex))
 
 
 def from_vector(y: Any, name: str, rows: int) -> Table:
@@ -98,7 +99,7 @@ def _own_dtype(data: Any) -> Any:
 
 def _array(data: Any, label: str) -> np.ndarray:
     if np.ma.isMaskedArray(data):
-        return data.astype(np.float64).filled(np.nan)
+        return np.ma.filled(data.astype(np.float64), np.nan)
     array = np.asarray(data, dtype=_own_dtype(data))
     if array.dtype.kind == "c":
         raise UserError(f"{label} holds complex numbers. Give their parts as separate columns.")

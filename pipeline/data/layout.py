@@ -44,17 +44,21 @@ def find_layout(
                 f"Give the header's row, from 1 to {min(len(top), TOP_ROWS)}."
             )
     else:
-        first, named = _first_row(top, filled, reading, expected)
+        first, named = _first_row(top, filled, label, reading, expected)
     header = [tidy(cell) for cell in top[first]] if named else None
     return Layout(header, first + named, sum(i < first for i in filled))
 
 
 def _first_row(
-    top: Sequence[Sequence[Any]], filled: dict[int, int], reading: Reading, expected: Sequence[str]
+    top: Sequence[Sequence[Any]],
+    filled: dict[int, int],
+    label: str,
+    reading: Reading,
+    expected: Sequence[str],
 ) -> tuple[int, bool]:
     """The table's first row, and whether it is a header."""
     marks = missing_marks(reading.missing) | PLACEHOLDERS
-    kinds = {i: [_kind(cell, marks) for cell in _judged(top[i])] for i in filled}
+    kinds = {i: [_kind(cell, marks) for cell in top[i][:_JUDGED_COLUMNS]] for i in filled}
     usual = float(np.median(list(filled.values())[len(filled) // 2 :]))
     wide = [i for i, n in filled.items() if n > usual / 2]
     body = [kinds[i] for i in wide[len(wide) // 2 :]]
@@ -68,14 +72,21 @@ def _first_row(
     above = [i for i in filled if i < data and "word" in among_numbers(i)]
     # A title has few cells, and a row of units or group names no more than the header has.
     fullest = max(above, key=lambda i: len({tidy(cell) for cell in top[i]} - {""}), default=None)
-    wanted = {level_key(name) for name in expected if not is_number(name)}
-    holding = [i for i in wide if i <= data and wanted & {level_key(cell) for cell in top[i]}]
+    holding = [i for i in wide if i <= data and _holds(top[i], expected)]
     if reading.header is not None and not reading.header:
         return (fullest if fullest in wide and fullest is not None else wide[0]), False
     if holding:
         return max(holding, key=filled.__getitem__), True
     if fullest is not None and (fullest in wide or _names_all_but_index(top[fullest], usual)):
-        return min(i for i in [*wide, fullest] if filled[i] >= filled[fullest]), True
+        first = min(i for i in [*wide, fullest] if filled[i] >= filled[fullest])
+        kinds_there = among_numbers(first)
+        plain = kinds_there.count("value") <= kinds_there.count("word")
+        if plain or reading.header or _counts_up(top[first]):
+            return first, True
+        raise UserError(
+            f"Row {first + 1} of {label} holds mostly numbers but also a word, so it may be "
+            "the header or data. Set data.header=true or data.header=false."
+        )
     first = wide[0] if data not in filled else data
     if reading.header or _counts_up(top[first]):
         return first, True
@@ -87,8 +98,10 @@ def _first_row(
     return first, not all((j, tidy(cell)) in later for j, cell in enumerate(top[first]))
 
 
-def _judged(row: Sequence[Any]) -> Sequence[Any]:
-    return row[:_JUDGED_COLUMNS]
+def _holds(row: Sequence[Any], expected: Sequence[str]) -> bool:
+    """Whether a row has the expected names. One that is a number could be there by chance."""
+    found = set(map(level_key, expected)) & set(map(level_key, row))
+    return len(found) == len(expected) > 1 or not all(map(is_number, found))
 
 
 def _kind(cell: Any, marks: frozenset[str]) -> str:
@@ -113,15 +126,14 @@ def _counts_up(row: Sequence[Any]) -> bool:
 def laid_out(
     label: str, layout: Layout, numbers: np.ndarray, cells: dict[int, Cells], lines: np.ndarray
 ) -> Table:
-    """The table below the header, without empty rows and columns or a closing row of totals."""
+    """The table below the header, without empty rows and columns, closing totals or remarks."""
     width = numbers.shape[1] + len(cells)
     header = [*(layout.header or []), *[""] * width][:width]
     cells = {j: c.keep([bool(tidy(value)) for value in c.values]) for j, c in cells.items()}
     gaps = np.isnan(numbers)
-    used = ~gaps.all(axis=1)
-    for column in cells.values():
-        used |= column.codes >= 0
-    rows = np.flatnonzero(used)
+    words = sum((column.codes >= 0 for column in cells.values()), np.zeros(len(lines), dtype=int))
+    filled = words + numbers.shape[1] - np.count_nonzero(gaps, axis=1)
+    rows = np.flatnonzero(filled)
     if not len(rows):
         raise UserError(f"{label} has a header but no rows of data. Add the rows below it.")
     notes = []
@@ -129,8 +141,11 @@ def laid_out(
         notes.append(f"Skipped {count(layout.skipped, 'row')} above the table.")
     if layout.header is None:
         notes.append("The table has no header, so its columns are named column1, column2, ….")
-    if len(rows) < len(used):
-        notes.append(f"Left out {count(len(used) - len(rows), 'empty row')}.")
+    if len(rows) < len(lines):
+        notes.append(f"Left out {count(len(lines) - len(rows), 'empty row')}.")
+    if remarks := _remarks(cells, rows, filled):
+        notes.append(f"Skipped {count(remarks, 'row')} of remarks below the table.")
+        rows = rows[:-remarks]
     if len(rows) > 2 and _is_total(cells, rows):
         notes.append(f"Left out row {lines[rows[-1]]}, which holds totals.")
         rows = rows[:-1]
@@ -144,13 +159,25 @@ def laid_out(
         kept = list(range(kept[0], kept[-1] + 1))
     if len(kept) < width:
         notes.append(f"Left out {count(width - len(kept), 'empty column')}.")
-    if len(kept) < width or len(rows) < len(used):
+    if len(kept) < width or len(rows) < len(lines):
         numbers = numbers[np.ix_(rows, np.flatnonzero(np.isin(plain, kept)))]
         cells = {new: cells[j].take(rows) for new, j in enumerate(kept) if j in cells}
     table = assemble(label, [header[j] for j in kept], numbers, cells, lines[rows])
     if layout.header is None:
         table = replace(table, named=False, unnamed=frozenset())
     return replace(table, notes=(*notes, *table.notes))
+
+
+def _remarks(cells: dict[int, Cells], rows: np.ndarray, filled: np.ndarray) -> int:
+    """How many rows at the end hold just a phrase in the first column, such as a source."""
+    if 0 not in cells or np.median(filled[rows]) < 2:
+        return 0
+    for found, row in enumerate(rows[::-1]):
+        code = cells[0].codes[row]
+        text = tidy(cells[0].values[code]) if code >= 0 else ""
+        if filled[row] > 1 or " " not in text or _kind(text, frozenset()) == "value":
+            return found
+    return 0
 
 
 def _is_total(cells: dict[int, Cells], rows: np.ndarray) -> bool:

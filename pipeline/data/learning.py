@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from pipeline.data.columns import MISSING_LEVEL, Column, date_order, kind_of, levels_of
+from pipeline.data.columns import MISSING_LEVEL, Column, date_order, kind_of, levels_of, unit_of
 from pipeline.data.spec import Reading
 from pipeline.data.spelling import PLACEHOLDERS, tidy
 from pipeline.data.table import Table
@@ -15,12 +15,13 @@ _NOTES = {
     "index": "Left out {columns} with no name, as an index: {names}.",
     "empty": "Left out {columns} with no value in the training rows: {names}.",
     "unique": "Left out {columns} of text that differs in every row: {names}.",
-    "counter": "Kept {columns} that only counts the rows; data.drop leaves it out: {names}.",
+    "counter": "The column {names} seems only to count the rows. It is kept; data.drop removes it.",
     "text": "Turned {columns} of text into indicators: {names}.",
     "merged": "Merged labels that differ only in case or spacing, in {columns}: {names}.",
     "gaps": f"Missing text is the level {MISSING_LEVEL} in {{columns}}: {{names}}.",
     "date": "Turned {columns} of dates into days since 1970-01-01: {names}.",
     "time": "Turned {columns} of clock times into hours: {names}.",
+    "unit": "Read the number before the unit in {columns}: {names}.",
     "percent": "Read percentages as fractions, so 5% is 0.05, in {columns}: {names}.",
 }
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first", None: "unambiguous"}
@@ -75,6 +76,9 @@ def _learn(
         if kind == "time" or any("%" in str(value) for value in cells.values):
             decided["time" if kind == "time" else "percent"][name] = ""
         return Column(name, kind)
+    if not as_text and (unit := unit_of(cells)):
+        decided["unit"][name] = unit
+        return Column(name, unit=unit)
     levels = levels_of(cells)
     gaps = int((cells.codes < 0).sum())
     if not as_text and len(levels) == len(rows) - gaps > 2:
@@ -110,4 +114,4 @@ def _is_counter(table: Table, name: str) -> bool:
     if name not in table.numeric or len(table) < _LEAST_COUNTER:
         return False
     values = table.number_column(name)
-    return bool(values[0] in (0, 1) and (values == values[0] + np.arange(len(table))).mean() > 0.9)
+    return bool(values[0] in (0, 1) and (values[1:] == values[:-1] + 1).mean() > 0.9)

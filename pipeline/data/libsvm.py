@@ -38,7 +38,7 @@ def read_libsvm(path: Path, head: Head) -> Table:
             f"{path.name} is not valid LIBSVM ({error}). Each line needs one number as its "
             "label, then index:value pairs with rising indices."
         ) from error
-    require_room(path.name, *X.shape, X.nnz)
+    require_room(path.name, X.shape[0], X.shape[1], X.nnz)
     first = 0 if (X.indices == 0).any() else 1
     names = [f"x{j}" for j in range(first, X.shape[1])]
     return Table(

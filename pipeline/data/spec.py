@@ -1,6 +1,5 @@
 """What the `data.*` keys say."""
 
-import codecs
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -51,7 +50,7 @@ class Reading:
                 "Give true, false or the number of the row that holds the names."
             )
         try:
-            codecs.lookup(str(self.encoding or "utf-8"))
+            "".encode(str(self.encoding or "utf-8"))
         except LookupError:
             raise UserError(
                 f"data.encoding={self.encoding} is unknown. Give a name such as utf-8 or cp1252."

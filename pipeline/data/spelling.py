@@ -13,8 +13,9 @@ MISSING = frozenset(
 # Among labels these may be meant as they stand. Among numbers or dates they cannot be.
 PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", ".", "..", "...", "none", "missing"})
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\x1a"))
-_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+# Typographic signs, and the full-width forms of ASCII.
+_SIGNS = str.maketrans("−–’", "--'") | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _CURRENCY = r"(?:(?:US|R|A|C)?[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
     rf"'?(?P<open>\()?(?P<sign>[+-])? ?{_CURRENCY}? ?(?P<inner>[+(-])?"
@@ -38,8 +39,8 @@ def tidy(cell: Any) -> str:
         return repr(float(cell)).removesuffix(".0")
     text = str(cell)
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
-    return " ".join(text.translate(_INVISIBLE).split())
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    return " ".join(text.replace("\x1a", "").split())  # DOS ends a file with \x1a
 
 
 def level_key(cell: Any) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.data.columns import Column, infinite, kind_of, levels_of, numbers_of
+from pipeline.data.columns import Column, infinite, kind_of, levels_of, numbers_of, unit_of
 from pipeline.data.spec import Reading
 from pipeline.data.spelling import PLACEHOLDERS, tidy
 from pipeline.data.table import Table
@@ -16,7 +16,7 @@ def rows_with_target(table: Table, name: str) -> np.ndarray:
     if name in table.numeric:
         return np.flatnonzero(~np.isnan(table.number_column(name)))
     cells = table.cells[name]
-    if kind_of(cells) != "text":
+    if kind_of(cells) != "text" or unit_of(cells):
         cells = cells.without(PLACEHOLDERS)
     return np.flatnonzero(cells.codes >= 0)
 
@@ -26,9 +26,10 @@ def learn_target(
 ) -> tuple[Column, tuple[Any, Any] | None]:
     """How to read the target, and its two classes if it has two values."""
     kind = "number" if name in table.numeric else kind_of(table.column(name, rows))
+    unit = unit_of(table.column(name, rows)) if kind == "text" else ""
     values: list[Any]
-    if kind == "number":
-        column = Column(name)
+    if kind == "number" or unit:
+        column = Column(name, unit=unit)
         y = target_values(table, column, rows, reading)
         low, high = float(y.min()), float(y.max())
         if ((y > low) & (y < high)).any():
