@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
@@ -29,8 +28,8 @@ _SNIFFED_CHARACTERS = 50_000
 # The marks that keep a column on the fast path. `Table.blanked` knows all the others.
 _COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A")
 # A table has too few words to tell legacy code pages apart: given them all, detection misreads
-# most Western European files. Among those that fit, the first here wins.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+# most Western European files.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _DOCUMENT = re.compile(r'\s*(<\?xml|<!|<html|%PDF|\[\s*[{\[]|\{\s*")', re.IGNORECASE)
 _ALIGNED = re.compile(r"\S {2,}\S")
@@ -43,7 +42,8 @@ def read_delimited(path: Path, head: Head, reading: Reading, expected: Sequence[
     except UnicodeError as error:
         raise UserError(
             f"{path.name} is not {encoding} text throughout ({error}). "
-            "Name its encoding, as in data.encoding=cp1252, or save it as UTF-8."
+            "Name its encoding, as in data.encoding=cp1252 (Western European), cp1251 (Cyrillic), "
+            "cp932 (Japanese) or gbk (Chinese), or save it as UTF-8."
         ) from error
     except (pd.errors.ParserError, csv.Error) as error:
         detail = str(error).split("C error:")[-1].strip()
@@ -66,9 +66,9 @@ def _read(
     top = list(islice(_split((f"{line}\n" for line in lines), delimiter, quote), TOP_ROWS))
     layout = find_layout(top, label, reading, expected)
     body = [row for row in top[layout.start :] if any(row)]
-    width = max(map(len, [layout.header or [], *body]))
     if layout.header and body:
         layout = replace(layout, header=_aligned(layout.header, body, label, top))
+    width = max(map(len, [layout.header or [], *body]))
     require_room(label, round(len(lines) / head.share), width)
     decimal = reading.decimal or _decimal(body, delimiter, reading, label)
 
@@ -100,9 +100,11 @@ def _read(
         cells = {j: Cells.of(texts[j]) for j in others}
     table = laid_out(label, layout, numbers, cells, layout.start + 1 + np.arange(len(numbers)))
     notes = ["Read numbers with a decimal comma."] if decimal == "comma" else []
-    if not encoding.lower().startswith("utf"):
-        notes.append(f"Read the text as {encoding}; if letters look wrong, set data.encoding.")
-    return replace(table, decimal=decimal, notes=(*notes, *table.notes))
+    doubt = ""
+    if reading.encoding is None and not encoding.lower().startswith("utf"):
+        doubt = f"Read the text as {encoding}; if letters look wrong, set data.encoding."
+        notes.append(doubt)
+    return replace(table, decimal=decimal, doubt=doubt, notes=(*notes, *table.notes))
 
 
 class _Padded(io.TextIOBase):
@@ -142,14 +144,12 @@ def _numbers(
 
 
 def _encoding(data: bytes, label: str) -> str:
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS)
-    if not matches:
-        raise UserError(
-            f"{label} is not a table, or its text is neither Unicode nor Western European. Give "
-            "a CSV, Excel, Parquet or LIBSVM file, or name the encoding, as in "
-            "data.encoding=cp1251 (Cyrillic), cp932 (Japanese), gbk (Chinese) or cp949 (Korean)."
-        )
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
+        raise _no_table(label)
+    return "utf-8" if found == "ascii" else found
 
 
 def _no_table(label: str) -> UserError:

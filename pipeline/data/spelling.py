@@ -23,6 +23,7 @@ _DRESSED = re.compile(
     rf" ?(?:(?P<percent>%)|{_CURRENCY})?(?P<close>[)-])?"
 )
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_CERTAIN = re.compile(r"-?\d+\.(\d\d?|\d{4,})")  # the common case: a point that cannot group
 _INFINITE = re.compile(r"([+-]?)(inf|infinity|∞)", re.IGNORECASE)
 # The middle groups may have two digits, as in India: 12,34,567.
 _DIGITS = {
@@ -57,7 +58,10 @@ def readings(cell: Any) -> tuple[float | None, float | None]:
     """A cell's value with a decimal point and with a decimal comma; `None` where it has none."""
     if isinstance(cell, int | float | Decimal) and not isinstance(cell, bool):
         return float(cell), float(cell)
-    text = tidy(cell).translate(_SIGNS)
+    text = tidy(cell)
+    if _CERTAIN.fullmatch(text):
+        return float(text), None
+    text = text.translate(_SIGNS)
     if infinite := _INFINITE.fullmatch(text):
         return float(f"{infinite[1]}inf"), float(f"{infinite[1]}inf")
     parts = _DRESSED.fullmatch(text)

@@ -40,7 +40,10 @@ class Cells:
         return type(self)([self.values[i] for i in kept], renumbered[self.codes])
 
     def without(self, marks: frozenset[str]) -> Self:
-        return self.keep([level_key(value) not in marks for value in self.values])
+        # Most cells are longer than any mark, which is far quicker to see than their key.
+        longest = max(map(len, marks)) + 1
+        wanted = [len(str(v).strip()) > longest or level_key(v) not in marks for v in self.values]
+        return self if all(wanted) else self.keep(wanted)
 
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
@@ -64,6 +67,7 @@ class Table:
     unnamed: frozenset[str] = frozenset()  # columns whose header cell was empty
     decimal: str | None = None
     libsvm: bool = False  # there, a column that is never mentioned is all zeros
+    doubt: str = ""  # why a name may have been misread
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -108,6 +112,7 @@ class Table:
                 f"It has no header, so give a position from 1 to {len(self.names)}, "
                 "or set data.header=true if its first row holds names."
             )
+        advice = f"{advice} {self.doubt}".strip()
         raise UserError(f"data.{key}: {self.label} has no column {quoted(name)}. {advice}")
 
     def renamed(self, names: Sequence[str]) -> Self:

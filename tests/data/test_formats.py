@@ -89,13 +89,15 @@ def test_every_form_gives_the_clean_table(loaded, form):
 @pytest.mark.parametrize("names", ["año,niño", "Fläche m²,Größe", "°C,µg/m³", "preço €,região"])
 def test_western_european_names_survive_among_many_numbers(loaded, names):
     text = f"{names},y\n" + "".join(f"{i % 7}.5,{i % 11},{i}\n" for i in range(500))
-    assert loaded(text.encode("cp1252")).encoder.features == tuple(names.split(","))
+    for encoding in ("cp1252", "utf-8"):
+        assert loaded(text.encode(encoding)).encoder.features == tuple(names.split(","))
 
 
-def test_another_code_page_is_refused_until_it_is_named(loaded):
+def test_another_code_page_points_to_its_key(loaded):
     content = "площадь,y\n1,2\n3,5\n4,6\n".encode("cp1251")
     with pytest.raises(UserError, match=r"data\.encoding"):
-        loaded(content)
+        loaded(content, target="площадь")
+    assert any("data.encoding" in note for note in loaded(content).notes)
     assert loaded(content, encoding="cp1251").encoder.features == ("площадь",)
 
 
@@ -110,6 +112,7 @@ def test_aligned_columns_with_a_tab_before_quoted_names(loaded):
     text = '18.0   8   ?  \t"ford torino"\n15.0   6   9. \t"amc rebel"\n17.5   4   7. \t"amc rebel"'
     data = loaded(text, target="1")
     assert_array_equal(data.train.X, [[8, np.nan, 0, 1], [6, 9, 1, 0], [4, 7, 1, 0]])
+    assert not any("data.encoding" in note for note in data.notes)
 
 
 def test_a_header_of_numbers_is_ambiguous_until_the_key_settles_it(loaded):
