@@ -183,14 +183,15 @@ def _dialect(lines: list[str]) -> tuple[str, str]:
 
 def _is_spaced(lines: list[str], delimiter: str) -> bool:
     """Whether spaces separate the columns, which dialect detection does not see."""
+    if delimiter and not all(any(map(_ALIGNED.search, line.split(delimiter))) for line in lines):
+        return False
     spaced = list(_split(lines, " ", '"'))
     if len({len(row) for row in spaced}) != 1 or not any(map(is_number, spaced[0])):
         return False
     if not delimiter:
         return len(spaced[0]) > 1
-    if delimiter == "," and not all(is_number(c) and c.strip(",") == c for c in spaced[0]):
-        return False
-    return all(any(_ALIGNED.search(cell) for cell in line.split(delimiter)) for line in lines)
+    with_comma = [cell for row in spaced for cell in row if "," in cell]
+    return delimiter != "," or all(is_number(c) and c.strip(",") == c for c in with_comma)
 
 
 def _aligned(

@@ -51,6 +51,7 @@ SAVED = {
     "spaces": MARKED.replace(",", " "),
     "aligned": "".join(f"  {line.replace(',', '    ')} \n" for line in MARKED.splitlines()),
     "numpy header": "# " + MARKED.replace(",", " "),
+    "aligned with decimal commas": MARKED.replace(",", "  ").replace(".", ","),
     "decimal commas": GERMAN,
     "thousands with points": GERMAN.replace("1200", "1.200"),
     "thousands with spaces": GERMAN.replace("1200", "1\u202f200"),
@@ -223,3 +224,9 @@ def test_what_pandas_writes_is_read_back(loaded, values, style, end):
     data = loaded(text)
     np.testing.assert_allclose(data.train.X, frame[["a", "b"]], rtol=1e-12, atol=1e-15)
     assert_array_equal(data.train.y, frame["y"])
+
+
+def test_a_wide_table_with_very_long_lines(loaded):
+    values = np.random.default_rng(0).normal(size=(3, 8000))
+    frame = pd.DataFrame(values).add_prefix("c").assign(y=[1, 2, 4])
+    np.testing.assert_allclose(loaded(frame.to_csv(index=False)).train.X, values, atol=1e-15)
