@@ -1,1 +1,49 @@
-# etasweep
+defaults:
+  - _self_
+  - data: diabetes
+  - loss: auto
+  - penalty: l2
+  - solver: gd
+  - schedule: constant
+  - init: zeros
+  - validation: kfold
+  - zoom: auto
+  - tracking: mlflow
+  - executor: local
+  - experiment: null
+  - override hydra/sweeper: etasweep
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# A number, a list, auto, a log range (1e-5..1e5, 1e-3..1:20, 2**-10..2**10),
+# or a value relative to the problem (1.99/L, 0.5*lambda_max).
+eta: auto
+lambda: auto
+objective: average # or total
+epochs: auto # passes over the data; auto fits the budget to the problem's size
+tol: 1e-6 # on the optimality certificate, relative to the problem's scale
+seed: 0 # of the initial weights and the shuffling
+curve_spacing: 0.1 # between recorded epochs, as a fraction of those so far; 0 records them all
+cases: [] # override strings, each swept on top of the rest, for a sweep that is not one product
+
+name: null # the end of the sweep's folder name; null: the recipe or the table
+description: null # shown in the report
+output_dir: outputs
+report: true
+figures: [] # dotted paths of your own figure functions
+batch_trials: null # at most this many trials in a batch; null: by memory and time
+
+hydra:
+  job:
+    name: etasweep
+    chdir: false
+  output_subdir: null
+  sweep: # only Hydra's other sweepers write here
+    dir: ${output_dir}/hydra/${now:%Y-%m-%d_%H%M%S}
+  help:
+    app_name: etasweep run
+    header: |
+      etasweep run [KEY=VALUE ...] sweeps step size and penalty. A comma sweeps a key:
+
+        etasweep run data.path=houses.csv data.target=price penalty=l1
+        etasweep run eta=1e-5..1e5 lambda=0.01,1 objective=total,average init=zeros,normal

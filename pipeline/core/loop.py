@@ -1,6 +1,5 @@
 """The one loop: it advances a batch of trials, records their curves and decides their outcomes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -82,26 +81,13 @@ def checkpoints(epochs: int, spacing: float) -> tuple[int, ...]:
     return tuple(marks)
 
 
-def solve(
-    problem: Problem,
-    method: Method,
-    points: Points,
-    *,
-    keep_path: bool = False,
-    tick: Callable[[], None] | None = None,
-) -> Solution:
+def solve(problem: Problem, method: Method, points: Points, keep_path: bool = False) -> Solution:
     """Run every trial until it converges, blows up or runs out of epochs."""
     with np.errstate(all="ignore"), serial_blas():
-        return _solve(problem, method, points, keep_path, tick)
+        return _solve(problem, method, points, keep_path)
 
 
-def _solve(
-    problem: Problem,
-    method: Method,
-    points: Points,
-    keep_path: bool,
-    tick: Callable[[], None] | None,
-) -> Solution:
+def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) -> Solution:
     marks, k = checkpoints(method.epochs, method.spacing), len(points.eta)
     basis = None
     if not method.solver.stochastic and diagonalises(problem, method.penalty):
@@ -133,8 +119,6 @@ def _solve(
         values[index, active], losses[index, active], slopes[index, active] = value, loss, slope
         if path is not None:
             path[index, active] = state.weights
-        if tick:
-            tick()
         if index == 0:
             # No trial ends at its start: SGD leaves an optimum, and a prox step a local one.
             reference = np.maximum(value, points.scale * problem.zero_loss)

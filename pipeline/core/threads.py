@@ -31,6 +31,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), thread_name_prefix="etasweep")
 
 
+def blas_description() -> str:
+    """NumPy's BLAS and the CPU kernels that it chose."""
+    own = [library for library in _blas().info() if "numpy" in library["filepath"]]
+    keys = ("internal_api", "version", "architecture")
+    return " ".join(str(library.get(key)) for library in own or _blas().info() for key in keys)
+
+
 def serial_blas() -> AbstractContextManager[Any]:
     """Keep the BLAS on one thread: how it splits a sum depends on how many it has."""
     thread_count()

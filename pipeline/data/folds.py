@@ -27,12 +27,6 @@ class Validation:
     folds: int = 0
     fraction: float = 0.0
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.folds, int) or self.folds == 1 or self.folds < 0:
-            raise UserError(f"validation.folds={self.folds} must be a whole number from 2.")
-        if not 0 <= self.fraction < 1:
-            raise UserError(f"validation.fraction={self.fraction} must lie between 0 and 1.")
-
     def partition(self, y: Array, stratify: bool, seed: int) -> list[Array]:
         """The rows of each block. Under a hold-out, block 0 trains and the others score."""
         n = len(y)
@@ -85,6 +79,12 @@ class Split:
         d = len(self.factor)
         weights = W[..., :d] * self.factor
         return weights, W[..., d:].sum(axis=-1) - weights @ self.centre
+
+    def in_solver_units(self, V: Array) -> Array:
+        """The inverse, for rows of weights that end in the intercept if there is one."""
+        d = len(self.factor)
+        weights = np.divide(V[:, :d], self.factor, out=0 * V[:, :d], where=self.factor != 0)
+        return np.hstack([weights, V[:, d:] + V[:, :d] @ self.centre[:, None]])
 
 
 class Folds:

@@ -54,6 +54,13 @@ def read_manifest(folder: Path) -> Json:
     return manifest
 
 
+def read_summary(folder: Path) -> Json:
+    read_manifest(folder)
+    if not (folder / "summary.json").exists():
+        raise UserError(f"The sweep in {folder} is unfinished. Run `etasweep resume` on it first.")
+    return read_json(folder / "summary.json")
+
+
 def redact(text: str) -> str:
     """The text with the password of any URI in it replaced by `***`."""
     return _PASSWORD.sub(r"\g<user>:***@", text)

@@ -7,8 +7,7 @@ from typing import Self
 
 import pandas as pd
 
-from pipeline.errors import UserError
-from pipeline.results.files import Json, atomic, read_json, read_manifest
+from pipeline.results.files import Json, atomic, read_manifest, read_summary
 
 INTERCEPT = "(intercept)"
 OUTCOME_COLOURS = {
@@ -48,8 +47,12 @@ class Tables:
         """`trials.parquet` is written last, so where it exists the other two are whole."""
         folder.mkdir(parents=True, exist_ok=True)
         for name in reversed(_NAMES):
-            with atomic(folder / f"{name}.parquet") as scratch, scratch.open("wb") as file:
-                getattr(self, name).to_parquet(file, index=False)
+            write_table(folder / f"{name}.parquet", getattr(self, name))
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        table.to_parquet(file, index=False)
 
 
 _NAMES = ("trials", "curves", "weights")
@@ -75,9 +78,6 @@ class Record(Tables):
 
 
 def read_record(folder: Path) -> Record:
-    manifest = read_manifest(folder)
-    if not (folder / "summary.json").exists():
-        raise UserError(f"The sweep in {folder} is unfinished. Run `etasweep resume` on it first.")
+    summary, manifest = read_summary(folder), read_manifest(folder)
     tables = Tables.read(folder)
-    summary = read_json(folder / "summary.json")
     return Record(tables.trials, tables.curves, tables.weights, folder, summary, manifest)

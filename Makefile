@@ -1,0 +1,70 @@
+# Every target sets up the environment it needs, in .venv, from the versions in requirements.lock.
+VENV ?= .venv
+BIN := $(VENV)/bin
+ARGS ?=
+SWEEP ?=
+
+# The first interpreter on PATH that pyproject.toml's requires-python allows.
+SUPPORTED := $(shell sed -n 's/^requires-python = ">=3\.\(.*\),<3\.\(.*\)"/range(\1, \2)/p' pyproject.toml)
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info[1] not in $(SUPPORTED))' 2>/dev/null \
+	&& echo $$python && break; done)
+LESSONS := $(filter-out overview,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
+
+.PHONY: help sweep ui report rerun resume list lessons test lint bench lock
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-8s %s\n", $$1, $$2}'
+
+sweep: $(VENV)/.base ## Run a sweep: the overview, or ARGS="data.path=FILE data.target=COLUMN"
+	@$(BIN)/etasweep run $(or $(ARGS),experiment=overview)
+
+ui: $(VENV)/.base ## Open the newest sweep, or SWEEP=NAME, in the MLflow UI
+	@$(BIN)/etasweep ui $(SWEEP) $(ARGS)
+
+report: $(VENV)/.base ## Build the report again; SWEEP="A B" compares sweeps
+	@$(BIN)/etasweep report $(SWEEP) $(ARGS)
+
+rerun: $(VENV)/.base ## Replay the newest sweep, or SWEEP=NAME, and compare
+	@$(BIN)/etasweep rerun $(SWEEP) $(ARGS)
+
+resume: $(VENV)/.base ## Finish an interrupted sweep
+	@$(BIN)/etasweep resume $(SWEEP) $(ARGS)
+
+list: $(VENV)/.base ## List the sweeps so far
+	@$(BIN)/etasweep list $(ARGS)
+
+lessons: $(VENV)/.base ## Run every lesson
+	@for lesson in $(LESSONS); do echo "== $$lesson"; \
+		$(BIN)/etasweep run experiment=$$lesson $(ARGS) || exit; done
+
+test: $(VENV)/.with-test ## Run the tests
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+lint: $(VENV)/.with-lint ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.with-bench ## Measure speed beside the peers; ARGS names some of the jobs
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: ## Pin the newest versions that pyproject.toml allows (needs uv)
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
+		--quiet --no-header --no-annotate --output-file requirements.lock
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Found no suitable Python. pyproject.toml says:" \
+		"$$(grep '^requires-python' pyproject.toml). Name one with PYTHON=PATH."; exit 2; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml requirements.lock pipeline/config/plugin.py | $(BIN)/pip
+	@echo "Installing etasweep and its libraries into $(VENV). This happens once."
+	@$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	@touch $@
+
+$(VENV)/.with-%: pyproject.toml requirements.lock pipeline/config/plugin.py | $(BIN)/pip
+	@echo "Installing the '$*' extra into $(VENV). This happens once."
+	@$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[$*]'
+	@touch $@ $(VENV)/.base

@@ -1,0 +1,2 @@
+# Run batches in this process
+{}

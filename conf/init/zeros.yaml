@@ -1,0 +1,2 @@
+# w₀ = 0
+_target_: pipeline.core.inits.Zeros

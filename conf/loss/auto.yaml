@@ -1,0 +1,2 @@
+# logistic for a target with two values, else squared
+_target_: null

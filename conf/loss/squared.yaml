@@ -1,0 +1,2 @@
+# (p − y)²
+_target_: pipeline.core.losses.squared.Squared

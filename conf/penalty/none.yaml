@@ -1,0 +1,2 @@
+# No penalty, so λ makes no extra trials
+_target_: pipeline.core.penalties.none.NoPenalty

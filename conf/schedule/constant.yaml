@@ -1,0 +1,2 @@
+# η at every step
+_target_: pipeline.core.schedules.Constant

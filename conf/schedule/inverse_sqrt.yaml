@@ -1,0 +1,2 @@
+# η / √t at update t
+_target_: pipeline.core.schedules.InverseSqrt

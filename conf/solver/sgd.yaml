@@ -1,0 +1,4 @@
+# gd on shuffled mini-batches
+_target_: pipeline.core.solvers.sgd.StochasticGradientDescent
+batch_size: 1
+unbiased: true # false leaves out the factor n under objective=total, to show what that slip does

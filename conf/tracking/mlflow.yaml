@@ -1,0 +1,3 @@
+# Log every trial to MLflow
+uri: null # null: MLFLOW_TRACKING_URI if it is set, else mlflow.db in output_dir
+experiment: etasweep

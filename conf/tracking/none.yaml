@@ -1,0 +1,2 @@
+# Write the sweep's files only
+{}

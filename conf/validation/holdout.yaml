@@ -1,0 +1,2 @@
+# One split of the training rows
+fraction: 0.2

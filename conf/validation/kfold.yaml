@@ -1,0 +1,2 @@
+# Cross-validation, stratified for two classes
+folds: 5

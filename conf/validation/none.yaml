@@ -1,0 +1,2 @@
+# No scores, so nothing chooses between values of λ
+{}

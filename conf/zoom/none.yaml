@@ -1,0 +1,2 @@
+# The first grid only
+rounds: 0

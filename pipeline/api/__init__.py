@@ -1,0 +1,125 @@
+"""The Python interface. Its keys are those of the command line; see docs/python.md.
+
+Each function imports what it needs when it is called, so that the command starts quickly.
+"""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline.errors import UserError
+from pipeline.sweep.observer import Observer
+
+if TYPE_CHECKING:
+    from pipeline.api.results import Results
+    from pipeline.data.spec import Source
+    from pipeline.results.files import Json
+    from pipeline.sweep.spec import Sweep
+
+__all__ = ["Observer", "UserError", "load", "report", "rerun", "resume", "run"]
+
+
+def run(
+    *overrides: str,
+    data: Any = None,
+    y: Any = None,
+    target: str | None = None,
+    config_dir: str | Path | None = None,
+    observer: Observer | None = None,
+    **keys: Any,
+) -> Results:
+    """Run a sweep.
+
+    `overrides` are as on the command line. `keys` say the same in Python: a list sweeps, `lam` is
+    `lambda`, and `__` is a dot. `data` is a built-in's name, a `Path`, a DataFrame with a `target`
+    column, or a dense or sparse array with `y`.
+    """
+    from pipeline.config.app import compose
+    from pipeline.config.overrides import from_python
+
+    if isinstance(data, str | Path):
+        keys["data.path" if isinstance(data, Path) or "." in data else "data"], data = data, None
+    if target is not None:
+        keys["data.target"] = target
+    words = [*overrides, *(from_python(key, value) for key, value in keys.items())]
+    folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
+    sweep = prepare(compose(words, folder), words, folder, _table(data, y))
+
+    from pipeline.api.stages import start
+
+    return start(sweep, observer or Observer())
+
+
+def prepare(
+    configs: list[Json], words: Sequence[str], folder: Path | None, table: Source | None = None
+) -> Sweep:
+    """Check a sweep's configs. `words` and `folder` are the overrides and configs that made it."""
+    from pipeline.config.build import anchor, build
+
+    anchor(configs, folder)
+    if table is not None:
+        for config in configs:
+            config["data"] |= {"source": None, "path": None}
+    command = ["etasweep", "run", *words, *(["--config-dir", str(folder)] if folder else [])]
+    return build(configs, shlex.join([*command, *(["data.path=FILE"] if table else [])]), table)
+
+
+def load(sweep: str | Path | None = None, **changes: Any) -> Results:
+    """Open a stored sweep by its folder, name or MLflow run id; by default the newest."""
+    from pipeline.api.results import Results
+    from pipeline.api.stored import locate
+    from pipeline.results.record import read_record
+
+    return Results(**vars(read_record(locate(sweep, _changes(changes)))))
+
+
+def rerun(
+    sweep: str | Path | None = None,
+    *,
+    data: Any = None,
+    y: Any = None,
+    observer: Observer | None = None,
+    **changes: Any,
+) -> Results:
+    """Replay a stored sweep as a new one. The result's `comparison` says if it was reproduced."""
+    from pipeline.api import stored
+
+    return stored.rerun(sweep, _changes(changes), _table(data, y), observer or Observer())
+
+
+def resume(
+    sweep: str | Path | None = None,
+    *,
+    data: Any = None,
+    y: Any = None,
+    observer: Observer | None = None,
+    **changes: Any,
+) -> Results:
+    """Finish an interrupted sweep, and log whatever MLflow still lacks."""
+    from pipeline.api import stored
+
+    return stored.resume(sweep, _changes(changes), _table(data, y), observer or Observer())
+
+
+def report(*sweeps: str | Path, **changes: Any) -> Path:
+    """Build a sweep's report again, or one comparison of several. Returns the page."""
+    from pipeline.api import stored
+
+    return stored.report(sweeps, _changes(changes))
+
+
+def _table(data: Any, y: Any) -> Source | None:
+    if data is None:
+        if y is not None:
+            raise UserError("y goes with a table in memory. Pass that as data=.")
+        return None
+    from pipeline.data.memory import InMemory
+
+    return InMemory(data, y)
+
+
+def _changes(keys: dict[str, Any]) -> dict[str, str]:
+    return {key.replace("__", "."): str(value) for key, value in keys.items()}

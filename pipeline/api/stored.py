@@ -1,0 +1,86 @@
+"""What can be done with a sweep that is already stored."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.api import stages
+from pipeline.api.results import Results, load_model
+from pipeline.data.spec import Source
+from pipeline.results import catalog
+from pipeline.results.files import read_manifest, read_summary
+from pipeline.results.record import read_record
+from pipeline.sweep.compare import compare
+from pipeline.sweep.observer import Observer
+from pipeline.tracking.receipt import read_receipt
+
+Changes = Mapping[str, str]
+Name = str | Path | None
+
+
+def locate(sweep: Name, changes: Changes) -> Path:
+    """A sweep's folder. One that only MLflow knows is downloaded into the output folder."""
+    home = catalog.output_dir(changes)
+    if folder := catalog.find(sweep, home):
+        return folder
+    from pipeline.tracking.fetch import fetch
+
+    uri = changes.get("tracking.uri") or os.environ.get("MLFLOW_TRACKING_URI") or None
+    with stages.writing(home):
+        return catalog.adopt(home, lambda into: fetch(str(sweep), home, uri, into))
+
+
+def _here(folder: Path, changes: Changes) -> dict[str, str]:
+    """The changes, plus where the sweep now lies and where it was logged."""
+    here = {"output_dir": str(catalog.home_of(folder, catalog.output_dir(changes)))}
+    if uri := read_receipt(folder).get("uri"):
+        here["tracking.uri"] = uri
+    return here | dict(changes)
+
+
+def rerun(sweep: Name, changes: Changes, table: Source | None, observer: Observer) -> Results:
+    from pipeline.config.replay import thaw
+
+    folder = locate(sweep, changes)
+    original = read_record(folder)
+    frozen = thaw(original.manifest, {"executor": "local"} | _here(folder, changes), table)
+    replay = replace(frozen, name=f"{frozen.name}-rerun")
+    results = stages.start(replay, observer, original.manifest)
+    return replace(results, comparison=compare(original, results))
+
+
+def resume(sweep: Name, changes: Changes, table: Source | None, observer: Observer) -> Results:
+    from pipeline.config.replay import thaw, thaw_site
+
+    folder = locate(sweep, changes)
+    manifest, here = read_manifest(folder), _here(folder, changes)
+    site = thaw_site(manifest, here)
+    return stages.carry_on(folder, site, lambda: thaw(manifest, here, table), observer)
+
+
+def report(sweeps: Sequence[Name], changes: Changes) -> Path:
+    from pipeline.report import page
+
+    page.prepare()
+    records = [read_record(locate(sweep, changes)) for sweep in sweeps or [None]]
+    first = records[0]
+    if len(records) > 1:
+        home = catalog.home_of(first.folder, catalog.output_dir(changes))
+        with stages.writing(home):
+            return page.compare(records, home / "comparisons" / f"{datetime.now():%Y-%m-%d_%H%M%S}")
+    figures: Sequence[str] = first.manifest["configs"][0]["figures"]
+    if figures:
+        from pipeline.config.replay import thaw_site
+
+        figures = thaw_site(first.manifest, {}).figures
+    with stages.writing(first.folder):
+        return page.build(first, figures)
+
+
+def predict(sweep: Name, changes: Changes, table: Path, winner: int | None) -> pd.DataFrame:
+    folder = locate(sweep, changes)
+    return load_model(folder, read_summary(folder), winner).predict(table)

@@ -1,0 +1,70 @@
+"""The `etasweep` command: parse, call the interface, print."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+
+from pipeline.cli import commands
+from pipeline.cli.terminal import Terminal
+from pipeline.errors import UserError
+
+_SWEEP = "a sweep's folder, name or MLflow run id; by default the newest"
+_COMMANDS = {
+    "run": ("[KEY=VALUE ...]", "run a sweep; `etasweep run --help` lists the keys"),
+    "ui": ("[SWEEP] [--port N]", "start the MLflow UI and print the link to a sweep's trials"),
+    "report": ("[SWEEP ...]", "build the report again; several sweeps give one comparison"),
+    "predict": ("[SWEEP] FILE [--out OUT.csv]", "apply a sweep's winner to new rows"),
+    "rerun": ("[SWEEP]", "replay a sweep and compare: exit 0 if it is reproduced, 1 if not"),
+    "resume": ("[SWEEP]", "finish an interrupted sweep, and log what MLflow still lacks"),
+    "list": ("", "list the sweeps so far, with their winners"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status 2 is a mistake in the input, and 130 an interruption."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    chosen = _parser().parse_args(words[:1] or ["--help"])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    terminal = Terminal()
+    try:
+        with terminal:
+            if chosen.command == "run":
+                return commands.run(words[1:], terminal)
+            options = _options(chosen.command).parse_intermixed_args(words[1:])
+            return getattr(commands, f"{chosen.command}_")(options, terminal)
+    except UserError as error:
+        terminal.fail(f"Error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        terminal.fail("Interrupted.")
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:9}{summary}" for name, (_, summary) in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="etasweep",
+        usage="etasweep COMMAND ...",
+        description=f"Find the step size and penalty for a linear model.\n\ncommands:\n{listing}",
+        epilog="example:\n  etasweep run data.path=houses.csv data.target=price",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    return parser
+
+
+def _options(command: str) -> argparse.ArgumentParser:
+    usage, summary = _COMMANDS[command]
+    parser = argparse.ArgumentParser(
+        prog=f"etasweep {command}",
+        usage=f"etasweep {command} {usage} [output_dir=FOLDER]",
+        description=summary,
+    )
+    parser.add_argument("words", nargs="*", metavar="SWEEP", help=_SWEEP)
+    if command == "ui":
+        parser.add_argument("--port", type=int, default=5000, help="tried first (default 5000)")
+    if command == "predict":
+        parser.add_argument("--out", help="the CSV file to write (default: standard output)")
+        parser.add_argument("--winner", type=int, help="which one, if there are several data sets")
+    return parser

@@ -1,0 +1,124 @@
+"""What the command prints. Results go to standard output, and progress to standard error."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from pipeline.results.files import redact
+from pipeline.sweep.observer import Observer
+
+if TYPE_CHECKING:
+    from pipeline.api.results import Results
+
+_QUIET_SECONDS = 2.0  # between plain lines of progress
+_CONTROLS = {code: " " for code in (*range(32), *range(127, 160)) if code != ord("\n")}
+
+
+class Terminal(Observer):
+    def __init__(self) -> None:
+        # Users' names and cells are printed as they are, never read as markup.
+        self._out, self._err = (
+            Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+            for stderr in (False, True)
+        )
+        self._bar: Progress | None = None
+        self._folder: Path | None = None
+        self._spoke = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._clear()
+
+    def started(self, folder: Path) -> None:
+        self._folder = folder
+
+    def progress(self, round: int, done: int, total: int) -> None:
+        self._show(f"Round {round}: {done:,} of {total:,} trials", done, total)
+
+    def stage(self, name: str) -> None:
+        self._show(name, 0, None)
+
+    def warn(self, message: str) -> None:
+        self._err.print(_plain(f"Warning: {redact(message)}"), style="yellow")
+
+    def _show(self, text: str, done: int, total: int | None) -> None:
+        if not self._err.is_terminal:
+            if time.monotonic() - self._spoke > _QUIET_SECONDS:
+                self._err.print(text)
+                self._spoke = time.monotonic()
+            return
+        if self._bar is None:
+            columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn()
+            self._bar = Progress(*columns, TimeElapsedColumn(), console=self._err, transient=True)
+            self._bar.add_task(text, total=None)
+            self._bar.start()
+        (task,) = self._bar.tasks
+        task.total, task.finished_time = total, None
+        self._bar.update(task.id, description=text, completed=done)
+
+    def _clear(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def say(self, text: str, style: str | None = None) -> None:
+        self._clear()
+        self._out.print(_plain(text), style=style)
+
+    def fail(self, message: str) -> None:
+        self._err.print(_plain(redact(message)), style="red")
+        if self._folder:
+            self._err.print(f"To finish this sweep: etasweep resume {_typed(self._folder)}")
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        for row in (header, *rows):
+            line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+            self.say(line.rstrip(), style="bold" if row is header else None)
+
+    def summary(self, results: Results) -> None:
+        summary, folder, logged = results.summary, results.folder, results.logged
+        for data in (winner["data"] for winner in summary["winners"]):
+            self.say(
+                f"Data: {data['name']}, predicting {data['target']}. Rows: {data['n_rows']:,}, of "
+                f"which {data['n_test']:,} for the test. Features: {len(data['features']):,}."
+            )
+            for note in data["notes"]:
+                self.say(f"  {note}")
+        counts = ", ".join(f"{count:,} {name}" for name, count in summary["outcomes"].items())
+        rounds = results.trials["round"].max() + 1
+        self.say(
+            f"Trials: {len(results.trials):,} in {rounds} round{'s' * int(rounds > 1)}; {counts}."
+        )
+        headline, _, rest = results.verdict.partition("\n")
+        self.say(f"\n{headline}", style="bold")
+        self.say(f"{rest}\n")
+        report = folder / "report.html"
+        self.say(f"Report: {_near(report)}" if report.exists() else f"Files: {_near(folder)}")
+        if logged and logged.complete:
+            elsewhere = folder.parents[1] != Path.cwd() / "outputs"
+            command = f"etasweep ui {_typed(folder)}" if elsewhere else "etasweep ui (or: make ui)"
+            self.say(f"MLflow: {logged.link or command}")
+        elif logged:
+            self.say(f"MLflow: not all logged. Later, run: etasweep resume {_typed(folder)}")
+
+
+def _plain(text: str) -> str:
+    return text.translate(_CONTROLS)
+
+
+def _near(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _typed(path: Path) -> str:
+    return shlex.quote(_near(path))

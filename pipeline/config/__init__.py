@@ -1,0 +1,1 @@
+"""Hydra: from overrides to a checked `Sweep`."""

@@ -1,0 +1,220 @@
+"""Checks resolved configs and turns them into a `Sweep`. Nothing runs unless all of them pass."""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pipeline.config.expand import AXES, dotted
+from pipeline.config.parts import Parts, importing_from, locate
+from pipeline.core.objective import OBJECTIVES
+from pipeline.data.folds import SCALES, Validation
+from pipeline.data.spec import DataSpec, Source
+from pipeline.errors import UserError, nearest
+from pipeline.results.files import Json, redact
+from pipeline.sweep.axis import Axis, Value, parse_axis
+from pipeline.sweep.spec import Cluster, Grid, Setting, Site, Sweep, Tracking, Zoom, check_size
+
+SITE_KEYS = ("output_dir", "tracking", "executor", "report", "figures")
+_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "name", "description")
+_COLUMNS = (*AXES, "objective", "seed", "epochs", "init", "loss", "penalty", "solver", "schedule")
+_MAX_EPOCHS = 10**9
+_MAX_CURVE = 1_000_000
+
+
+def build(configs: Sequence[Json], command: str, table: Source | None = None) -> Sweep:
+    """`table` stands in for the configured data, for a sweep on a table in memory."""
+    first, parts = configs[0], Parts()
+    for key in _SWEEP_KEYS:
+        if any(config[key] != first[key] for config in configs):
+            raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
+    labels, constants = _labels(configs)
+    with importing_from(first["code_folders"]):
+        grids = [_grid(c, own, parts, table) for c, own in zip(configs, labels, strict=True)]
+    check_size(sum(grid.eta.least_size() * grid.lam.least_size() for grid in grids))
+    zoom, data = first["zoom"], grids[0].setting.data
+    frozen = deepcopy(list(configs))
+    for config in frozen:
+        if config["tracking"].get("uri"):
+            config["tracking"]["uri"] = redact(config["tracking"]["uri"])
+    return Sweep(
+        grids=tuple(grids),
+        zoom=Zoom(_whole("zoom.rounds", zoom["rounds"], 0), _real("zoom.tol", zoom.get("tol", 0))),
+        batch_trials=first["batch_trials"] and _whole("batch_trials", first["batch_trials"], 1),
+        site=build_site(first),
+        name=str(first["name"] or first["choices"].get("experiment") or data.name),
+        description=first["description"],
+        command=redact(command),
+        configs=frozen,
+        constants=constants,
+        own_code=tuple(parts.own_code),
+    )
+
+
+def anchor(configs: Sequence[Json], config_dir: Path | None) -> None:
+    """Make every path absolute, so that the configs mean the same from any working folder."""
+    folders = [str(folder) for folder in (Path.cwd(), config_dir) if folder]
+    for config in configs:
+        config["code_folders"] = list(dict.fromkeys([*config.get("code_folders", []), *folders]))
+        config["output_dir"] = _absolute(config["output_dir"])
+        for key in ("path", "test_path"):
+            config["data"][key] = config["data"][key] and _absolute(config["data"][key])
+
+
+def _absolute(path: object) -> str:
+    return str(Path(os.path.expanduser(str(path))).resolve())  # noqa: PTH111 - leaves "~x" alone
+
+
+def build_site(config: Json) -> Site:
+    tracking = cluster = None
+    if node := config["tracking"]:
+        named = os.environ.get("MLFLOW_TRACKING_URI") or None
+        # A stored address has lost its password, which the environment may still hold.
+        uri = named if node["uri"] in (None, named and redact(named)) else node["uri"]
+        tracking = Tracking(uri, str(node["experiment"]))
+    if node := config["executor"]:
+        workers = node["workers"] and _whole("executor.workers", node["workers"], 1)
+        cluster = Cluster(node["address"], workers)
+    figures = tuple(config["figures"])
+    with importing_from(config["code_folders"]):
+        for figure in figures:
+            locate("figures", figure)
+    report = _switch("report", config["report"])
+    return Site(Path(config["output_dir"]), tracking, cluster, report, figures)
+
+
+def _grid(config: Json, labels: Json, parts: Parts, table: Source | None) -> Grid:
+    penalty, solver, schedule = (parts.option(config, g) for g in ("penalty", "solver", "schedule"))
+    if reason := solver.value.refusal(penalty.value, schedule.value):
+        raise UserError(
+            f"solver={solver.name} cannot run with penalty={penalty.name} and "
+            f"schedule={schedule.name}: {reason}."
+        )
+    eta, lam = (parse_axis(key, config[key]) for key in AXES)
+    if penalty.value.quadratic and not penalty.value.curvature:
+        lam = Axis((Value(0.0),))
+    if any(lam.relative) and not 0 < penalty.value.kink < math.inf:
+        raise UserError(
+            f"penalty={penalty.name} has no lambda_max: no λ is the least that gives all zeros. "
+            "Give lambda as a number, or use penalty=l1 or penalty=elastic_net."
+        )
+    epochs = config["epochs"]
+    epochs = None if epochs == "auto" else _whole("epochs", epochs, 1, _MAX_EPOCHS)
+    spacing = _real("curve_spacing", config["curve_spacing"])
+    if min(3 / (spacing or 1e-300), epochs or math.inf) > _MAX_CURVE / 10:
+        raise UserError(
+            f"curve_spacing={spacing:g} records too many points. Give epochs of at most "
+            f"{_MAX_CURVE // 10:,}, or a larger spacing."
+        )
+    setting = Setting(
+        data=_data(config["data"], parts, table),
+        validation=_validation(config),
+        loss=parts.option(config, "loss") if config["loss"].get("_target_") else None,
+        penalty=penalty,
+        solver=solver,
+        schedule=schedule,
+        objective=_one_of("objective", config["objective"], OBJECTIVES),
+        epochs=epochs,
+        tol=_real("tol", config["tol"]),
+        spacing=spacing,
+    )
+    seed = _whole("seed", config["seed"], 0)
+    return Grid(setting, parts.option(config, "init"), seed, eta, lam, labels)
+
+
+def _validation(config: Json) -> Validation:
+    node = config["validation"]
+    folds = _whole("validation.folds", node["folds"], 2) if "folds" in node else 0
+    fraction = _real("validation.fraction", node.get("fraction", 0.0))
+    if "fraction" in node and not 0 < fraction < 1:
+        raise UserError(f"validation.fraction={fraction:g} must lie between 0 and 1.")
+    return Validation(folds, fraction)
+
+
+def _data(node: Json, parts: Parts, table: Source | None) -> DataSpec:
+    defaults = {field.name: field.default for field in fields(DataSpec)}
+    keys = dict(node)
+    for key, value in node.items():
+        if key not in defaults:
+            raise UserError(f"There is no key 'data.{key}'. {nearest(key, defaults)}")
+        if isinstance(defaults[key], tuple):
+            keys[key] = tuple(map(str, value if isinstance(value, list) else [value]))
+    if table is not None:
+        keys |= {"source": table, "path": None, "name": "table"}
+    elif node["path"]:
+        keys |= {"source": None, "name": Path(node["path"]).stem}
+    elif node.get("source"):
+        keys["source"] = parts.build("data.source", node["source"])
+    else:
+        raise UserError(
+            "This sweep ran on a table in memory, which is not stored. "
+            "Give it again, as `data=` in Python."
+        )
+    keys["target"] = None if node["target"] is None else str(node["target"])
+    _one_of("data.scale", node["scale"], SCALES)
+    _switch("data.intercept", node["intercept"])
+    return DataSpec(**keys)
+
+
+def _labels(configs: Sequence[Json]) -> tuple[list[Json], Json]:
+    """Each config's values of the keys that vary, and the values of those that do not."""
+    rows = []
+    for config in configs:
+        nodes = dotted(config, *_SWEEP_KEYS, "choices", "cases", "code_folders")
+        nodes |= {group: config["choices"][group] for group in ("data", "validation")}
+        unshown = (*_COLUMNS, "data.name")
+        if config["data"]["path"] or not config["data"]["source"]:
+            unshown += ("data", *(key for key in nodes if key.startswith("data.source")))
+        rows.append(
+            {
+                key: json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
+                for key, value in nodes.items()
+                if not isinstance(value, dict) and key not in unshown and "_target_" not in key
+            }
+        )
+    seen: dict[str, set[Any]] = {}
+    for row in rows:
+        for key, value in row.items():
+            seen.setdefault(key, set()).add(value)
+    labels: list[Json] = [{} for _ in rows]
+    for key in (key for key, values in seen.items() if len(values) > 1):
+        column = [row.get(key) for row in rows]
+        numeric = all(type(value) in (int, float) for value in seen[key] - {None})
+        for label, value in zip(labels, column, strict=True):
+            absent = math.nan if numeric else None
+            label[key] = absent if value is None else value if numeric else _spelling(value)
+    constants = {key: value for key, (value, *others) in seen.items() if not others}
+    return labels, {key: value for key, value in constants.items() if value not in (None, "[]")}
+
+
+def _spelling(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _real(key: str, value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value < math.inf:
+        raise UserError(f"{key}={value} must be a number from 0.")
+    return float(value)
+
+
+def _whole(key: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
+    if type(value) not in (int, float) or not least <= value <= most or value % 1:
+        limit = f" to {most:,}" if most < 2**63 - 1 else ""
+        raise UserError(f"{key}={value} must be a whole number from {least}{limit}.")
+    return int(value)
+
+
+def _one_of(key: str, value: Any, options: Sequence[str]) -> str:
+    if value not in options:
+        raise UserError(f"{key}={value} does not exist. {nearest(str(value), options)}")
+    return str(value)
+
+
+def _switch(key: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise UserError(f"{key}={value} must be true or false.")
+    return value

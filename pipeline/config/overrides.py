@@ -1,0 +1,88 @@
+"""Turns what people type, or pass from Python, into overrides that Hydra reads as they meant."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from pipeline.data.spec import DataSpec
+from pipeline.errors import UserError
+
+PATH_KEYS = ("data.path", "data.test_path", "output_dir", "tracking.uri", "executor.address")
+LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.default, tuple))
+_ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
+_TEXT_KEYS = ("data.target", "data.sheet", *_ONE_TEXT, *PATH_KEYS)
+_CLOSING = {"[": "]", "(": ")", "{": "}"}
+
+
+def protect(override: str) -> str:
+    """Quote the value of a key that holds a name or a path, so that Hydra takes it as text."""
+    key, assigns, value = override.partition("=")
+    bare = key.lstrip("+")
+    if not assigns and not key.startswith("~"):
+        raise UserError(f"{override!r} is not an override. Write KEY=VALUE, as in eta=0.1.")
+    if bare in LIST_KEYS:
+        return f"{key}={','.join(_list(item) for item in _split(value))}"
+    if bare not in _TEXT_KEYS or (value == "null" and bare != "data.target"):
+        return override
+    if bare in PATH_KEYS and _exists(value):
+        return f"{key}={quote(value)}"
+    # A comma sweeps, but not one inside a name such as "Price, USD".
+    items = [value] if bare in _ONE_TEXT or ", " in value else _split(value)
+    return f"{key}={','.join(_text(item, interpolate=bare in PATH_KEYS) for item in items)}"
+
+
+def from_python(key: str, value: object) -> str:
+    """A list sweeps, unless the key itself holds a list. A string is taken as if it were typed."""
+    key = "lambda" if key == "lam" else key.replace("__", ".")
+    many = isinstance(value, Iterable) and not isinstance(value, str)
+    items = list(value) if many else [value]  # type: ignore[call-overload]
+    if key in (*LIST_KEYS, "cases", "figures"):
+        return f"{key}=[{','.join(quote(str(item)) for item in items)}]"
+    if not items:
+        raise UserError(f"{key} has no values.")
+    spell = quote if key in _TEXT_KEYS else str
+    return f"{key}={','.join('null' if item is None else spell(str(item)) for item in items)}"
+
+
+def quote(text: str, interpolate: bool = False) -> str:
+    if not interpolate:
+        text = re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + r"\${", text)
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _exists(path: str) -> bool:
+    try:
+        return Path(path).expanduser().exists()
+    except (OSError, RuntimeError):
+        return False
+
+
+def _text(item: str, interpolate: bool = False) -> str:
+    quoted = len(item) > 1 and item[0] == item[-1] and item[0] in "'\""
+    return quote(item[1:-1].replace(f"\\{item[0]}", item[0]) if quoted else item, interpolate)
+
+
+def _list(text: str) -> str:
+    inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+    return f"[{','.join(_text(item) for item in _split(inner) if item)}]"
+
+
+def _split(text: str) -> list[str]:
+    """At the commas outside brackets and quotes. An apostrophe inside a word opens nothing."""
+    items, awaited = [""], list[str]()
+    for character in text:
+        before = items[-1].rstrip()[-1:]
+        if awaited and character == awaited[-1] and before != "\\":
+            awaited.pop()
+        elif awaited and awaited[-1] in "'\"":
+            pass
+        elif character in _CLOSING or (character in "'\"" and before in "[,"):
+            awaited.append(_CLOSING.get(character, character))
+        elif character == "," and not awaited:
+            items.append("")
+            continue
+        items[-1] += character
+    return [item.strip() for item in items]

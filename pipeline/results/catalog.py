@@ -1,0 +1,100 @@
+"""The sweeps in an output folder: making a new one, and finding the others."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from pipeline.errors import UserError, nearest
+from pipeline.results.files import Json, read_json, read_manifest, write_json
+
+RUN_ID = re.compile(r"[0-9a-f]{32}")
+
+
+def output_dir(changes: Mapping[str, str]) -> Path:
+    return Path(changes.get("output_dir", "outputs")).expanduser().resolve()
+
+
+def adopt(output_dir: Path, download: Callable[[Path], Path]) -> Path:
+    """Put a sweep that was made elsewhere among the others, whole or not at all."""
+    (output_dir / "sweeps").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output_dir / "sweeps", prefix=".") as scratch:
+        fetched = download(Path(scratch, "sweep"))
+        manifest = read_manifest(fetched)
+        folder = output_dir / "sweeps" / _file_name(manifest["name"])
+        if folder.exists() and read_manifest(folder)["id"] != manifest["id"]:
+            folder = folder.with_name(f"{folder.name}-{_file_name(manifest['id'])[:8]}")
+        return folder if folder.exists() else fetched.rename(folder)
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.") or "sweep"
+
+
+def create(output_dir: Path, manifest: Json) -> Path:
+    """A new sweep's folder, which never exists without its manifest. Sets the manifest's name."""
+    stem = f"{datetime.now():%Y-%m-%d_%H%M%S}_{_file_name(manifest['name'][:50])}"
+    scratch = output_dir / "sweeps" / f".{manifest['id']}"
+    scratch.mkdir(parents=True)
+    try:
+        for number in count(1):
+            folder = scratch.with_name(stem if number == 1 else f"{stem}-{number}")
+            manifest["name"] = folder.name
+            write_json(scratch / "manifest.json", manifest)
+            try:
+                return scratch.rename(folder)
+            except OSError:
+                if not folder.exists():
+                    raise
+        raise AssertionError
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def sweeps(output_dir: Path) -> list[Path]:
+    """Oldest first."""
+    found = output_dir.glob("sweeps/[!.]*/manifest.json")
+    return sorted((manifest.parent for manifest in found), key=_age)
+
+
+def _age(folder: Path) -> str:
+    """A damaged sweep sorts first, so that it does not hide the others."""
+    try:
+        return str(read_json(folder / "manifest.json")["created"])
+    except (UserError, KeyError):
+        return ""
+
+
+def find(sweep: str | Path | None, output_dir: Path) -> Path | None:
+    """A sweep by its folder, name or run id; by default the newest. None for a foreign run id."""
+    for folder in [Path(sweep).expanduser(), output_dir / "sweeps" / sweep] if sweep else []:
+        if (folder / "manifest.json").is_file():
+            return folder.resolve()
+    known, name = sweeps(output_dir), str(sweep)
+    if sweep and RUN_ID.fullmatch(name):
+        return next((folder for folder in known if name in _ids(folder)), None)
+    if not known:
+        raise UserError(
+            f"There is no sweep {f'{name!r} ' if sweep else ''}in {output_dir}. "
+            "Start one with `etasweep run`, or name another folder with output_dir=FOLDER."
+        )
+    # The name that a user gave follows the date and time.
+    given = re.compile(rf"[\d-]+_\d+_{re.escape(name)}(-\d+)?")
+    matches = [folder for folder in known if not sweep or given.fullmatch(folder.name)]
+    if not matches:
+        advice = nearest(name, [folder.name for folder in reversed(known)])
+        raise UserError(f"There is no sweep {name!r} in {output_dir}. {advice}")
+    return matches[-1]
+
+
+def _ids(folder: Path) -> list[str | None]:
+    files = {"manifest.json": "id", "tracking.json": "run_id"}
+    return [read_json(folder / f).get(key) for f, key in files.items() if (folder / f).exists()]
+
+
+def home_of(folder: Path, otherwise: Path) -> Path:
+    """The output folder that holds a sweep now, wherever it first ran."""
+    return folder.parents[1] if folder.parent.name == "sweeps" else otherwise

@@ -1,0 +1,127 @@
+"""The values that `eta` and `lambda` take."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.errors import UserError
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_PLAIN = rf"(?P<number>{_NUMBER})(?:\*\*(?P<power>{_NUMBER}))?"
+_VALUE = {
+    "eta": re.compile(rf"{_PLAIN}(?P<unit>/L)?"),
+    "lambda": re.compile(rf"(?:{_PLAIN})?(?P<unit>(?:^|(?<=[\d.])\*)lambda_max)?"),
+}
+_EXAMPLES = {
+    "eta": "a number, auto, a range such as 1e-5..1 or 1e-3..1:20, or a value such as 1.99/L",
+    "lambda": "a number, auto, a range such as 1e-5..1e5, or a value such as 0.5*lambda_max",
+}
+
+
+def tidy(number: float, digits: int = 12) -> float:
+    """Without the rounding error of the arithmetic that made it: 0.3, not 0.30000000000000004."""
+    return float(f"{number:.{digits}g}")
+
+
+@dataclass(frozen=True)
+class Value:
+    number: float
+    relative: bool = False
+
+    def at(self, unit: float) -> float:
+        return self.number * unit if self.relative else self.number
+
+
+@dataclass(frozen=True)
+class LogRange:
+    low: Value
+    high: Value
+    count: int | None = None
+    base: float = 10.0
+    """Without a count, the ratio between neighbours."""
+
+    def size(self, unit: float) -> int:
+        low, high = self.low.at(unit), self.high.at(unit)
+        if not 0 < low <= high:
+            raise UserError(
+                f"The range from {low:g} to {high:g} is empty. "
+                "A range runs upwards, from a value above 0."
+            )
+        steps = (math.log(high) - math.log(low)) / math.log(self.base)
+        return self.count or max(round(steps), low < high) + 1
+
+    def at(self, unit: float) -> list[float]:
+        size = self.size(unit)
+        shared = unit if self.low.relative and self.high.relative else 1.0
+        low, high = (math.log10(end.at(unit) / shared) for end in (self.low, self.high))
+        step = (high - low) / max(size - 1, 1)
+        return [tidy(10 ** (low + i * step)) * shared for i in range(size)]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Relative values count in a unit that the data sets: 1/L for η, λ_max for λ."""
+
+    items: tuple[Value | LogRange, ...] = ()
+    auto: bool = False
+
+    @property
+    def movable(self) -> bool:
+        return self.auto or any(isinstance(item, LogRange) for item in self.items)
+
+    @property
+    def relative(self) -> list[bool]:
+        """For each value and each end of a range."""
+        ends = ((i.low, i.high) if isinstance(i, LogRange) else (i,) for i in self.items)
+        return [end.relative for pair in ends for end in pair]
+
+    def least_size(self) -> int:
+        """A lower bound that needs no data."""
+        ranges = [item for item in self.items if isinstance(item, LogRange)]
+        sizes = (r.size(1.0) if r.low.relative == r.high.relative else r.count or 1 for r in ranges)
+        return self.auto + len(self.items) - len(ranges) + sum(sizes)
+
+    def values(self, unit: float, auto: Sequence[float]) -> list[float]:
+        values = list(auto) if self.auto else []
+        for item in self.items:
+            values += item.at(unit) if isinstance(item, LogRange) else [item.at(unit)]
+        return list(dict.fromkeys(values))
+
+
+def parse_axis(key: str, given: object) -> Axis:
+    entries = given if isinstance(given, list) else [given]
+    if not entries:
+        raise UserError(f"{key} has no values. Give {_EXAMPLES[key]}.")
+    items = tuple(_item(key, str(entry).replace(" ", "")) for entry in entries if entry != "auto")
+    return Axis(items, "auto" in entries)
+
+
+def _item(key: str, text: str) -> Value | LogRange:
+    if ".." not in text:
+        return _value(key, text, text)[0]
+    span, counted, count = text.partition(":")
+    (low, base), (high, _) = (_value(key, end, text) for end in span.split("..", 1))
+    if counted and not (count.isdecimal() and int(count) >= 2):
+        raise UserError(f"{key}={text}: the count after ':' must be a whole number from 2.")
+    if low.number == 0 or (low.relative == high.relative and low.number > high.number):
+        raise UserError(f"{key}={text} is an empty range. It must run upwards, from above 0.")
+    return LogRange(low, high, int(count) if counted else None, base)
+
+
+def _value(key: str, text: str, whole: str) -> tuple[Value, float]:
+    """The value, and the base if it is written as a power."""
+    match = _VALUE[key].fullmatch(text)
+    if not text or not match:
+        raise UserError(f"{key}={whole} is not understood. Give {_EXAMPLES[key]}.")
+    number, base = float(match["number"] or 1), 10.0
+    if match["power"] and number > 0:
+        base = number if number > 1 else base
+        try:
+            number **= float(match["power"])
+        except OverflowError:
+            number = math.inf
+    if not 0 <= number < math.inf or (number == 0 and key == "eta"):
+        least = "above 0" if key == "eta" else "0 or more"
+        raise UserError(f"{key}={whole} is not allowed: {key} must be finite and {least}.")
+    return Value(number, bool(match["unit"])), base

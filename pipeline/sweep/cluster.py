@@ -1,0 +1,76 @@
+"""Batches on Dask. Workers get the data once, over the network, and write nothing."""
+
+import logging
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from distributed import Client, LocalCluster, WorkerPlugin, get_worker
+
+from pipeline.core.threads import thread_count
+from pipeline.errors import UserError
+from pipeline.sweep.spec import Cluster
+
+Task = Callable[[Any], Any]
+
+
+class _Resident(WorkerPlugin):
+    """Holds a task and its data on every worker. Unlike scattered data, it reaches late joiners."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+
+def _call_resident(name: str, argument: Any) -> Any:
+    resident: Any = get_worker().plugins[name]
+    return resident.task(argument)
+
+
+@contextmanager
+def on_dask(
+    cluster: Cluster, own_code: Sequence[Path]
+) -> Iterator[tuple[Executor, Callable[[Task], Task]]]:
+    """An executor, and a function that settles a task on the workers and gives a light stand-in."""
+    with ExitStack() as stack:
+        for module in list(sys.modules.values()):
+            if getattr(module, "__dict__", {}).get("__file__") in map(str, own_code):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        address = cluster.address or stack.enter_context(_local(cluster.workers or thread_count()))
+        try:
+            client = stack.enter_context(Client(address, timeout=10, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at executor.address={cluster.address}. "
+                "Start one with `dask scheduler`, or leave the address out."
+            ) from error
+
+        def evict(name: str) -> None:
+            with suppress(OSError):  # a scheduler that has gone holds nothing to free
+                client.unregister_worker_plugin(name)
+
+        def settle(task: Task) -> Task:
+            name = f"etasweep-{uuid.uuid4().hex}"
+            client.register_plugin(_Resident(task), name=name)
+            stack.callback(evict, name)
+            return partial(_call_resident, name)
+
+        yield client.get_executor(pure=False), settle
+
+
+def _local(workers: int) -> LocalCluster:
+    """On loopback only: by default the dashboard listens on every interface."""
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.ERROR,
+    )

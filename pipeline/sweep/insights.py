@@ -1,0 +1,93 @@
+"""What the record says about the data and the objective, beyond the trials."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.design import to_dense
+from pipeline.core.losses.squared import Squared
+from pipeline.core.objective import Objective
+from pipeline.core.problem import Problem
+from pipeline.data.dataset import Dataset
+from pipeline.results.files import Json
+from pipeline.results.record import Tables
+from pipeline.sweep.study import Study
+from pipeline.sweep.workload import Workload
+
+_POINTS = 500
+_LANDSCAPES = 6
+_SIDE = {1: 401, 2: 81}
+_DRAWN_WORK = 2e8
+
+
+def describe_data(dataset: Dataset, workload: Workload) -> Json:
+    encoder, train = dataset.encoder, dataset.train
+    data: Json = {
+        "name": dataset.name,
+        "target": encoder.target,
+        "classes": encoder.classes,
+        "n_rows": len(train.y) + len(dataset.test.y),
+        "n_train": len(train.y),
+        "n_test": len(dataset.test.y),
+        "features": encoder.features,
+        "spreads": workload.full.spread,
+        "notes": dataset.notes,
+        "fingerprint": dataset.fingerprint,
+    }
+    if len(encoder.features) == 1:
+        stride = -(-len(train.y) // _POINTS)
+        data["points"] = {"x": to_dense(train.X[::stride]).ravel(), "y": train.y[::stride]}
+    if dataset.truth:
+        data["truth"] = dataset.truth
+    return data
+
+
+def exact_fit(workload: Workload, full: Problem) -> list[str]:
+    """The features that determine the target exactly, if any do and the rows are enough to tell."""
+    design = full.design
+    if not full.narrow or design.n < design.p + 10:
+        return []
+    problem = Problem(design, full.y, Squared())
+    size = np.sqrt(np.diag(problem.hessian))
+    size[size == 0] = 1.0
+    hessian = problem.hessian / np.outer(size, size)
+    step = np.linalg.lstsq(hessian, -problem.null_gradient / size, rcond=1e-12)[0]
+    left = problem.mean_loss().evaluate((problem.null + step / size)[None])[0][0]
+    if not left < 1e-10 * problem.null_loss:
+        return []
+    effect = np.abs(step[: len(workload.features)])
+    return [workload.features[j] for j in np.argsort(-effect) if effect[j] > 1e-4 * effect.max()]
+
+
+def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
+    """The objective on a grid around the paths, where there are few enough parameters to draw."""
+    if "w0" not in tables.curves:
+        return None
+    frames = []
+    problems = tables.trials.sort_values("score").drop_duplicates("problem").head(_LANDSCAPES)
+    for trial in problems.to_dict("records"):
+        window = study.windows[trial["window"]]
+        problem, split = window.problem, study.workloads[window.workload].full
+        axes = [f"w{i}" for i in range(problem.design.p)]
+        if len(axes) not in _SIDE:
+            continue
+        if not problem.loss.quadratic and problem.design.n * _SIDE[2] ** 2 > _DRAWN_WORK:
+            continue
+        peers = tables.trials["trial"][tables.trials["problem"] == trial["problem"]]
+        paths = tables.curves[tables.curves["trial"].isin(peers)]
+        paths = paths.loc[paths["relative_gap"] <= 4, axes]
+        if paths.empty:
+            continue
+        low, high = paths.min().to_numpy(), paths.max().to_numpy()
+        margin = 0.35 * np.where(high > low, high - low, 1.0)
+        sides = np.linspace(low - margin, high + margin, _SIDE[len(axes)]).T
+        grid = np.stack([side.ravel() for side in np.meshgrid(*sides)], axis=1)
+        lam, scale = np.array([[trial["lambda"]]]), np.array([[trial["scale"]]])
+        penalty = window.setting.penalty.value
+        objective = Objective(problem.mean_loss(), penalty, lam, scale, problem.design.mask)
+        with np.errstate(all="ignore"):
+            values = objective.evaluate(split.in_solver_units(grid))[0]
+        columns = dict(zip(axes, grid.T, strict=True))
+        frames.append(
+            pd.DataFrame({"problem": trial["problem"], **columns, "objective_value": values})
+        )
+    return pd.concat(frames, ignore_index=True) if frames else None

@@ -1,0 +1,115 @@
+"""A sweep as the user asked for it, checked, and before any data is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pipeline.core.inits import Init
+from pipeline.core.losses import Loss
+from pipeline.core.penalties import Penalty
+from pipeline.core.schedules import Schedule
+from pipeline.core.solvers import Solver
+from pipeline.data.folds import Validation
+from pipeline.data.spec import DataSpec
+from pipeline.errors import UserError
+from pipeline.results.files import Json
+from pipeline.sweep.axis import Axis
+
+MAX_TRIALS = 200_000
+
+T = TypeVar("T")
+
+
+def check_size(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise UserError(
+            f"This sweep has at least {trials:,} trials, and the limit is {MAX_TRIALS:,}. "
+            "Use a coarser grid: the zoom refines it where that matters."
+        )
+
+
+@dataclass(frozen=True)
+class Option(Generic[T]):
+    """A choice from a config group. Two are equal when their configs are."""
+
+    name: str
+    config: str
+    value: T = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the trials of a window share."""
+
+    data: DataSpec
+    validation: Validation
+    loss: Option[Loss] | None
+    """None until the target has decided `auto`."""
+    penalty: Option[Penalty]
+    solver: Option[Solver]
+    schedule: Option[Schedule]
+    objective: str
+    epochs: int | None
+    """None for `auto`."""
+    tol: float
+    spacing: float
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """One combination of the swept keys, over its values of η and λ."""
+
+    setting: Setting
+    init: Option[Init]
+    seed: int
+    eta: Axis
+    lam: Axis
+    labels: Mapping[str, Any]
+    """Its values of the other keys that vary in the sweep."""
+
+
+@dataclass(frozen=True)
+class Zoom:
+    rounds: int = 20
+    tol: float = 1e-4
+
+
+@dataclass(frozen=True)
+class Tracking:
+    uri: str | None = field(default=None, repr=False)
+    experiment: str = "etasweep"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    address: str | None = None
+    workers: int | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a sweep runs and what it writes. None of it changes a result."""
+
+    output_dir: Path
+    tracking: Tracking | None
+    cluster: Cluster | None
+    report: bool
+    figures: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    grids: tuple[Grid, ...]
+    zoom: Zoom
+    batch_trials: int | None
+    site: Site
+    name: str
+    description: str | None
+    command: str
+    configs: list[Json]
+    """The frozen config of each grid. It is only stored, to build this sweep again."""
+    constants: Json
+    """The settings that all grids share, by dotted key, to be shown."""
+    own_code: tuple[Path, ...]
+    """The files of the user's own losses, penalties and the like."""

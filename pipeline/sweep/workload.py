@@ -1,0 +1,67 @@
+"""The training rows that batches work on. It travels to each worker once."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pipeline.core.arrays import Array, Matrix
+from pipeline.core.losses import Loss
+from pipeline.core.problem import Problem
+from pipeline.data.folds import Folds, Part, Split, Validation
+from pipeline.sweep.spec import Option
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A problem to solve, and the held-out problems that score its solution."""
+
+    train: Problem
+    held_out: tuple[Problem, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    X: Matrix
+    y: Array
+    features: tuple[str, ...]
+    groups: list[Array]
+    validation: Validation
+    scale: str
+    intercept: bool
+    _fits: dict[Option[Loss], list[Fit]] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the caches: a worker builds its own."""
+        return Workload, tuple(getattr(self, f.name) for f in fields(self) if f.init)
+
+    @cached_property
+    def _folds(self) -> Folds:
+        return Folds(self.X, self.groups, self.scale, self.intercept)
+
+    @property
+    def full(self) -> Split:
+        return self._folds.full
+
+    @cached_property
+    def _splits(self) -> list[Split]:
+        return [self.full, *self._folds.splits(self.validation)]
+
+    def fits(self, loss: Option[Loss]) -> list[Fit]:
+        """The fit on all training rows, and then those of the validation."""
+        if loss not in self._fits:
+            y = self.coded(self.y, loss.value)
+
+            def problem(part: Part) -> Problem:
+                return Problem(part.design, y[part.rows], loss.value)
+
+            self._fits[loss] = [
+                Fit(problem(split.train), tuple(map(problem, split.held_out)))
+                for split in self._splits
+            ]
+        return self._fits[loss]
+
+    def coded(self, y: Array, loss: Loss) -> Array:
+        """Targets as the loss takes them."""
+        return np.where(y == self.y.max(), 1.0, -1.0) if loss.classifies else y

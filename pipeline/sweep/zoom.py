@@ -1,0 +1,164 @@
+"""Proposes a window's next round. A pure function of its trials so far."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from pipeline.sweep.axis import tidy
+from pipeline.sweep.selection import Candidate, beats, candidates, choose
+
+_ETA_RATIO = 1.4  # neighbours this close differ little in epochs
+_LAMBDA_RATIO = 1.1
+_DECADES = (10.0, 100.0, 1000.0)  # how far one round extends λ
+_WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """What the zoom may move in a window."""
+
+    eta: bool
+    eta_in_L: bool
+    """Whether η counts in 1/L, and so follows λ."""
+    lam: bool
+    lam_unit: float
+    """New values of λ are round multiples of it."""
+    strong_lam: float
+    most_epochs: int
+
+
+class Point(NamedTuple):
+    eta: float
+    lam: float
+    budget: int
+
+
+class Proposal(NamedTuple):
+    points: list[Point]
+    stop_reason: str
+    """Why the zoom ends, if there are no points."""
+
+
+def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
+    field = candidates(trials)
+    if not field:
+        return Proposal([], "every trial diverged")
+    etas = trials["eta"] * trials["L"] if freedom.eta_in_L else trials["eta"]
+    columns = [tidy(eta, 9) for eta in etas], trials["lambda"].tolist(), trials["budget"].tolist()
+    tried = set(map(Point, *columns))
+    tried_lams = sorted({point.lam for point in tried})
+    scored = len(field[0].folds) > 0
+    least = min(candidate.lam for candidate in field)
+    best = choose(field if scored else [c for c in field if c.lam == least])
+    assert best is not None
+    eta = tidy(best.eta * best.L if freedom.eta_in_L else best.eta, 9)
+
+    def new(etas: Sequence[float], lams: Sequence[float]) -> list[Point]:
+        points = (Point(eta, lam, best.budget) for lam in lams for eta in etas)
+        return [point for point in points if point not in tried]
+
+    new_etas = _move_eta(sorted({point.eta for point in tried}), eta) if freedom.eta else []
+    if not scored:
+        return Proposal(new(new_etas, tried_lams), "with no validation, only η could be refined")
+
+    profile = _Profile(field, tried_lams, best, tol)
+    longer = [Point(eta, lam, budget) for lam, budget in profile.starved(freedom.most_epochs)]
+    longer = [point for point in longer if point not in tried]
+    if longer:
+        # Scores that are short of epochs would mislead the search for λ. A better η comes first,
+        # since it is cheaper than ten times the epochs.
+        return Proposal(new(new_etas, [best.lam]) or longer, "")
+
+    if freedom.lam:
+        lams, reason = _move_lambda(profile, freedom, float(trials["lambda_max"].iloc[0]))
+        lams = [tidy(lam / freedom.lam_unit, 3) * freedom.lam_unit for lam in lams]
+    else:
+        lams = []
+        reason = "the best η is bracketed" if freedom.eta else "η and λ are fixed values"
+    return Proposal(new([eta, *new_etas], [best.lam, *lams]), reason)
+
+
+def _move_eta(tried: list[float], best: float) -> list[float]:
+    """Go a decade past an edge, or halve the gaps beside the best η."""
+    i = tried.index(best)
+    edges = [best / 10] * (i == 0) + [best * 10] * (i == len(tried) - 1)
+    wide = [other for other in tried[max(i - 1, 0) : i + 2] if _apart(best, other, _ETA_RATIO)]
+    return [tidy(eta, 3) for eta in edges or [best * math.sqrt(other / best) for other in wide]]
+
+
+def _apart(a: float, b: float, ratio: float) -> bool:
+    return max(a, b) > ratio * min(a, b)
+
+
+class _Profile:
+    """The validation score as a function of λ."""
+
+    def __init__(self, field: list[Candidate], lams: list[float], best: Candidate, tol: float):
+        self.best, self.tol = best, tol
+        self.lams = [lam for lam in lams if lam > 0]
+        self._at: dict[float, list[Candidate]] = defaultdict(list)
+        for candidate in field:
+            self._at[candidate.lam].append(candidate)
+        self._leader = min(field, key=lambda c: c.score)
+        # The second term ends the search on a perfect fit, whose score falls without end.
+        typical = max((c.train_loss for c in field if c.converged), default=0.0)
+        self.resolution = tol * (best.score + 1e-6 * typical)
+        self.below = [lam for lam in self.lams if lam < best.lam][-1:]
+        self.above = [lam for lam in self.lams if lam > best.lam][:1]
+
+    def score(self, lam: float) -> float:
+        chosen = choose(self._at[lam])
+        return chosen.score if chosen else math.inf
+
+    def ties(self, lam: float) -> bool:
+        return self.score(lam) <= self.best.score + self.resolution
+
+    def starved(self, most_epochs: int) -> list[tuple[float, int]]:
+        """Values of λ that might win with more epochs, and the budget to give them."""
+        wanted = []
+        for lam in dict.fromkeys([self.best.lam, *self.below, self._leader.lam]):
+            here = self._at[lam]
+            if not here or any(candidate.converged for candidate in here):
+                continue
+            longest = min(here, key=lambda c: (-c.budget, c.score))
+            before = min((c.score for c in here if c.budget < longest.budget), default=math.inf)
+            overfits = beats(self.best, longest) and longest.train_loss < self.best.train_loss
+            improving = longest.unfinished and longest.score < before - self.resolution
+            if improving and not overfits and longest.budget < most_epochs:
+                wanted.append((lam, min(most_epochs, 10 * longest.budget)))
+        return wanted
+
+
+def _move_lambda(profile: _Profile, freedom: Freedom, lambda_max: float) -> tuple[list[float], str]:
+    """Extend past an edge that is as good as the best, or else split the gaps beside the best."""
+    lams, best, strong = profile.lams, profile.best.lam, freedom.strong_lam
+    low, high = lams[0], lams[-1]
+    ceiling = strong / _WEAK if math.isnan(lambda_max) else lambda_max
+    decade_up = next((lam for lam in lams if lam > 9.9 * low), None)
+    flat = decade_up is not None and low <= _WEAK * strong and profile.ties(decade_up)
+
+    further = []
+    if best and (low >= strong or (profile.ties(low) and not flat)):
+        further += [min(low, ceiling) / factor for factor in _DECADES]
+    if profile.ties(high):
+        further += [high * factor for factor in _DECADES if high * factor < 9.9 * ceiling]
+    if further:
+        return further, "no new value of λ is left beyond the edge"
+    if not best or (flat and profile.ties(low)):
+        return [], "the validation score is flat as λ → 0, so the penalty does not help"
+    if best >= ceiling:
+        return [], "the best λ leaves no weight: the features do not help"
+
+    beside = profile.below + profile.above
+    if all(profile.ties(lam) for lam in beside):
+        return [], (
+            "the validation score stopped improving: "
+            f"on both sides of the best λ it is within {100 * profile.tol:g}%"
+        )
+    wide = [lam for lam in beside if _apart(best, lam, _LAMBDA_RATIO)]
+    between = [best * (lam / best) ** (third / 3) for lam in wide for third in (1, 2)]
+    return between, "the validation score stopped improving: the best λ is known to within 10%"
