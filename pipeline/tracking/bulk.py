@@ -90,11 +90,10 @@ class BulkStore:
     def get(self, run_id: str) -> Stored | None:
         return next(iter(self._runs("run_uuid = ?", run_id)), None)
 
-    def find(self, experiment_id: str, key: str, value: str) -> list[Stored]:
-        tagged = "SELECT run_uuid FROM tags WHERE key = ? AND value = ?"
-        return self._runs(
-            f"experiment_id = ? AND run_uuid IN ({tagged})", experiment_id, key, value
-        )
+    def find(self, experiment_id: str, tags: Mapping[str, str]) -> list[Stored]:
+        tagged = " AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ? AND value = ?)"
+        condition = "experiment_id = ?" + tagged * len(tags)
+        return self._runs(condition, experiment_id, *chain(*tags.items()))
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
         # Ids that ascend keep each index's changes on few pages.
@@ -141,11 +140,12 @@ class BulkStore:
             (now(), run_id),
         )
 
-    def upload(self, run_id: str, files: Mapping[str, Path]) -> None:
-        folder = self._artifacts(run_id)
-        for name, path in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / name)
+    def upload(self, run_id: str, file: Path, folder: str) -> None:
+        # The next attempt reuses this name, so a kill leaves no litter.
+        scratch = self._artifacts(run_id) / folder / f".{file.name}"
+        scratch.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, scratch)
+        scratch.replace(scratch.with_name(file.name))
 
     def download(self, run_id: str, into: Path) -> None:
         if (folder := self._artifacts(run_id)).is_dir():

@@ -1,7 +1,6 @@
 """The writer for any store, through MLflow's public client. It runs in a `Worker`."""
 
 import os
-import posixpath
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -66,13 +65,13 @@ class ClientStore:
                 return None
             raise
 
-    def find(self, experiment_id: str, key: str, value: str) -> list[Stored]:
+    def find(self, experiment_id: str, tags: Mapping[str, str]) -> list[Stored]:
         found: list[Stored] = []
         token = None
         while True:
             page = self._client.search_runs(
                 [experiment_id],
-                f"tags.`{key}` = '{value}'",
+                " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items()),
                 entities.ViewType.ALL,
                 max_results=250,
                 page_token=token,
@@ -88,10 +87,9 @@ class ClientStore:
         self._client.set_terminated(run_id, "KILLED")
         self._client.delete_run(run_id)
 
-    def upload(self, run_id: str, files: Mapping[str, Path]) -> None:
+    def upload(self, run_id: str, file: Path, folder: str) -> None:
         with patch.dict(os.environ, self._transfer):
-            for name, path in files.items():
-                self._client.log_artifact(run_id, str(path), posixpath.dirname(name) or None)
+            self._client.log_artifact(run_id, str(file), folder or None)
 
     def download(self, run_id: str, into: Path) -> None:
         with patch.dict(os.environ, self._transfer):

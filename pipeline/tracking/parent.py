@@ -7,9 +7,6 @@ from pipeline.results.files import Json
 from pipeline.tracking.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
 from pipeline.tracking.trials import Translator
 
-# Only the parent has this tag, so a search for it does not return every trial.
-RECORD_TAG = "record_id"
-
 _TEST_SCORES = (
     *("test_loss", "test_r2", "test_accuracy", "test_auc"),
     *("baseline_val_loss", "baseline_test_loss"),
@@ -28,7 +25,6 @@ def opening(manifest: Json, translator: Translator) -> Run:
         tags={
             **translator.tags,
             "role": "sweep",
-            RECORD_TAG: manifest["id"],
             "command": valid_text(manifest["command"], TAG_LIMIT),
             "mlflow.source.name": "etasweep",
             "mlflow.source.type": "LOCAL",

@@ -7,37 +7,27 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline.results.files import read_json
 
 
 def write_model(source: Path, folder: Path, run_id: str) -> None:
-    """Make `folder` what `mlflow.pyfunc.load_model` reads. JSON is valid YAML."""
-    python = platform.python_version()
+    """Make `folder` what `mlflow.pyfunc.load_model` reads. JSON is valid YAML.
+
+    It names no environment, so MLflow serves it from the one where etasweep is installed.
+    """
     flavor = {
         "loader_module": __name__,
         "data": "model.json",
-        "python_version": python,
-        "env": {"virtualenv": "python_env.yaml"},
+        "python_version": platform.python_version(),
     }
-    files = {
-        "MLmodel": {
-            "artifact_path": folder.name,
-            "run_id": run_id,
-            "flavors": {"python_function": flavor},
-        },
-        "python_env.yaml": {
-            "python": python,
-            "build_dependencies": ["pip"],
-            "dependencies": ["-r requirements.txt"],
-        },
-    }
+    model = {"artifact_path": folder.name, "run_id": run_id, "flavors": {"python_function": flavor}}
     folder.mkdir()
     shutil.copyfile(source, folder / "model.json")
+    (folder / "MLmodel").write_text(json.dumps(model, indent=1) + "\n")
     (folder / "requirements.txt").write_text(f"etasweep>={version('etasweep')}\n")
-    for name, content in files.items():
-        (folder / name).write_text(json.dumps(content, indent=1) + "\n")
 
 
 class _Predictor:
@@ -48,7 +38,7 @@ class _Predictor:
         self.model = Model.from_json(read_json(path))
 
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        return self.model.predict(pd.DataFrame(rows))
+        return self.model.predict(rows if isinstance(rows, np.ndarray) else pd.DataFrame(rows))
 
 
 def _load_pyfunc(path: str) -> _Predictor:

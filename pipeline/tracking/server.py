@@ -9,11 +9,18 @@ import threading
 import time
 from contextlib import suppress
 
+import flask
 import uvicorn
-from mlflow.server import constants, handlers
+from mlflow.server import app, constants, handlers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 _HOST = "127.0.0.1"
 _PORTS_TRIED = 20
+_ASSISTANT = "/ajax-api/3.0/mlflow/assistant"
+_KEEP_CLOSED = (
+    b"<script>localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1']=true</script>"
+)
 
 
 class Server:
@@ -23,8 +30,7 @@ class Server:
         os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifact_root
         handlers.initialize_backend_stores(uri, uri, artifact_root)
         self._socket = _listen(port)
-        server = uvicorn.Server(uvicorn.Config("mlflow.server.fastapi_app:app", access_log=False))
-        server.config.load()
+        server = uvicorn.Server(uvicorn.Config(_without_assistant(), access_log=False))
         self._thread = threading.Thread(target=server.run, args=([self._socket],), daemon=True)
         self._thread.start()
         while not server.started:
@@ -37,6 +43,26 @@ class Server:
 
     def wait(self) -> None:
         self._thread.join()
+
+
+def _without_assistant() -> ASGIApp:
+    """MLflow's chat assistant has no switch. It opens over a quarter of the page, and would hand
+    runs to whichever language model it finds on the machine.
+    """
+    from mlflow.server.fastapi_app import app as whole  # reads the environment as it is imported
+
+    @app.after_request
+    def keep_closed(response: flask.Response) -> flask.Response:
+        if flask.request.path == "/" and response.status_code == 200:
+            response.direct_passthrough = False
+            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _KEEP_CLOSED))
+        return response
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        off = JSONResponse({"detail": "`etasweep ui` runs without the assistant."}, 404)
+        await (off if scope.get("path", "").startswith(_ASSISTANT) else whole)(scope, receive, send)
+
+    return application
 
 
 def _listen(port: int) -> socket.socket:

@@ -1,5 +1,6 @@
 """One sweep's runs in one store. Every step can be cut short and repeated."""
 
+import posixpath
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -28,9 +29,20 @@ WINNER_COLOUR = "#009E73"
 
 
 class Session:
-    """Finds the sweep's parent run, or creates it. `known_id` is where it was last seen."""
+    """Finds the sweep's parent run, or creates it.
 
-    def __init__(self, store: Store, manifest: Json, experiment: str, known_id: str | None) -> None:
+    `known_id` is where it was last seen. Once `stopped()`, long steps end early.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        manifest: Json,
+        experiment: str,
+        known_id: str | None,
+        stopped: Callable[[], bool],
+    ) -> None:
+        self._stopped = stopped
         self._store = store
         self._manifest = manifest
         self._translator = Translator(manifest)
@@ -55,64 +67,71 @@ class Session:
     def route(self) -> str:
         return view_route(self.experiment_id, self._manifest["id"])
 
-    def log(self, tables: Tables, stopped: Callable[[], bool]) -> None:
+    def log(self, tables: Tables) -> None:
         """Write those of these trials that the store lacks, wholly or in part."""
         wanted = set(tables.trials["trial"].tolist()) - self._whole
         if not wanted:
             return
         runs = self._translator.runs(tables, wanted, self.run_id)
         size = self._store.chunk_size()
-        while not stopped() and (chunk := list(islice(runs, size))):
+        while not self._stopped() and (chunk := list(islice(runs, size))):
             trials = [int(run.tags["trial"]) for run in chunk]
             chunk = [replace(run, id=self._trials.get(int(run.tags["trial"]))) for run in chunk]
             ids = self._store.write(self.experiment_id, chunk)
             self._trials.update(zip(trials, ids, strict=True))
             self._whole.update(trials)
 
-    def conclude(self, record: Record, receipt: Json) -> None:
-        """Once every trial is logged: the view, the files, the verdict and the end."""
+    def conclude(self, record: Record, receipt: Json) -> bool:
+        """The missing trials, the view, the files and the verdict. False if it was stopped."""
+        self.log(record)
+        if self._stopped():
+            return False
         self._read_trials()
         save_view(self._store, self.experiment_id, self._translator, record.trials)
         for winner in record.summary["winners"]:
             if winner["best"] and (run_id := self._trials.get(winner["best"]["trial"])):
                 tags = {"winner": "true", "mlflow.runColor": WINNER_COLOUR}
                 self._write(Run(id=run_id, tags=tags))
-        links = {"Compare the trials": self.route}
-        if (record.folder / "report.html").exists():
-            links["Report"] = run_route(self.experiment_id, self.run_id, "/artifacts/report.html")
-        tags = {}
-        if original_id := self._manifest["rerun_of"]:
-            original = self._store.get(original_id) or self._find_parent(original_id)
-            tags["rerun_of"] = original.id if original else original_id
-            if original:
-                links["Original sweep"] = run_route(original.experiment_id, original.id)
-        closing = parent.closing(record.summary, self._translator, links)
+        closing = self._closing(record)
         try:
             self._upload(record, receipt)
         except Exception:
             self.abandon("FAILED")
             raise
-        end = self._ended or now()
-        self._write(replace(closing, id=self.run_id, end=end, tags={**closing.tags, **tags}))
-        self._ended = end
+        if self._stopped():
+            return False
+        self._write(closing)
+        self._ended = closing.end
+        return True
 
     def abandon(self, status: Status) -> None:
         if not self._ended:
             self._write(Run(id=self.run_id, status=status, end=now()))
 
+    def _closing(self, record: Record) -> Run:
+        links, tags = {"Compare the trials": self.route}, {}
+        if (record.folder / "report.html").exists():
+            links["Report"] = run_route(self.experiment_id, self.run_id, "/artifacts/report.html")
+        if original_id := self._manifest["rerun_of"]:
+            original = self._store.get(original_id) or self._find_parent(original_id)
+            tags["rerun_of"] = original.id if original else original_id
+            if original:
+                links["Original sweep"] = run_route(original.experiment_id, original.id)
+        run = parent.closing(record.summary, self._translator, links)
+        return replace(run, id=self.run_id, end=self._ended or now(), tags={**run.tags, **tags})
+
     def _write(self, run: Run) -> str:
         return self._store.write(self.experiment_id, [run])[0]
 
     def _find_parent(self, sweep_id: str) -> Stored | None:
-        runs = self._store.find(self.experiment_id, parent.RECORD_TAG, sweep_id)
+        runs = self._store.find(self.experiment_id, {"role": "sweep", "sweep_id": sweep_id})
         return self._only([run for run in runs if run.active])
 
     def _read_trials(self) -> None:
         """A trial that the user has deleted counts as logged, and is left alone."""
         by_trial: dict[int, list[Stored]] = {}
-        for run in self._store.find(self.experiment_id, PARENT_TAG, self.run_id):
-            if run.tags.get("role") == "trial":
-                by_trial.setdefault(int(run.tags["trial"]), []).append(run)
+        for run in self._store.find(self.experiment_id, {"role": "trial", PARENT_TAG: self.run_id}):
+            by_trial.setdefault(int(run.tags["trial"]), []).append(run)
         self._trials, self._whole = {}, set()
         for trial, runs in by_trial.items():
             kept = self._only([run for run in runs if run.active])
@@ -140,7 +159,9 @@ class Session:
             files = _files(record.folder) | _files(staged)
             # As in the folder, the summary comes last and marks the record as whole.
             files["summary.json"] = files.pop("summary.json")
-            self._store.upload(self.run_id, files)
+            for artifact, file in files.items():
+                if not self._stopped():
+                    self._store.upload(self.run_id, file, posixpath.dirname(artifact))
 
 
 def _active_experiment(store: Store, name: str) -> str:

@@ -85,8 +85,8 @@ class Store(Protocol):
 
     def get(self, run_id: str) -> Stored | None: ...
 
-    def find(self, experiment_id: str, key: str, value: str) -> list[Stored]:
-        """Runs with this tag, deleted ones too. `value` is an id, never a user's text."""
+    def find(self, experiment_id: str, tags: Mapping[str, str]) -> list[Stored]:
+        """Runs with these tags, deleted ones too. The values are ids, never a user's text."""
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
         """The ids of the runs. A run gets its final status only once all else is stored."""
@@ -94,8 +94,8 @@ class Store(Protocol):
     def discard(self, run_id: str) -> None:
         """End a run and delete it."""
 
-    def upload(self, run_id: str, files: Mapping[str, Path]) -> None:
-        """Store each file under its artifact path, which ends in the file's own name."""
+    def upload(self, run_id: str, file: Path, folder: str) -> None:
+        """Store the file under its own name, in this folder of the run's artifacts."""
 
     def download(self, run_id: str, into: Path) -> None: ...
 

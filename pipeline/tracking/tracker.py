@@ -82,7 +82,7 @@ class Tracker:
 
     def log(self, tables: Tables) -> None:
         """Queue a finished batch."""
-        self._jobs.put(lambda: self._attempt(lambda s: s.log(tables, self._leaving.is_set)))
+        self._jobs.put(lambda: self._attempt(lambda session: session.log(tables)))
 
     def finish(self, record: Record) -> Logged:
         """Log whatever the store lacks, end the parent run, and wait for that."""
@@ -101,10 +101,12 @@ class Tracker:
     ) -> None:
         status: Status = "FAILED" if isinstance(error, Exception) else "KILLED"
         self._leaving.set()
+        # A thread that is still connecting will write nothing, so there is no need to wait.
+        connected = self._store is not None
         self._jobs.put(lambda: self._session.abandon(status) if self._session else None)
         self._jobs.put(self._disconnect)
         self._jobs.put(None)
-        self._thread.join(_EXIT_SECONDS)
+        self._thread.join(_EXIT_SECONDS if connected else 0)
 
     def _work(self) -> None:
         while job := self._jobs.get():
@@ -131,21 +133,21 @@ class Tracker:
         if self._leaving.is_set():
             return None
         experiment, known_id = self._receipt["experiment"], self._receipt["run_id"]
-        self._session = session = Session(self._store, self._manifest, experiment, known_id)
+        session = Session(self._store, self._manifest, experiment, known_id, self._leaving.is_set)
+        self._session = session
         self._receipt["run_id"] = session.run_id
         if self._uri and address.is_http(self._uri):
             server = address.split_login(self._uri)[0].rstrip("/")
             self._receipt["link"] = f"{server}/{session.route}"
+        # A sweep that is logged in full stays so, whatever becomes of this attempt.
         if earlier != self._receipt | {"complete": True}:
             self._save_receipt()
         return session
 
     def _finish(self, record: Record) -> None:
         def conclude(session: Session) -> None:
-            session.log(record, self._leaving.is_set)
-            if not self._leaving.is_set():
-                whole = self._receipt | {"complete": True}
-                session.conclude(record, whole)
+            whole = self._receipt | {"complete": True}
+            if session.conclude(record, whole):
                 write_json(self._folder / RECEIPT, whole)
                 self._receipt = whole
 

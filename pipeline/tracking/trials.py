@@ -171,7 +171,7 @@ def _text(value: object) -> str:
 def _dataset(entry: Json) -> Dataset:
     return Dataset(
         name=valid_text(entry["name"], NAME_LIMIT) or "data",
-        digest=entry["fingerprint"].rpartition(":")[2][:16],
+        digest=entry["fingerprint"][:8],
         source_type="local",
         source=json.dumps({"uri": redact(str(entry["source"]))}),
         profile=json.dumps({"num_rows": entry["n_rows"]}),

@@ -56,7 +56,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> Json:
             for column in translator.columns
             if column not in ("eta", "lambda") and trials[column].astype(str).nunique() > 1
         ][:_MOST_SETTINGS]
-    metrics = dict.fromkeys([score, *(f"hp/{axis}" for axis in axes), "epochs", "train_loss"])
+    metrics = dict.fromkeys([score, *(f"hp/{axis}" for axis in axes), "epochs"])
     return {
         "searchFilter": f"tags.role = 'trial' AND tags.sweep_id = '{translator.tags['sweep_id']}'",
         "orderByKey": f"metrics.`{score}`",
@@ -107,14 +107,14 @@ def _charts(score: str, axes: list[str], settings: list[str]) -> list[Json]:
     logs = [f"hp/log10_{axis}" for axis in axes]
     convergence = {
         "type": "LINE",
-        "displayName": "Convergence: relative gap against epochs",
         "metricKey": "curve/relative_gap",
         "scaleType": "log",
         "xAxisKey": "step",
         "xAxisScaleType": "log",
         "lineSmoothness": 0,
         "displayPoints": False,
-        "range": {},
+        # In decades. The UI labels every tick below 1e-6 as 0.
+        "range": {"yMin": -6.3, "yMax": 1.3},
     }
     parallel = {
         "type": "PARALLEL",

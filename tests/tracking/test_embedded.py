@@ -1,0 +1,225 @@
+"""The store in the output folder."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.data.dataset import load
+from pipeline.data.model import Model
+from pipeline.data.spec import DataSpec
+from pipeline.errors import UserError
+from pipeline.results.record import read_record
+from pipeline.tracking import bulk, database
+from pipeline.tracking.fetch import fetch
+from pipeline.tracking.receipt import read_receipt
+from pipeline.tracking.view import VIEWS_KEPT
+from tests.tracking.processes import wait_until
+from tests.tracking.readback import assert_logged_once, embedded, embedded_uri, history, runs_of
+from tests.tracking.sweeps import log, make_record, part, tracker
+
+
+def views(output_dir):
+    tags = embedded(output_dir).get_experiment_by_name("etasweep").tags
+    return {key: json.loads(value) for key, value in tags.items()}
+
+
+def test_a_sweep_is_a_parent_with_a_child_per_trial(tmp_path):
+    record = make_record(tmp_path, 300)
+    with tracker(record) as tracking:
+        tracking.log(part(record, range(40)))
+        logged = tracking.finish(record)
+    assert (logged.run_id, logged.complete, logged.link) == (record.manifest["id"], True, None)
+    receipt = {"uri": None, "experiment": "etasweep", "run_id": logged.run_id, "complete": True}
+    assert read_receipt(record.folder).items() >= receipt.items()
+    client = embedded(tmp_path)
+    assert_logged_once(client, record)
+
+    trials = runs_of(client, record, "trial")
+    for run, row in zip(trials, record.trials.to_dict("records"), strict=True):
+        assert float(run.data.params["eta"]) == run.data.metrics["hp/eta"] == row["eta"]
+        assert run.data.params["objective"] == row["objective"]
+        assert run.data.tags["outcome"] == row["outcome"]
+        assert run.data.metrics.get("val_loss") == (None if row["diverged"] else row["val_loss"])
+        assert len(run.info.run_name) <= 22
+    curve = record.curves.query("trial == 7").set_index("epoch")["objective_value"]
+    assert set(history(client, trials[7], "curve/objective")) < set(curve.items())
+    assert trials[7].data.metrics["curve/objective"] == curve.iloc[-1]
+
+    parent, best = client.get_run(logged.run_id).data, record.summary["best"]
+    assert parent.tags["verdict"] == record.summary["verdict"]
+    assert (parent.params["lambda"], parent.metrics["test_loss"]) == ("2", 3.5)
+    assert [i for i, run in enumerate(trials) if "winner" in run.data.tags] == [best["trial"]]
+
+
+def test_lambda_sorts_and_filters_as_a_number(tmp_path):
+    log(make_record(tmp_path, 3))
+    query = "tags.role = 'trial' AND metrics.`hp/lambda` < 11"
+    runs = embedded(tmp_path).search_runs(["1"], query, order_by=["metrics.`hp/lambda`"])
+    assert [run.data.params["lambda"] for run in runs] == ["1e-05", "2", "10"]
+
+
+@pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, "KILLED"), (OSError, "FAILED")])
+def test_an_interrupted_sweep_is_marked_and_can_be_finished_repeatedly(tmp_path, error, status):
+    record = make_record(tmp_path)
+    with pytest.raises(error), tracker(record) as tracking:
+        tracking.log(part(record, range(2)))
+        wait_until(lambda: read_receipt(record.folder).get("run_id"))
+        client = embedded(tmp_path)
+        wait_until(lambda: runs_of(client, record, "trial"))
+        raise error
+    assert client.get_run(record.manifest["id"]).info.status == status
+    assert not read_receipt(record.folder)["complete"]
+    log(record)
+    finished = client.get_run(record.manifest["id"]).to_dictionary()
+    (record.folder / "tracking.json").unlink()
+    log(record)
+    assert client.get_run(record.manifest["id"]).to_dictionary() == finished
+    assert_logged_once(client, record)
+
+
+def test_a_sweep_without_a_winner_is_logged(tmp_path):
+    record = make_record(tmp_path, verdict="Every trial diverged.")
+    record.trials[["diverged", "outcome", "score"]] = True, "diverged", np.nan
+    record.summary["best"] = record.summary["winners"][0]["best"] = None
+    parent = embedded_run(tmp_path, log(record).run_id)
+    assert (parent.info.status, parent.data.tags["verdict"]) == (
+        "FINISHED",
+        "Every trial diverged.",
+    )
+    assert "val_loss" not in parent.data.metrics
+
+
+def embedded_run(output_dir, run_id):
+    return embedded(output_dir).get_run(run_id)
+
+
+def test_a_deleted_experiment_stays_deleted_and_blocks_nothing(tmp_path):
+    first, second = make_record(tmp_path), make_record(tmp_path)
+    log(first)
+    client = embedded(tmp_path)
+    client.delete_experiment("1")
+    for record in (second, first, first):
+        log(record)
+        assert_logged_once(client, record)
+    assert {e.name for e in client.search_experiments()} == {"Default", "etasweep-2"}
+
+
+def test_a_rerun_links_to_its_original(tmp_path):
+    original = log(make_record(tmp_path)).run_id
+    rerun = log(make_record(tmp_path, rerun_of=original), experiment="another").run_id
+    tags = embedded_run(tmp_path, rerun).data.tags
+    assert tags["rerun_of"] == original
+    assert f"(#/experiments/1/runs/{original}?" in tags["mlflow.note.content"]
+
+
+def test_the_newest_views_are_kept_and_a_users_own_stays(tmp_path):
+    records = [make_record(tmp_path, 2) for _ in range(VIEWS_KEPT + 2)]
+    log(records[0])
+    embedded(tmp_path).set_experiment_tag("1", "mlflow.sharedViewState.mine", '{"name": "mine"}')
+    for record in records[1:]:
+        log(record)
+    names = {view["name"] for view in views(tmp_path).values()}
+    assert names == {"mine", *(record.name for record in records[2:])}
+
+
+@pytest.mark.parametrize(("score", "key"), [(7.0, "score"), (np.nan, "train_loss")])
+def test_the_view_sorts_by_what_ranks_the_trials(tmp_path, score, key):
+    record = make_record(tmp_path)
+    record.trials["score"] = score
+    log(record)
+    (view,) = views(tmp_path).values()
+    assert json.loads(view["state"])["orderByKey"] == f"metrics.`{key}`"
+
+
+def test_tables_of_another_shape_are_written_through_the_client(tmp_path):
+    with closing(database.open_database(tmp_path)) as connection:
+        assert bulk.knows(connection)
+        connection.execute("ALTER TABLE metrics ADD COLUMN added_later TEXT")
+        assert not bulk.knows(connection)
+    record = make_record(tmp_path, 3)
+    run = embedded_run(tmp_path, log(record).run_id)
+    assert run.info.run_id != record.manifest["id"]  # the client cannot choose an id
+    assert run.info.artifact_uri.startswith(tmp_path.as_uri())
+    assert_logged_once(embedded(tmp_path), record)
+
+
+def test_a_locked_store_warns_once_and_is_caught_up_later(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_SECONDS", 0.1)
+    record, warnings = make_record(tmp_path), []
+    with closing(database.open_database(tmp_path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with tracker(record, warnings=warnings) as tracking:
+            tracking.log(part(record, range(2)))
+            logged = tracking.finish(record)
+    assert not logged.complete and "locked" in logged.problem
+    assert len(warnings) == 1 and "etasweep resume" in warnings[0]
+    log(record)
+    assert_logged_once(embedded(tmp_path), record)
+
+
+def test_a_damaged_store_is_reported_and_left_alone(tmp_path):
+    (tmp_path / "mlflow.db").write_text("not a database" * 100)
+    record = make_record(tmp_path)
+    with tracker(record) as tracking:
+        assert "not a database" in tracking.finish(record).problem
+    assert (tmp_path / "mlflow.db").read_text() == "not a database" * 100
+
+
+def test_the_record_comes_back_from_a_trials_run(tmp_path):
+    record = make_record(tmp_path)
+    for name in ("batches/0/trials.parquet", ".lock", "figures/zoom.png"):
+        (record.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (record.folder / name).touch()
+    log(record)
+    shutil.rmtree(record.folder)
+    trial = runs_of(embedded(tmp_path), record, "trial")[0].info.run_id
+    folder = fetch(trial, tmp_path, None, tmp_path / "fetched")
+    pd.testing.assert_frame_equal(read_record(folder).trials, record.trials)
+    assert (folder / "figures/zoom.png").exists()
+    assert not (folder / "batches").exists() and not list(folder.rglob(".*"))
+
+
+def test_fetch_refuses_what_is_no_finished_sweep(tmp_path):
+    into = tmp_path / "fetched"
+    with pytest.raises(UserError, match="no run 'abc'"):
+        fetch("abc", tmp_path, None, into)
+    assert not list(tmp_path.iterdir())
+    record = make_record(tmp_path)
+    with tracker(record):
+        wait_until(lambda: read_receipt(record.folder).get("run_id"))
+    with pytest.raises(UserError, match="etasweep resume"):
+        fetch(record.manifest["id"], tmp_path, None, into)
+    with pytest.raises(UserError, match="not etasweep's"):
+        fetch(embedded(tmp_path).create_run("0").info.run_id, tmp_path, None, into)
+
+
+@pytest.mark.parametrize("transfer", [shutil.move, shutil.copytree])
+def test_a_moved_folder_serves_its_model_and_leaves_the_old_place_alone(tmp_path, transfer):
+    rows = pd.DataFrame({"size": [1.0, 2, 3, 5], "town": list("abab"), "price": [1.0, 4, 2, 8]})
+    rows.to_csv(tmp_path / "houses.csv", index=False)
+    spec = DataSpec(path=str(tmp_path / "houses.csv"), target="price", test_fraction=0)
+    encoder = load(spec).encoder
+    weights = np.array([{"size": 2.0, "town=b": 10.0}.get(f, 0.0) for f in encoder.features])
+    model = Model(encoder, weights, 1.0, np.zeros(len(weights)), logistic=False)
+    old, new = tmp_path / "old", tmp_path / "a b%41?c#é"
+    run_id = log(make_record(old, model=model.to_json())).run_id
+    transfer(old, new)
+    before = {path: path.stat().st_mtime_ns for path in old.rglob("*")}
+
+    later = log(make_record(new)).run_id
+    assert (fetch(run_id, new, None, tmp_path / "fetched") / "model.json").exists()
+    assert {path: path.stat().st_mtime_ns for path in old.rglob("*")} == before
+    shutil.rmtree(old, ignore_errors=True)
+    for run in (run_id, later):
+        assert "report.html" in [file.path for file in embedded(new).list_artifacts(run)]
+    with mlflow.tracking._tracking_service.utils._use_tracking_uri(embedded_uri(new)):
+        loaded = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
+    assert loaded.predict(rows[["town", "size"]])["prediction"].tolist() == [3, 15, 7, 21]
+    with closing(sqlite3.connect(new / "mlflow.db")) as connection:
+        assert old.as_uri() not in "".join(connection.iterdump())

@@ -1,0 +1,179 @@
+"""A tracking server, through MLflow's public client."""
+
+import base64
+import os
+import shutil
+import signal
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+from mlflow.entities import Metric
+
+from pipeline.results.record import read_record
+from pipeline.tracking import tracker as tracker_module
+from pipeline.tracking.fetch import fetch
+from pipeline.tracking.receipt import read_receipt
+from pipeline.tracking.ui import serve
+from tests.tracking.processes import LOG_TO, contacted, output, start, wait_until
+from tests.tracking.readback import assert_logged_once, embedded, history, runs_of
+from tests.tracking.server import free_port, mlflow_server
+from tests.tracking.sweeps import log, make_record, part, tracker
+
+PASSWORD = "s3cr%2Ft"
+ODD_EXPERIMENT = 'it\'s "ours" %_ é'
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    with mlflow_server(folder) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def odd(tmp_path_factory, server):
+    """A sweep full of awkward text, logged with a password by a process of its own."""
+    output_dir = tmp_path_factory.mktemp("out")
+    uri = server.uri.replace("//", f"//ann:{PASSWORD}@")
+    constants = {"a=[1]": "x' OR 1=1 --", "a,[1]": "é" * 7000, "../up": None, "nul": "a\0b"}
+    record = make_record(output_dir, 4, name="it's <b>", constants=constants, verdict="v" * 9000)
+    code = LOG_TO.format(uri=uri, experiment=ODD_EXPERIMENT)
+    code += "print(logged, 'mlflow' in sys.modules)"
+    (output_dir / "printed").write_text(
+        output(start(code, record.folder, guard=output_dir / "guard"))
+    )
+    return record
+
+
+def contents(client, run):
+    """All but the ids, which only the bulk writer can choose, and the links made of them."""
+    tags = dict(run.data.tags)
+    tags.pop("mlflow.parentRunId", None)
+    tags["note"] = len(tags.pop("mlflow.note.content", ""))
+    metrics = {
+        key: sorted(
+            (m.step, m.value, m.timestamp) for m in client.get_metric_history(run.info.run_id, key)
+        )
+        for key in run.data.metrics
+    }
+    info = run.info
+    described = (info.run_name, info.status, info.start_time, info.user_id, info.lifecycle_stage)
+    inputs = [entry.to_dictionary() for entry in run.inputs.dataset_inputs]
+    files = sorted(file.path for file in client.list_artifacts(info.run_id))
+    return described, tags, run.data.params, run.data.metrics, metrics, inputs, files
+
+
+def test_both_writers_read_back_the_same(tmp_path, odd, server):
+    copy = replace(odd, folder=tmp_path / "sweeps" / "copy")
+    shutil.copytree(odd.folder, copy.folder)
+    log(copy, experiment=ODD_EXPERIMENT)
+    clients = MlflowClient(server.uri), embedded(tmp_path)
+    through_client, in_bulk = (
+        [contents(client, run) for role in ("sweep", "trial") for run in runs_of(client, odd, role)]
+        for client in clients
+    )
+    assert len(in_bulk) == 5
+    assert in_bulk == through_client
+    assert "x' OR 1=1 --" in in_bulk[1][2].values()
+    assert all(client.get_experiment_by_name(ODD_EXPERIMENT) for client in clients)
+
+
+def test_nothing_but_the_server_is_contacted_and_no_file_holds_the_password(odd, server, folder):
+    output_dir = odd.folder.parents[1]
+    assert contacted(output_dir / "guard") == {"127.0.0.1"}
+    assert (output_dir / "printed").read_text().endswith("problem=None) False\n")
+    assert read_receipt(odd.folder)["uri"] == server.uri.replace("//", "//ann:***@")
+    assert not (output_dir / "mlflow.db").exists()
+    files = [path for root in (output_dir, folder) for path in root.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"s3cr" in path.read_bytes()]
+
+
+def test_the_ui_command_points_to_the_server(odd, server):
+    links = []
+    serve(odd.folder.parents[1], odd.folder, 0, links.append)
+    (link,) = links
+    assert link.startswith(f"{server.uri}/#/experiments/") and odd.manifest["id"] in link
+
+
+def test_the_record_comes_back_from_a_run_id_alone(tmp_path, odd, server):
+    run_id = read_receipt(odd.folder)["run_id"]
+    fetched = read_record(fetch(run_id, tmp_path, server.uri, tmp_path / "fetched"))
+    pd.testing.assert_frame_equal(fetched.trials, odd.trials)
+    assert fetched.manifest == odd.manifest
+
+
+def test_ctrl_c_ends_the_parent_promptly_and_leaves_no_run_running(tmp_path, server):
+    record, client = make_record(tmp_path, 500), MlflowClient(server.uri)
+    process = start(LOG_TO.format(uri=server.uri, experiment="interrupted"), record.folder)
+    wait_until(lambda: runs_of(client, record, "trial"))
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+    assert "KeyboardInterrupt" in process.communicate(timeout=10)[0]
+    assert [run.info.status for run in runs_of(client, record, "sweep")] == ["KILLED"]
+    assert {run.info.status for run in runs_of(client, record, "trial")} == {"FINISHED"}
+
+
+def test_a_refused_login_is_sent_as_given_and_reported_without_the_password(tmp_path):
+    logins = []
+
+    class Refuse(BaseHTTPRequestHandler):
+        def do_GET(self):
+            logins.append(base64.b64decode(self.headers["Authorization"].split()[1]).decode())
+            self.send_response(401)
+            self.end_headers()
+            self.wfile.write(f"wrong login {logins[-1]}".encode())
+
+    record, warnings = make_record(tmp_path), []
+    with HTTPServer(("127.0.0.1", 0), Refuse) as mock:
+        threading.Thread(target=mock.serve_forever, daemon=True).start()
+        uri = f"http://ann:{PASSWORD}@127.0.0.1:{mock.server_port}"
+        with tracker(record, uri, warnings) as tracking:
+            logged = tracking.finish(record)
+        mock.shutdown()
+    assert set(logins) == {"ann:s3cr/t"}
+    assert "401" in logged.problem and "s3cr" not in f"{logged} {warnings}"
+
+
+def test_a_server_that_is_down_at_the_start_is_reported_within_seconds(tmp_path):
+    record, warnings = make_record(tmp_path), []
+    with tracker(record, f"http://127.0.0.1:{free_port()}", warnings) as tracking:
+        wait_until(lambda: warnings, 20)
+        started = time.monotonic()
+        logged = tracking.finish(record)
+        assert time.monotonic() - started < 1
+    assert (logged.run_id, logged.complete) == (None, False)
+    assert len(warnings) == 1 and "Connection refused" in warnings[0]
+    assert read_receipt(record.folder)["complete"] is False
+
+
+def test_a_server_that_goes_away_midway_gets_the_rest_later(tmp_path, server, folder, monkeypatch):
+    """This ends the shared server, so it stands last."""
+    monkeypatch.setattr(tracker_module, "RETRY_SECONDS", 0)
+    record, warnings, client = make_record(tmp_path), [], MlflowClient(server.uri)
+    with ExitStack() as stack, tracker(record, server.uri, warnings) as tracking:
+        tracking.log(part(record, range(2)))
+        wait_until(lambda: len(runs_of(client, record, "trial")) == 2)
+        # What a crash and a repeated request leave: a half-written run, and a twin.
+        first = runs_of(client, record, "trial")[0]
+        experiment, start_time = first.info.experiment_id, first.info.start_time
+        client.create_run(experiment, tags=first.data.tags)
+        half = client.create_run(experiment, tags=first.data.tags | {"trial": "2"})
+        client.log_batch(half.info.run_id, [Metric("diverged", 0, start_time, 0)])
+        server.kill()
+        tracking.log(part(record, range(2, 4)))
+        wait_until(lambda: warnings, 20)
+        stack.enter_context(mlflow_server(folder, server.port))
+        assert tracking.finish(record).complete
+        assert len(warnings) == 1
+        assert_logged_once(client, record)
+        assert runs_of(client, record, "trial")[2].info.run_id == half.info.run_id
+        assert history(client, half, "curve/objective")[0] == (0, 2)

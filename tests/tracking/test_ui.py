@@ -1,0 +1,137 @@
+"""`etasweep ui`, and its link in Chromium."""
+
+import os
+import shutil
+import signal
+import socket
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
+
+import psutil
+import pytest
+
+from pipeline.errors import UserError
+from pipeline.tracking.ui import serve
+from tests.tracking.processes import contacted, start
+from tests.tracking.readback import assert_logged_once, embedded
+from tests.tracking.server import answers
+from tests.tracking.sweeps import log, make_record
+
+VERDICT = "- *a* <b>b</b> ![c](c.png) `d` _e_ &amp; :smile: [f](g)"
+SERVE = """
+from pipeline.tracking.ui import serve
+serve(args[0], args[1], int(args[2].name), print)
+"""
+
+
+class Ui:
+    """Serves a folder that has moved to an awkward path, when the wanted port is taken."""
+
+    def __init__(self, root):
+        log(make_record(root / "old", 5))
+        self.record = make_record(root / "old", 12, verdict=VERDICT)
+        self.run_id = log(self.record).run_id
+        self.output_dir = (root / "old").rename(root / "a b%41?c")
+        self.guard = root / "guard"
+        folder = self.output_dir / "sweeps" / self.record.name
+        with socket.create_server(("127.0.0.1", 0)) as taken:
+            self.wanted = taken.getsockname()[1]
+            self.process = start(SERVE, self.output_dir, folder, self.wanted, guard=self.guard)
+            self.link = self.process.stdout.readline().strip()
+        self.url = self.link.partition("/#")[0]
+
+
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    served = Ui(tmp_path_factory.mktemp("ui"))
+    yield served
+    served.process.kill()
+    served.process.communicate()
+
+
+@pytest.fixture(scope="module")
+def page(ui):
+    from playwright import sync_api
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    with sync_api.sync_playwright() as playwright:
+        path = next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
+        if not shutil.which(path):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        browser = playwright.chromium.launch(executable_path=path)
+        tab = browser.new_page(viewport={"width": 1600, "height": 1100})
+        tab.set_default_timeout(45_000)
+        foreign = []
+        tab.route(
+            lambda url: not url.startswith(ui.url),
+            lambda route: (foreign.append(route.request.url), route.abort()),
+        )
+        yield tab
+        browser.close()
+    assert not foreign
+
+
+def test_it_answers_on_another_port_with_the_moved_artifacts(ui):
+    link = urlsplit(ui.link)
+    assert link.hostname == "127.0.0.1" and link.port != ui.wanted, ui.link
+    url = f"{ui.url}/get-artifact?run_id={ui.run_id}&path=report.html"
+    with build_opener(ProxyHandler({})).open(url) as response:
+        assert response.read() == b"<h1>The report</h1>"
+
+
+def test_the_link_opens_this_sweeps_trials_best_first_with_charts(ui, page):
+    page.goto(ui.link)
+    page.get_by_text("12 matching runs").wait_for()
+    best = page.locator('.ag-row[row-index="0"] a').first.inner_text()
+    assert best.endswith(f" #{ui.record.summary['best']['trial']}")
+    for title in (
+        "Parallel Coordinates",
+        "hp/log10_eta vs. val_loss",
+        "hp/log10_lambda vs. val_loss",
+    ):
+        page.get_by_text(title).wait_for()
+    page.wait_for_function("""() => {
+        const plot = document.querySelector('.js-plotly-plot');
+        const curves = (plot?.data ?? []).filter(line => line.y?.length > 9);
+        return new Set(curves.map(line => line.name)).size == 11 && plot.layout.yaxis.type == 'log';
+    }""")
+    page.locator(".parcoords canvas").first.wait_for()
+    assert page.get_by_text("Welcome to MLflow Assistant").count() == 0
+
+    page.goto(ui.link.replace("CHART", "TABLE"))
+    page.locator(".ag-header-cell", has_text="outcome").wait_for()
+    headers = {text.strip() for text in page.locator(".ag-header-cell").all_inner_texts()}
+    assert {"Dataset", "val_loss", "hp/eta", "hp/lambda", "objective", "outcome"} <= headers
+
+
+def test_the_parent_shows_the_verdict_as_text_and_links_to_the_report(ui, page):
+    page.goto(f"{ui.url}/#/experiments/1/runs/{ui.run_id}?workflowType=machine_learning")
+    report = page.get_by_role("link", name="Report", exact=True).get_attribute("href")
+    assert VERDICT in page.locator("p").all_inner_texts()
+    page.goto(f"{ui.url}/{report}")
+    assert page.frame_locator("iframe").locator("h1").inner_text() == "The report"
+
+
+def test_a_sweep_is_logged_while_the_ui_is_open(ui):
+    record = make_record(ui.output_dir, 300)
+    url = f"{ui.url}/api/2.0/mlflow/runs/get?run_id={log(record).run_id}"
+    with build_opener(ProxyHandler({})).open(url) as response:
+        assert b"FINISHED" in response.read()
+    assert_logged_once(embedded(ui.output_dir), record)
+
+
+def test_sigterm_leaves_no_process_and_nothing_was_contacted(ui):
+    """This ends the shared server, so it stands after the tests that use it."""
+    children = psutil.Process(ui.process.pid).children(recursive=True)
+    ui.process.send_signal(signal.SIGTERM)
+    assert ui.process.wait(20) == 0
+    assert ui.process.stdout.read() == ""
+    assert children and not any(child.is_running() for child in children)
+    assert not answers(urlsplit(ui.link).port)
+    assert contacted(ui.guard) <= {"127.0.0.1"}
+
+
+def test_a_folder_without_a_store_is_refused(tmp_path):
+    with pytest.raises(UserError, match="etasweep run"):
+        serve(tmp_path, None, 0, print)
+    assert not list(tmp_path.iterdir())
