@@ -1,6 +1,7 @@
 """Tracking URIs, which may hold a password."""
 
 import re
+import textwrap
 from urllib.parse import unquote
 
 from pipeline.results.files import redact
@@ -33,4 +34,4 @@ def explain(error: Exception, uri: str | None) -> str:
         if match := _LOGIN.fullmatch(uri):
             for password in {match["password"], unquote(match["password"])} - {""}:
                 text = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "***", text)
-    return " ".join(redact(text).split())[:300].rstrip(".") or type(error).__name__
+    return textwrap.shorten(redact(text), 300, placeholder=" …").rstrip(".") or type(error).__name__

@@ -1,5 +1,6 @@
 """An object that lives in a child process, where it may import MLflow and block on a network."""
 
+import gc
 import os
 import pickle
 import pkgutil
@@ -92,7 +93,10 @@ def _answer_calls() -> None:
         reply: tuple[str | None, object] = (None, None)
         try:
             if instance is None:
+                gc.disable()  # importing makes many objects and little garbage
                 instance = pkgutil.resolve_name(name)(*args)
+                gc.freeze()
+                gc.enable()
             else:
                 reply = (None, getattr(instance, name)(*args))
         except Exception as error:
