@@ -1,0 +1,19 @@
+# @package _global_
+defaults:
+  - override /data: diabetes
+  - override /validation: none
+  - override /zoom: none
+
+description: >-
+  Nine starts for each of three penalties. Under l2 and l1 the objective is convex, so every start
+  ends at the same weights. Under l_half it is not: each start converges, but to whichever local
+  minimum lies nearest, and some of those are much worse than others.
+
+eta: 1/L
+epochs: 20000
+
+cases:
+  - init=zeros penalty=l2,l1 lambda=1
+  - init=zeros penalty=l_half lambda=30
+  - init=normal init.sigma=30 seed=range(8) penalty=l2,l1 lambda=1
+  - init=normal init.sigma=30 seed=range(8) penalty=l_half lambda=30
