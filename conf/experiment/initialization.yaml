@@ -6,8 +6,8 @@ defaults:
 
 description: >-
   Nine starts for each of three penalties. Under l2 and l1 the objective is convex, so every start
-  ends at the same weights. Under l_half it is not: each start converges, but to whichever local
-  minimum lies nearest, and some of those are much worse than others.
+  ends at the same weights. Under l_half it is not: each start converges, but the start decides to
+  which local minimum, and some of those are worse than others.
 
 eta: 1/L
 epochs: 20000

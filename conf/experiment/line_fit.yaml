@@ -12,9 +12,12 @@ description: >-
 
 data:
   scale: none
+  source:
+    slope: -1.5
+    intercept: 6
 epochs: 2000
 
 hydra:
   sweeper:
     params:
-      eta: 0.3/L,1.8/L
+      eta: 0.5/L,1.85/L

@@ -18,6 +18,6 @@ epochs: 300
 cases:
   - solver=gd objective=total,average eta=1/L
   - solver=sgd solver.batch_size=1,16 eta=0.05/L
-  - solver=sgd schedule=inverse_sqrt eta=0.2/L
-  - solver=sgd schedule=inverse eta=1/L
-  - solver=sgd solver.unbiased=false schedule=inverse eta=0.2
+  - solver=sgd solver.batch_size=16 schedule=inverse_sqrt eta=1/L
+  - solver=sgd solver.batch_size=16 schedule=inverse eta=6/L
+  - solver=sgd solver.batch_size=16 schedule=inverse eta=0.5 solver.unbiased=false

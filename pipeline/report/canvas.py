@@ -1,9 +1,10 @@
 """The look that all figures share: theme, layout, colours and recurring marks."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib.style
 import numpy as np
@@ -19,7 +20,7 @@ from pipeline.results.record import OUTCOME_COLOURS
 
 WIDTH = 10.0  # inches
 INK, GREY, PALE = "#1f2933", "#7b8794", "#d5dbe1"
-# Okabe and Ito's colours without the yellow, which is faint on white, then three of Tol's.
+# Okabe and Ito's colours without the yellow, which is faint on white, then two of Tol's.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933")
 BLUE, ORANGE, GREEN = COLOURS[:3]
 RED = OUTCOME_COLOURS["diverged"]
@@ -33,6 +34,8 @@ OUTCOMES: dict[str, Style] = {
     for (outcome, colour), marker in zip(OUTCOME_COLOURS.items(), "o^sX", strict=True)
 }
 START: Style = {"marker": "o", "ms": 7, "mfc": "white", "mec": INK, "ls": "", "zorder": 9}
+TRAINING: Style = {"color": GREEN, "ls": "--"}
+BAND: Style = {"color": BLUE, "alpha": 0.15, "lw": 0}
 GUIDE: Style = {"color": INK, "ls": "--", "lw": 1}
 
 _THEME = {
@@ -107,6 +110,11 @@ def legend(target: Figure | Axes, entries: Mapping[str, Style], **options: Any) 
         target.legend(handles, list(entries), columnspacing=1.4, **place | options)
 
 
+def outcome_key(outcomes: Iterable[str]) -> dict[str, Style]:
+    present = set(outcomes)
+    return {outcome: style for outcome, style in OUTCOMES.items() if outcome in present}
+
+
 def title(ax: Axes, *parts: str) -> None:
     characters = int(ax.get_position().width * WIDTH * 12.5)
     ax.set_title(short(", ".join(filter(None, parts)), characters))
@@ -116,7 +124,7 @@ def mark_x(ax: Axes, x: ArrayLike, name: str) -> None:
     """A named vertical guide."""
     at = float(np.asarray(x))
     ax.axvline(at, **GUIDE)
-    ax.text(at, 0.5, f" {name}", transform=ax.get_xaxis_transform(), fontsize=8, clip_on=False)
+    ax.annotate(name, (at, 0.75), (4, 0), ax.get_xaxis_transform(), "offset points", fontsize=8.5)
 
 
 def name_rows(ax: Axes, names: Sequence[str], limit: int = 26) -> None:
@@ -125,9 +133,15 @@ def name_rows(ax: Axes, names: Sequence[str], limit: int = 26) -> None:
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
+def room_for(names: Iterable[str], limit: int = 26) -> float:
+    """The left margin, in inches, that `name_rows` needs. East Asian letters are twice as wide."""
+    widths = (sum(1 + (east_asian_width(c) == "W") for c in short(name, limit)) for name in names)
+    return max(0.85, 0.35 + 0.078 * max(widths))
+
+
 def ramp(steps: int) -> list[Any]:
     """Colours for ordered values, from light to dark."""
-    return list(sns.color_palette("viridis_r", as_cmap=True)(np.linspace(0.18, 1, steps)))
+    return list(sns.color_palette("viridis_r", as_cmap=True)(np.linspace(1, 0.18, steps)[::-1]))
 
 
 def series(index: int) -> Style:

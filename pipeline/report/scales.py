@@ -28,7 +28,7 @@ def log_axis(axis: Axis, values: ArrayLike, label: str, *, ticks: int = 7) -> Pl
     has_zero, margin = (values <= 0).any(), (0.05 if high - low > 1e-9 else 0.15) * width
     marks = _marks(low - margin, high + margin, ticks) if len(exponents) else {}
     if has_zero:
-        marks = {zero: "0"} | {at: text for at, text in marks.items() if at > low - 0.03 * width}
+        marks = {zero: "0"} | {at: text for at, text in marks.items() if at > low - 1e-9}
     axis.set_ticks(list(marks), list(marks.values()))
     limits = (zero if has_zero else low) - margin, high + margin
     axis.axes.set(**{f"{axis.axis_name}lim": limits})  # type: ignore[attr-defined]
@@ -64,9 +64,8 @@ def _marks(low: float, high: float, most: int) -> dict[float, str]:
         decades = decades[decades % -(-len(decades) // most) == 0]
         if decades.min() >= -3 and decades.max() <= 4:
             return {power: number(10.0**power) for power in decades}
-        return {power: "10" + str(power).translate(_SUPERSCRIPTS) for power in decades} | (
-            {0: "1"} if 0 in decades else {}
-        )
+        plain = {0: "1", 1: "10"}
+        return {at: plain.get(at, "10" + str(at).translate(_SUPERSCRIPTS)) for at in decades}
     base = np.floor(low)
     if high - low > 0.9:
         steps = [1, 3] if high - low > 1.9 else [1, 2, 5]

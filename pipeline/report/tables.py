@@ -25,7 +25,8 @@ def best_trials(record: Record) -> pd.DataFrame:
         trials = trials.drop_duplicates(["window", "lambda"])
     swept = [key for key in record.summary["swept"] if record.trials[key].nunique(dropna=False) > 1]
     score = [] if trials["score"].equals(trials["val_loss"]) else ["score"]
-    columns = dict.fromkeys(["trial", "round", "eta", "lambda", *swept, *_RESULTS, *score])
+    zoomed = ["round"] if record.trials["round"].any() else []
+    columns = dict.fromkeys(["trial", *zoomed, "eta", "lambda", *swept, *_RESULTS, *score])
     return trials.head(_ROWS)[list(columns)].dropna(axis="columns", how="all")
 
 

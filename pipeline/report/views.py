@@ -24,6 +24,11 @@ class Window:
     def lead(self) -> pd.Series:
         return self.trials.iloc[0]
 
+    @property
+    def aside(self) -> str:
+        """The label as it stands inside a sentence."""
+        return f" ({self.label})" if self.label else ""
+
 
 def by_dataset(record: Record) -> list[Record]:
     """A record per data set, with that data set's winner at the top level of its summary."""
@@ -82,18 +87,26 @@ def settings(record: Record) -> list[str]:
     return [key for key in record.summary["swept"] if key not in _WITHIN_A_WINDOW]
 
 
+def method_settings(record: Record) -> list[str]:
+    """Those of them that change how a problem is solved."""
+    return [key for key in settings(record) if key.startswith(("solver", "schedule"))]
+
+
 def labels(rows: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     """For each row, its values of those `keys` in which the rows differ."""
     varying = [key for key in keys if rows[key].nunique(dropna=False) > 1]
-    varying.sort(key=lambda key: key not in _NAMED_OPTIONS)
+    varying = [key for key in dict.fromkeys([*_NAMED_OPTIONS, *varying]) if key in varying]
     columns = [[_setting(key, value) for value in rows[key]] for key in varying]
+    if len(columns) > 1:  # beside other settings, a switch needs a mention only where it is off
+        columns = [["" if text.endswith("=true") else text for text in texts] for texts in columns]
     return [", ".join(filter(None, (column[i] for column in columns))) for i in range(len(rows))]
 
 
 def _setting(key: str, value: object) -> str:
     if pd.isna(value):
         return ""
-    return cell(value) if key in _NAMED_OPTIONS else f"{key.rpartition('.')[2]}={cell(value)}"
+    name = "λ" if key == "lambda" else key.removeprefix("solver.").removeprefix("data.source.")
+    return cell(value) if key in _NAMED_OPTIONS else f"{name}={cell(value)}"
 
 
 def windows(record: Record) -> list[Window]:
@@ -114,8 +127,14 @@ def profile(window: Window) -> pd.DataFrame:
     return usable.drop_duplicates("lambda").sort_values("lambda")
 
 
+def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The validation loss less and plus one standard error. It stays above 0, for log axes."""
+    loss, error = trials["val_loss"], trials["val_se"].fillna(0)
+    return np.maximum(loss - error, loss / 10), loss + error
+
+
 def eta_slice(window: Window) -> pd.DataFrame:
-    """A trial per η, from one start and at one λ: the nearest to the best with all outcomes."""
+    """A trial per η, from one start and at one λ: the nearest to the best that has several."""
     lead, trials = window.lead, window.trials
     trials = trials[(trials["init"] == lead["init"]) & same(trials["seed"], lead["seed"])]
     by_lambda = trials.groupby("lambda").agg(etas=("eta", "nunique"), diverged=("diverged", "any"))

@@ -38,10 +38,11 @@ def plot(record: Record) -> Plot | None:
             axes[1].plot(ends, at.w0 * ends + at.w1, color=colour, label=f"epoch {at.epoch:,.0f}")
         axes[1].legend(loc="upper left", fontsize=8, frameon=True, edgecolor="none")
     names, end = paths.parameter_names(record), curve.iloc[-1]
-    place = listing(f"{name} = {number(end[f'w{index}'])}" for index, name in enumerate(names))
+    place = listing(f"{number(end[f'w{index}'])} ({name})" for index, name in enumerate(names))
     caption = sentences(
         "Each ring joins points of equal objective, and each dot is a recorded epoch.",
-        f"After {count(trial['epochs'], 'epoch')}, {name} ends {trial['outcome']} at {place}.",
+        f"After {count(trial['epochs'], 'epoch')} at {name}, the {trial['outcome']} fit "
+        f"is at {place}.",
     )
     return Plot("The descent", caption, figure, terrain.table)
 
@@ -112,9 +113,9 @@ def _moving(curve: pd.DataFrame) -> pd.DataFrame:
 
 def _draw_levels(ax: Axes, record: Record, terrain: paths.Terrain) -> None:
     grid = terrain.grid.pivot(index="w1", columns="w0", values="objective_value")
-    # The root spaces a quadratic's rings evenly.
-    depth = np.sqrt(grid.to_numpy() - grid.min(axis=None))
-    ax.contour(grid.columns, grid.index, depth, 14, colors=canvas.PALE, linewidths=0.9)
+    depth = grid.to_numpy() - grid.min(axis=None)
+    levels = (depth.max() or 1) * np.linspace(0.14, 1, 15) ** 4  # closer together near the minimum
+    ax.contour(grid.columns, grid.index, depth, levels, colors="#b4bdc7", linewidths=0.8)
     first, second = paths.parameter_names(record)
     ax.set(xlabel=first, ylabel=second, xlim=ax.get_xlim(), ylim=ax.get_ylim())
     ax.grid(False)

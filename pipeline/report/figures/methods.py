@@ -4,14 +4,14 @@ import pandas as pd
 
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import count, number, sentences, short
+from pipeline.report.text import count, listing, number, sentences, short
 from pipeline.results.record import Record
 
 _METHODS = 12
 
 
 def plot(record: Record) -> Plot | None:
-    keys = [key for key in views.settings(record) if key.startswith(("solver", "schedule"))]
+    keys = views.method_settings(record)
     found = _best_of_each(record, keys) if keys else record.trials[:0]
     if len(found) < 2:
         return None
@@ -60,12 +60,12 @@ def _ending(trial: pd.Series) -> str:
 def _caption(trials: pd.DataFrame) -> str:
     converged = trials[trials["outcome"] == "converged"].sort_values("epochs")
     rest = trials[trials["outcome"].isin(["unfinished", "stalled"])].sort_values("relative_gap")
-    times = [f"{row.method} in {count(row.epochs, 'epoch')}" for _, row in converged.iterrows()]
+    times = [f"{count(row.epochs, 'epoch')} ({row.method})" for _, row in converged.iterrows()]
     return sentences(
-        "Each method at its best η. An epoch is one pass over the rows, however many steps.",
-        f"Converged: {'; '.join(times[:4])}." if times else "None converged.",
-        f"Of those that did not, the closest is {rest['method'].iloc[0]}, at a gap of "
-        f"{number(rest['relative_gap'].iloc[0], 2)}."
+        "Each method at the best η that it was given. An epoch is one pass over the rows.",
+        f"Convergence took {listing(times[:4])}." if times else "None converged.",
+        f"Of those that did not converge, the closest ends at a gap of "
+        f"{number(rest['relative_gap'].iloc[0], 2)} ({rest['method'].iloc[0]})."
         if len(rest)
         else "",
     )

@@ -25,7 +25,7 @@ def plot(record: Record) -> Plot | None:
     show_norms = norms["lambda"].nunique() > 1
     if not show_norms and twins.empty:
         return None
-    figure, axes = canvas.panels(2 * show_norms + (not twins.empty), columns=3, gap=0.75)
+    figure, axes = canvas.panels(2 * show_norms + (not twins.empty), columns=3, gap=0.85)
     n = pair[1].lead["scale"]
     parts = [f"With n = {n:,.0f} rows, total at (η/n, nλ) takes the steps of average at (η, λ)."]
     if show_norms:

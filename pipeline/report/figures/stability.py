@@ -1,5 +1,6 @@
 """The outcome at each η and λ, with the boundary that theory predicts."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -16,7 +17,7 @@ def plot(record: Record) -> Plot | None:
     found = [
         window
         for window in views.windows(record)
-        if window.trials["lambda"].nunique() > 1 and window.trials["eta"].nunique() > 1
+        if 1 < window.trials["lambda"].nunique() < len(_points(window))
     ]
     if not found:
         return None
@@ -26,7 +27,7 @@ def plot(record: Record) -> Plot | None:
         canvas.title(ax, window.label)
         _draw(ax, record, window)
     trials = pd.concat([window.trials for window in shown])
-    key = {name: style for name, style in canvas.OUTCOMES.items() if name in set(trials["outcome"])}
+    key = canvas.outcome_key(trials["outcome"])
     winner = {"winner": canvas.WINNER} if len(views.chosen(record, trials)) else {}
     canvas.legend(figure, key | winner | {"η = 2/L": canvas.GUIDE})
     caption = sentences(_caption(trials), views.left_out(len(shown), len(found)))
@@ -47,8 +48,10 @@ def _draw(ax: Axes, record: Record, window: views.Window) -> None:
     x = log_axis(ax.xaxis, points["lambda"], "penalty λ")
     y = log_axis(ax.yaxis, points[["eta", "boundary"]], "step size η")
     edge = points.drop_duplicates("lambda")
-    at = [ax.get_xlim()[0], *x(edge["lambda"])]
-    height = y([edge["boundary"].iloc[0], *edge["boundary"]])
+    # L is linear in λ, so this is the true boundary between the values tried as well.
+    positive = edge.loc[edge["lambda"] > 0, "lambda"]
+    lam = np.union1d(edge["lambda"], np.geomspace(positive.min(), positive.max(), 60))
+    at, height = x(lam), y(2 / np.interp(lam, edge["lambda"], 2 / edge["boundary"]))
     ax.fill_between(at, height, ax.get_ylim()[1], color=canvas.RED, alpha=0.07, lw=0)
     ax.plot(at, height, **canvas.GUIDE)
     size = 6 if len(points) < 400 else 3

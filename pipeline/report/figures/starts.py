@@ -26,7 +26,7 @@ def plot(record: Record) -> Plot | None:
         for row, (_, starts) in enumerate(shown)
     )
     names = [window.label or "all starts" for window, _ in shown]
-    left = min(0.5 + 0.075 * max(map(len, names)), 2.4)
+    left = canvas.room_for(names)
     figure, axes = canvas.panels(3, columns=3, height=0.5 + 0.45 * len(shown), left=left, gap=0.35)
     inits = sorted(table["init"].unique())
     key = {

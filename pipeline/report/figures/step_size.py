@@ -1,4 +1,4 @@
-"""What each η costs in epochs, and the loss that it reaches."""
+"""What each η costs in epochs and the loss that it reaches, with the rounds that tried it."""
 
 import numpy as np
 import pandas as pd
@@ -6,13 +6,14 @@ from matplotlib.axes import Axes
 
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
+from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import count, listing, number, sentences, span
 from pipeline.results.record import Record
 
 _WINDOWS = 4
 _COLUMNS = ["window", "trial", "round", "eta", "lambda", "L", "outcome", "epochs"]
-_DIVERGED_ROW = 0.955  # of a panel's height
+_DIVERGED_ROW = 0.95  # of a panel's height
 
 
 def plot(record: Record) -> Plot | None:
@@ -21,31 +22,34 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return None
     shown = found[:_WINDOWS]
-    everything = pd.concat([trials for _, trials in shown])
-    figure, (cost, loss) = canvas.panels(2, top=0.85 if len(shown) > 1 else 0.65)
-    # In units of 1/L, windows with different scales share one axis and one boundary.
-    relative = everything["L"].nunique() > 1
-    everything["x"] = (everything["eta"] * (everything["L"] if relative else 1)).clip(upper=1e308)
-    boundary = 2 if relative else 2 / everything["L"].iloc[0]
-    name = "step size η × L" if relative else "step size η"
-    scored = "val_loss" if everything["val_loss"].notna().any() else "train_loss"
-    finite = everything[~everything["diverged"]]
-    for ax, column, heading, label in (
-        (cost, "epochs", "cost", "epochs used"),
-        (loss, scored, "result", "validation loss" if scored == "val_loss" else "training loss"),
-    ):
-        canvas.title(ax, heading)
-        x = log_axis(ax.xaxis, [*everything["x"], boundary], name)
-        y = fitting_axis(ax.yaxis, finite[column], label)
-        _draw(ax, everything, column, x, y)
+    trials, whole = pd.concat([trials for _, trials in shown]), shown[0][0].trials
+    zoomed = whole["round"].nunique() > 1
+    if not zoomed:
+        whole = trials
+    # In units of 1/L, problems of different scales share one axis and one boundary.
+    relative = pd.concat([trials, whole])["L"].nunique() > 1
+    boundary = 2 if relative else 2 / trials["L"].iloc[0]
+    trials, whole = (
+        rows.assign(x=(rows["eta"] * (rows["L"] if relative else 1)).clip(upper=1e308))
+        for rows in (trials, whole)
+    )
+    figure, (cost, loss) = canvas.panels(2, height=3.1 if zoomed else 2.7)
+    for ax in (cost, loss):
+        label = "step size η × L" if relative else "step size η"
+        x = log_axis(ax.xaxis, [*trials["x"], *whole["x"], boundary], label)
         canvas.mark_x(ax, x(boundary), "2/L")
-    key = {
-        name: canvas.OUTCOMES[name] for name in canvas.OUTCOMES if name in set(everything.outcome)
-    }
+        if zoomed:
+            draw_rounds(ax, whole["round"], whole["x"], x)
+    _draw_cost(cost, record, trials, x)
+    key = canvas.outcome_key(trials["outcome"]) | _draw_loss(loss, trials, x)
     if len(shown) > 1:
         key |= {window.label: _line(index) for index, (window, _) in enumerate(shown)}
     canvas.legend(figure, key)
-    caption = sentences(_caption(*shown[0]), views.left_out(len(shown), len(found)))
+    caption = sentences(
+        _caption(*shown[0]),
+        "The rounds show every η that the zoom tried, at any λ." if zoomed else "",
+        views.left_out(len(shown), len(found)),
+    )
     data = pd.concat([trials for _, trials in found])[[*_COLUMNS, "train_loss", "val_loss"]]
     return Plot("The step size", caption, figure, data)
 
@@ -54,23 +58,49 @@ def _line(index: int) -> canvas.Style:
     return {"color": canvas.GREY, "lw": 1.2, "ls": canvas.DASHES[index]}
 
 
+def _draw_cost(ax: Axes, record: Record, trials: pd.DataFrame, x: Place) -> None:
+    canvas.title(ax, "what it costs")
+    y = fitting_axis(ax.yaxis, trials.loc[~trials["diverged"], "epochs"], "epochs used")
+    winner = views.chosen(record, trials)
+    ax.plot(x(winner["x"]), y(winner["epochs"]), **canvas.WINNER)
+    _draw(ax, trials, "epochs", x, y)
+
+
+def _draw_loss(ax: Axes, trials: pd.DataFrame, x: Place) -> dict[str, canvas.Style]:
+    """Returns the key to what it draws besides the outcomes."""
+    finite = trials[~trials["diverged"]]
+    if finite["val_loss"].isna().all():
+        canvas.title(ax, "the training loss that it reaches")
+        y = fitting_axis(ax.yaxis, finite["train_loss"], "loss per row")
+        _draw(ax, trials, "train_loss", x, y)
+        return {}
+    canvas.title(ax, "the validation loss that it reaches, ± 1 s.e.")
+    lead = finite[finite["window"] == finite["window"].iloc[0]]
+    lower, upper = views.error_band(lead)
+    y = fitting_axis(ax.yaxis, [*finite["val_loss"], *lead["train_loss"], *upper], "loss per row")
+    ax.fill_between(x(lead["x"]), y(lower), y(upper), **canvas.BAND)
+    ax.plot(x(lead["x"]), y(lead["train_loss"]), **canvas.TRAINING)
+    _draw(ax, trials, "val_loss", x, y)
+    return {"training": canvas.TRAINING}
+
+
 def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> None:
     finite = trials[~trials["diverged"]]
-    for index, (_, rows) in enumerate(trials.groupby("window", sort=False)):
-        rows = rows[~rows["diverged"]]
+    for index, window in enumerate(trials["window"].unique()):
+        rows = finite[finite["window"] == window]
         ax.plot(x(rows["x"]), y(rows[column]), **_line(index))
+    size = 7 if len(trials) < 60 else 4
     for outcome, rows in finite.groupby("outcome"):
-        ax.plot(x(rows["x"]), y(rows[column]), ms=7, **canvas.OUTCOMES[outcome])
-    values = y(finite[column].dropna())
-    if len(values):
-        # Losses that agree to four digits are one loss: do not magnify their rounding.
-        height = max(np.ptp(values), 1e-3 * np.abs(values).max()) or 1
-        ax.set_ylim(values.min() - 0.08 * height, values.min() + 1.2 * height)
-    else:
+        ax.plot(x(rows["x"]), y(rows[column]), ms=size, **canvas.OUTCOMES[outcome])
+    low, high = ax.get_ylim()
+    # Values that agree to three digits are one value: do not magnify their rounding.
+    room = max(0.06 * (high - low), 1e-3 * abs(high))
+    ax.set_ylim(low - room / 2, high + 2 * room)
+    if finite.empty:
         ax.set_yticks([])
     at = x(trials.loc[trials["diverged"], "x"])
     top = np.full(len(at), _DIVERGED_ROW)
-    ax.plot(at, top, ms=8, transform=ax.get_xaxis_transform(), **canvas.OUTCOMES["diverged"])
+    ax.plot(at, top, ms=size + 1, transform=ax.get_xaxis_transform(), **canvas.OUTCOMES["diverged"])
 
 
 def _caption(window: views.Window, trials: pd.DataFrame) -> str:
@@ -82,17 +112,15 @@ def _caption(window: views.Window, trials: pd.DataFrame) -> str:
         if outcome in by_outcome
     ]
     lead, fastest = trials.iloc[0], ""
-    if len(converged := by_outcome.get("converged", ())) > 1:
+    if len(converged := trials[trials["outcome"] == "converged"]) > 1:
         best = converged.loc[converged["epochs"].idxmin()]
         fastest = (
             f"The fastest is η = {number(best['eta'])} = {number(best['eta'] * best['L'])}/L, with "
             f"{count(best['epochs'], 'epoch')}."
         )
     return sentences(
-        f"At λ = {number(lead['lambda'])}{f' ({window.label})' if window.label else ''}, where "
-        f"2/L = {number(2 / lead['L'])}, the fit {listing(parts)}.",
+        f"At λ = {number(lead['lambda'])}{window.aside}, where 2/L = {number(2 / lead['L'])}, "
+        f"the fit {listing(parts)}.",
         fastest,
-        "Diverged trials have no value, and stand along the top."
-        if "diverged" in by_outcome
-        else "",
+        "Diverged trials have no value, and stand along the top." * ("diverged" in by_outcome),
     )

@@ -19,7 +19,8 @@ def plot(record: Record) -> Plot | None:
     table = _table(record, winner)
     shown = table.head(_BARS)
     height = max(0.21 * len(shown), 0.6)
-    figure, (ax,) = canvas.panels(height=height, left=2.3, right=1.5, top=0.4)
+    left = canvas.room_for(shown["feature"], 30)
+    figure, (ax,) = canvas.panels(height=height, left=left, right=1.5, top=0.4)
     rows = range(len(shown))
     sns.barplot(
         x=shown["weight_per_sd"].to_numpy(),
@@ -38,10 +39,11 @@ def plot(record: Record) -> Plot | None:
         canvas.legend(figure, {"true weight": _TRUTH})
     canvas.name_rows(ax, list(shown["feature"]), 30)
     ax.set(xlabel="weight per standard deviation of the feature", ylabel="")
-    ax.text(1.19, 1.0, "weight per unit\n", transform=ax.transAxes, ha="right", color=canvas.GREY)
+    edge = 1 + 1.25 / (ax.get_position().width * canvas.WIDTH)
+    ax.text(edge, 1.0, "weight per unit\n", transform=ax.transAxes, ha="right", color=canvas.GREY)
     for row, weight in enumerate(shown["weight"]):
         ax.text(
-            1.19,
+            edge,
             row,
             number(weight, 4),
             transform=ax.get_yaxis_transform(),

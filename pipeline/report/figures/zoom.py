@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
+from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import count, number, sentences, span
 from pipeline.results.record import Record
@@ -13,7 +14,6 @@ from pipeline.results.record import Record
 _WINDOWS = 3
 _CLOSE_UP = 8  # points
 _VALIDATION: canvas.Style = {"color": canvas.BLUE, "marker": "o", "ms": 3.5}
-_TRAINING: canvas.Style = {"color": canvas.ORANGE, "ls": "--"}
 _UNCONVERGED: canvas.Style = {"marker": "o", "ms": 5, "mfc": "white", "mec": canvas.BLUE, "ls": ""}
 _ONE_SE: canvas.Style = {"marker": "D", "ms": 7, "mfc": "white", "mec": canvas.INK, "ls": ""}
 _BASELINE: canvas.Style = {"color": canvas.GREY, "ls": ":", "lw": 1.2}
@@ -29,16 +29,17 @@ def plot(record: Record) -> Plot | None:
     zoomed = any(window.trials["round"].nunique() > 1 for window, _ in shown)
     per_window = 2 if zoomed else 1
     figure, axes = canvas.panels(len(shown) * per_window, height=3.1 if zoomed else 2.7)
-    key: dict[str, canvas.Style] = {"validation ± 1 s.e.": _VALIDATION, "training": _TRAINING}
+    key: dict[str, canvas.Style] = {"validation ± 1 s.e.": _VALIDATION, "training": canvas.TRAINING}
     for index, (window, points) in enumerate(shown):
         ax = axes[index * per_window]
         canvas.title(ax, window.label, count(len(points), "value") + " of λ")
         x = _whole_range(ax, record, window, points, key)
         if zoomed:
-            _rounds(ax, record.trials[record.trials["window"] == window.lead["window"]], x)
+            tried = record.trials[record.trials["window"] == window.lead["window"]]
+            draw_rounds(ax, tried["round"], tried["lambda"], x)
             near = _nearest(window, points)
             ax.axvspan(*x(near["lambda"].iloc[[0, -1]]), color=canvas.GREY, alpha=0.13, lw=0)
-            _close_up(axes[index * 2 + 1], record, near)
+            _close_up(axes[index * 2 + 1], record, near, tried)
     canvas.legend(figure, key)
     caption = sentences(_caption(record, *shown[0]), views.left_out(len(shown), len(found)))
     data = pd.concat([points for _, points in found])[_COLUMNS]
@@ -60,15 +61,15 @@ def _whole_range(
     key: dict[str, canvas.Style],
 ) -> Place:
     """Draws the losses, and adds to `key` each further kind of mark that it uses."""
-    loss, error = points["val_loss"], points["val_se"].fillna(0)
+    lower, upper = views.error_band(points)
     winner = views.chosen(record, points)
     baseline = (record.summary["best"]["baseline_val_loss"] if len(winner) else None) or np.nan
     x = log_axis(ax.xaxis, window.trials["lambda"], "penalty λ")
-    y = fitting_axis(ax.yaxis, [*points["train_loss"], *(loss + error), baseline], "loss per row")
-    at, lower = x(points["lambda"]), np.maximum(loss - error, loss / 10)
-    ax.fill_between(at, y(lower), y(loss + error), color=canvas.BLUE, alpha=0.15, lw=0)
-    ax.plot(at, y(points["train_loss"]), **_TRAINING)
-    ax.plot(at, y(loss), **_VALIDATION)
+    y = fitting_axis(ax.yaxis, [*points["train_loss"], *upper, baseline], "loss per row")
+    at = x(points["lambda"])
+    ax.fill_between(at, y(lower), y(upper), **canvas.BAND)
+    ax.plot(at, y(points["train_loss"]), **canvas.TRAINING)
+    ax.plot(at, y(points["val_loss"]), **_VALIDATION)
     if baseline > 0:
         ax.axhline(float(y(baseline)), **key.setdefault("baseline", _BASELINE))
     marks = {
@@ -82,25 +83,8 @@ def _whole_range(
     return x
 
 
-def _rounds(ax: Axes, trials: pd.DataFrame, x: Place) -> None:
-    """Gives the foot of `ax` to a strip with a row per round: its window, and its values of λ."""
-    left, bottom, width, height = ax.get_position().bounds
-    ax.set_position((left, bottom + 0.3 * height, width, 0.7 * height))
-    strip = ax.figure.add_axes((left, bottom, width, 0.26 * height))
-    log_axis(strip.xaxis, trials["lambda"], ax.get_xlabel())
-    ax.set_xlabel("")
-    ax.tick_params(labelbottom=False)
-    tried = trials.drop_duplicates(["round", "lambda"])
-    ends = tried.groupby("round")["lambda"].agg(["min", "max"])
-    strip.hlines(ends.index, x(ends["min"]), x(ends["max"]), color=canvas.PALE, lw=4)
-    strip.plot(x(tried["lambda"]), tried["round"], "|", color=canvas.INK, ms=4.5)
-    last = ends.index.max()
-    strip.set(ylim=(last + 0.7, -0.7), yticks=range(0, last + 1, last // 4 + 1), ylabel="round")
-    strip.grid(False, axis="y")
-
-
-def _close_up(ax: Axes, record: Record, near: pd.DataFrame) -> None:
-    canvas.title(ax, "close-up of the shaded range")
+def _close_up(ax: Axes, record: Record, near: pd.DataFrame, tried: pd.DataFrame) -> None:
+    canvas.title(ax, "the shaded range, each point with its round")
     x = log_axis(ax.xaxis, near["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, near["val_loss"], "validation loss")
     ax.margins(y=0.12)
@@ -108,12 +92,11 @@ def _close_up(ax: Axes, record: Record, near: pd.DataFrame) -> None:
     unconverged, winner = near[near["outcome"] != "converged"], views.chosen(record, near)
     for rows, style in ((unconverged, _UNCONVERGED), (winner, canvas.WINNER)):
         ax.plot(x(rows["lambda"]), y(rows["val_loss"]), **style)
-    trials = record.trials[record.trials["window"] == near["window"].iloc[0]]
-    first_round = trials.groupby("lambda")["round"].min()
+    first_round = tried.groupby("lambda")["round"].min()
     for lam, loss in near.dropna(subset="val_loss")[["lambda", "val_loss"]].to_numpy():
         spot = float(x(lam)), float(y(loss))
         name = str(first_round[lam])
-        ax.annotate(name, spot, (0, 9), textcoords="offset points", ha="center", fontsize=7.5)
+        ax.annotate(name, spot, (0, 10), textcoords="offset points", ha="center", fontsize=7.5)
 
 
 def _caption(record: Record, window: views.Window, points: pd.DataFrame) -> str:
@@ -122,14 +105,11 @@ def _caption(record: Record, window: views.Window, points: pd.DataFrame) -> str:
     rounds = window.trials["round"].max() + 1
     return sentences(
         f"Each point is the best trial at its λ. Over λ = {span(points['lambda'])}"
-        f"{f' ({window.label})' if window.label else ''}, validation loss is least at "
+        f"{window.aside}, validation loss is least at "
         f"λ = {number(least['lambda'])}, where it is {number(least['val_loss'], 5)} and the "
         f"training loss is {number(least['train_loss'], 5)}.",
         f"It is within one standard error of that for λ = {span(close['lambda'])}."
         if len(close) > 1
         else "",
-        f"The zoom took {count(rounds, 'round')}; in the close-up, a point's number is the round "
-        "that added it."
-        if rounds > 1
-        else "",
+        f"The zoom took {count(rounds, 'round')}." if rounds > 1 else "",
     )
