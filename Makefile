@@ -9,6 +9,9 @@ SUPPORTED := $(shell sed -n 's/^requires-python = ">=3\.\(.*\),<3\.\(.*\)"/range
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python; do \
 	$$python -c 'import sys; sys.exit(sys.version_info[1] not in $(SUPPORTED))' 2>/dev/null \
 	&& echo $$python && break; done)
+# What a first sweep would otherwise wait for: MLflow's empty database and matplotlib's font list.
+WARM = $(BIN)/python -c "import matplotlib.figure; \
+	from pipeline.tracking.database import cached_template; cached_template()"
 LESSONS := $(filter-out overview,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
 
 .PHONY: help sweep ui report rerun resume list lessons test lint bench lock
@@ -62,9 +65,11 @@ $(BIN)/pip:
 $(VENV)/.base: pyproject.toml requirements.lock pipeline/config/plugin.py | $(BIN)/pip
 	@echo "Installing etasweep and its libraries into $(VENV). This happens once."
 	@$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	@$(WARM)
 	@touch $@
 
 $(VENV)/.with-%: pyproject.toml requirements.lock pipeline/config/plugin.py | $(BIN)/pip
 	@echo "Installing the '$*' extra into $(VENV). This happens once."
 	@$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[$*]'
+	@$(WARM)
 	@touch $@ $(VENV)/.base

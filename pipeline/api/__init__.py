@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
+from pipeline.results.files import redact
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
@@ -63,7 +64,12 @@ def prepare(
     if table is not None:
         for config in configs:
             config["data"] |= {"source": None, "path": None}
-    command = ["etasweep", "run", *words, *(["--config-dir", str(folder)] if folder else [])]
+    command = [
+        "etasweep",
+        "run",
+        *map(redact, words),
+        *(["--config-dir", str(folder)] if folder else []),
+    ]
     return build(configs, shlex.join([*command, *(["data.path=FILE"] if table else [])]), table)
 
 

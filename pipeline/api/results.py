@@ -33,9 +33,12 @@ class Results(Record):
     def verdict(self) -> str:
         return self.summary["verdict"]
 
-    def predict(self, table: Any, winner: int | None = None) -> pd.DataFrame:
-        """The winner's predictions for a DataFrame, an array or a file."""
-        return load_model(self.folder, self.summary, winner).predict(table)
+    def predict(self, table: Any, winner: int | None = None, **reading: Any) -> pd.DataFrame:
+        """The winner's predictions for a DataFrame, an array or a file.
+
+        `reading` says how to read the file where it differs from the first, as `decimal="comma"`.
+        """
+        return load_model(self.folder, self.summary, winner).predict(table, **reading)
 
     def report(self) -> Path:
         """The report's page, built first if the sweep skipped it."""

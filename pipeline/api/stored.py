@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.api import stages
 from pipeline.api.results import Results, load_model
-from pipeline.data.spec import Source
+from pipeline.data.spec import Source, typed_keys
 from pipeline.results import catalog
 from pipeline.results.files import read_manifest, read_summary
 from pipeline.results.record import read_record
@@ -83,4 +83,5 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
 
 def predict(sweep: Name, changes: Changes, table: Path, winner: int | None) -> pd.DataFrame:
     folder = locate(sweep, changes)
-    return load_model(folder, read_summary(folder), winner).predict(table)
+    reading = {k.removeprefix("data."): v for k, v in changes.items() if k.startswith("data.")}
+    return load_model(folder, read_summary(folder), winner).predict(table, **typed_keys(reading))

@@ -54,7 +54,7 @@ def _job(configs: list[Json], words: list[str], folder: Path | None) -> float:
 def _without_password(override: str) -> str:
     """Hydra's other sweepers store their overrides, so a password travels in the environment."""
     key, _, value = override.partition("=")
-    if key != "tracking.uri" or redact(value) == value or ":***@" in value:
+    if key != "tracking.uri" or redact(value) == value:
         return override
     os.environ["MLFLOW_TRACKING_URI"] = value.strip("'\"")
     return redact(override)

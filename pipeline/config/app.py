@@ -84,7 +84,8 @@ def _own_hydra(config_dir: Path | None) -> Iterator[None]:
     """Leave the caller's Hydra as it was, and turn Hydra's errors into ours."""
     if config_dir is not None and not config_dir.is_dir():
         raise UserError(f"The config folder {config_dir} does not exist.")
-    saved = Singleton.get_state()
+    # `get_state` copies the singletons, and the caller may hold the originals.
+    saved = Singleton.get_state() | {"instances": dict(Singleton._instances)}
     for singleton in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
         Singleton._instances.pop(singleton, None)
     token = USER_FOLDER.set(config_dir)

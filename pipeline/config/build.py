@@ -48,7 +48,7 @@ def build(configs: Sequence[Json], command: str, table: Source | None = None) ->
         site=build_site(first),
         name=str(first["name"] or first["choices"].get("experiment") or data.name),
         description=first["description"],
-        command=redact(command),
+        command=command,
         configs=frozen,
         constants=constants,
         own_code=tuple(parts.own_code),
@@ -166,7 +166,7 @@ def _labels(configs: Sequence[Json]) -> tuple[list[Json], Json]:
     for config in configs:
         nodes = dotted(config, *_SWEEP_KEYS, "choices", "cases", "code_folders")
         nodes |= {group: config["choices"][group] for group in ("data", "validation")}
-        unshown = (*_COLUMNS, "data.name")
+        unshown = [*_COLUMNS, "data.name"]
         if config["data"]["path"] or not config["data"]["source"]:
             unshown += ("data", *(key for key in nodes if key.startswith("data.source")))
         rows.append(

@@ -10,7 +10,7 @@ from typing import Any
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, QuotedString, RangeSweep
+from hydra.core.override_parser.types import Override, QuotedString
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -60,8 +60,8 @@ def values_of(override: Override) -> list[Any]:
         return [override.value()]
     if override.is_interval_sweep():
         raise UserError(f"{override.input_line} has no end. Use a range, such as 1e-3..1:20.")
-    span = override.value()
-    if isinstance(span, RangeSweep):
+    span: Any = override.value()
+    if override.is_range_sweep():
         # Hydra adds up the steps, and its rounding errors can let the excluded end in.
         count = math.ceil(round((span.stop - span.start) / span.step, 9)) if span.step else 0
         check_size(count)
@@ -93,7 +93,7 @@ def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -
     params: Any = master.hydra.sweeper.params or {}
     recipe = parse(loader, [protect(f"{key}={value}") for key, value in params.items()])
     typed = parse(loader, arguments)
-    cases = next((o.value() for o in typed if o.key_or_group == "cases"), master.cases)
+    cases: Any = next((o.value() for o in typed if o.key_or_group == "cases"), master.cases)
     expansion = _Expansion(loader, master)
     for case in cases or [""]:
         layers = *recipe, *parse(loader, [protect(word) for word in shlex.split(str(case))]), *typed

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from pipeline.data.spec import DataSpec
@@ -14,7 +15,8 @@ PATH_KEYS = ("data.path", "data.test_path", "output_dir", "tracking.uri", "execu
 LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.default, tuple))
 _ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
 _TEXT_KEYS = ("data.target", "data.sheet", *_ONE_TEXT, *PATH_KEYS)
-_CLOSING = {"[": "]", "(": ")", "{": "}"}
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
+_TOKEN = re.compile(rf"(?<![^\[,]) *(?:{_QUOTED.pattern})|.", re.DOTALL)
 
 
 def protect(override: str) -> str:
@@ -28,9 +30,10 @@ def protect(override: str) -> str:
     if bare not in _TEXT_KEYS or (value == "null" and bare != "data.target"):
         return override
     if bare in PATH_KEYS and _exists(value):
-        return f"{key}={quote(value)}"
+        return f"{key}={quote(_literal(value))}"
     # A comma sweeps, but not one inside a name such as "Price, USD".
-    items = [value] if bare in _ONE_TEXT or ", " in value else _split(value)
+    whole = bare in _ONE_TEXT or (", " in value and not _QUOTED.match(value))
+    items = [value] if whole else _split(value)
     return f"{key}={','.join(_text(item, interpolate=bare in PATH_KEYS) for item in items)}"
 
 
@@ -47,9 +50,7 @@ def from_python(key: str, value: object) -> str:
     return f"{key}={','.join('null' if item is None else spell(str(item)) for item in items)}"
 
 
-def quote(text: str, interpolate: bool = False) -> str:
-    if not interpolate:
-        text = re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + r"\${", text)
+def quote(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -60,9 +61,15 @@ def _exists(path: str) -> bool:
         return False
 
 
+def _literal(text: str) -> str:
+    """With `${` escaped, which would expand even inside quotes."""
+    return re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + r"\${", text)
+
+
 def _text(item: str, interpolate: bool = False) -> str:
-    quoted = len(item) > 1 and item[0] == item[-1] and item[0] in "'\""
-    return quote(item[1:-1].replace(f"\\{item[0]}", item[0]) if quoted else item, interpolate)
+    if _QUOTED.fullmatch(item):
+        item = str(OverridesParser.create().parse_override(f"key={item}").value())
+    return quote(item if interpolate else _literal(item))
 
 
 def _list(text: str) -> str:
@@ -72,17 +79,11 @@ def _list(text: str) -> str:
 
 def _split(text: str) -> list[str]:
     """At the commas outside brackets and quotes. An apostrophe inside a word opens nothing."""
-    items, awaited = [""], list[str]()
-    for character in text:
-        before = items[-1].rstrip()[-1:]
-        if awaited and character == awaited[-1] and before != "\\":
-            awaited.pop()
-        elif awaited and awaited[-1] in "'\"":
-            pass
-        elif character in _CLOSING or (character in "'\"" and before in "[,"):
-            awaited.append(_CLOSING.get(character, character))
-        elif character == "," and not awaited:
+    items, depth = [""], 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in ("[", "(", "{")) - (token[0] in ("]", ")", "}") and depth > 0)
+        if token[0] == "," and not depth:
             items.append("")
-            continue
-        items[-1] += character
+        else:
+            items[-1] += token[0]
     return [item.strip() for item in items]

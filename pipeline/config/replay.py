@@ -15,6 +15,7 @@ _GROUPS: dict[str, dict[str, Json]] = {
     "tracking": {"none": {}, "mlflow": {"uri": None, "experiment": "etasweep"}},
     "executor": {"local": {}, "dask": {"address": None, "workers": None}},
 }
+_WITH_KEYS = {"tracking": "mlflow", "executor": "dask"}
 _KEYS = ("tracking.uri", "tracking.experiment", "executor.address", "executor.workers")
 
 
@@ -70,7 +71,7 @@ def _change(config: Json, key: str, value: str) -> None:
     elif value in _GROUPS.get(key, ()):
         config[key] = dict(_GROUPS[key][value])
     elif key in _KEYS:
-        config[group] = {**max(_GROUPS[group].values(), key=len), **config[group]}
+        config[group] = _GROUPS[group][_WITH_KEYS[group]] | config[group]
         config[group][field] = int(value) if field == "workers" and value.isdecimal() else value
     else:
         allowed = ", ".join([*_PATHS, "output_dir", "report", *_GROUPS, *_KEYS])

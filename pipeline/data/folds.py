@@ -39,7 +39,7 @@ class Validation:
                 f"{n} training rows are too few for {need}. "
                 "Add rows, lower validation.folds, or use validation=none."
             )
-        order = np.random.default_rng([seed, 2]).permutation(n)
+        order = np.random.default_rng([seed, n]).permutation(n)
         if stratify:
             if min(np.sum(y == y.min()), np.sum(y == y.max())) < 2:
                 raise UserError(

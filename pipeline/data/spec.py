@@ -1,9 +1,10 @@
 """What the `data.*` keys say."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, nearest
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
@@ -100,6 +101,22 @@ class DataSpec:
             encoding=self.encoding,
             sheet=None if self.sheet is None else str(self.sheet),
         )
+
+
+def typed_keys(typed: Mapping[str, str]) -> dict[str, Any]:
+    """`Reading`'s fields, from the text of `data.KEY=VALUE` words."""
+    known = [field.name for field in fields(Reading) if field.name != "usual_decimal"]
+    keys: dict[str, Any] = dict(typed)
+    for key, text in typed.items():
+        if key not in known:
+            raise UserError(f"data.{key} does not say how to read a file. {nearest(key, known)}")
+        if key == "missing":
+            keys[key] = tuple(mark.strip(" '\"") for mark in text.strip("[]").split(","))
+        if key == "header":
+            keys[key] = (
+                int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
+            )
+    return keys
 
 
 def _choose(key: str, value: str | None, options: tuple[str, ...]) -> None:

@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 
 Json = dict[str, Any]
 
-_PASSWORD = re.compile(r"(?P<user>\w://[^/:@\s]*):\S*@")
+_PASSWORD = re.compile(r"(?i)(?<=\w)(://[^/:@]*:).*(?=@)|\b((?:password|pwd)=)[^&;'\"]*")
 
 
 @contextmanager
@@ -62,5 +62,5 @@ def read_summary(folder: Path) -> Json:
 
 
 def redact(text: str) -> str:
-    """The text with the password of any URI in it replaced by `***`."""
-    return _PASSWORD.sub(r"\g<user>:***@", text)
+    """The text with `***` for the password of a URI in it. In doubt it hides too much."""
+    return _PASSWORD.sub(r"\1\2***", text)

@@ -39,7 +39,7 @@ def on_dask(
     """An executor, and a function that settles a task on the workers and gives a light stand-in."""
     with ExitStack() as stack:
         for module in list(sys.modules.values()):
-            if getattr(module, "__dict__", {}).get("__file__") in map(str, own_code):
+            if getattr(module, "__dict__", {}).get("__file__") in [str(f) for f in own_code]:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
         address = cluster.address or stack.enter_context(_local(cluster.workers or thread_count()))

@@ -21,7 +21,7 @@ def formula(window: Window, lam: float) -> str:
 def scikit_learn(window: Window, lam: float) -> str | None:
     """Code for an estimator with the same minimiser on the same rows, if there is one."""
     loss, penalty, data = window.loss.value, window.setting.penalty.value, window.setting.data
-    if not (penalty.quadratic or isinstance(penalty, L1 | ElasticNet)):
+    if not (penalty.quadratic or type(penalty) in (L1, ElasticNet)):
         return None
     if data.scale == "minmax" and not data.intercept:
         return None  # MinMaxScaler always shifts the columns
@@ -29,10 +29,10 @@ def scikit_learn(window: Window, lam: float) -> str | None:
     n, total = window.problem.design.n, penalty.kink + penalty.curvature
     alpha, ratio = lam / window.scale * total, penalty.kink / (total or 1.0)
     mix = f"l1_ratio={ratio:.6g}"
-    if isinstance(loss, Logistic):
+    if type(loss) is Logistic:
         C = f"C={1 / (n * alpha):.6g}" if alpha else 'C=float("inf")'
         name, arguments = "LogisticRegression", [C, *([mix, 'solver="saga"'] if ratio else [])]
-    elif isinstance(loss, Huber):
+    elif type(loss) is Huber:
         name, arguments = "SGDRegressor", ['loss="huber"', f"epsilon={loss.delta:g}"]
         arguments += ['penalty="elasticnet"', f"alpha={alpha:.6g}", mix]
     elif not loss.quadratic:

@@ -30,7 +30,7 @@ def describe_data(dataset: Dataset, workload: Workload) -> Json:
         "n_test": len(dataset.test.y),
         "features": encoder.features,
         "spreads": workload.full.spread,
-        "notes": dataset.notes,
+        "notes": [*dataset.notes, *_constant_note(workload)],
         "fingerprint": dataset.fingerprint,
     }
     if len(encoder.features) == 1:
@@ -39,6 +39,13 @@ def describe_data(dataset: Dataset, workload: Workload) -> Json:
     if dataset.truth:
         data["truth"] = dataset.truth
     return data
+
+
+def _constant_note(workload: Workload) -> list[str]:
+    names = [repr(workload.features[j]) for j in np.flatnonzero(workload.full.factor == 0)]
+    shown = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
+    note = f"Features that are constant in the training rows get no weight ({len(names):,}): "
+    return [f"{note}{shown}."] if names else []
 
 
 def exact_fit(workload: Workload, full: Problem) -> list[str]:

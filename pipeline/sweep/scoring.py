@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.loop import Method, Points, solve
-from pipeline.core.outcome import DIVERGED
+from pipeline.core.outcome import DIVERGED, STALLED
 from pipeline.core.problem import Problem, best_constant
 from pipeline.data.dataset import Rows
 from pipeline.data.model import Model
@@ -33,10 +33,11 @@ def validate(
     """Fit each fold from the trial's own start. Returns columns of the trials table."""
     sizes = np.array([len(part.y) for fold in folds for part in fold.held_out])
     losses, scores = np.full((2, len(alive), len(sizes)), np.nan)
-    diverged, column = np.zeros(len(alive), dtype=int), 0
+    (diverged, stalled), column = np.zeros((2, len(alive)), dtype=int), 0
     for fold in folds if alive.any() else ():
         solution = solve(fold.train, method, points.select(alive))
         diverged[alive] += solution.outcome == DIVERGED
+        stalled[alive] += solution.outcome == STALLED
         for part in fold.held_out:
             losses[alive, column] = part.mean_loss(alive.sum()).evaluate(solution.weights)[0]
             if common_score:
@@ -47,6 +48,7 @@ def validate(
     unscored = 0.0 if folds else np.nan
     return {
         "diverged_folds": diverged,
+        "stalled_folds": stalled,
         "val_loss": losses @ shares + unscored,
         "val_se": standard_error(losses),
         "score": scores @ shares + unscored,

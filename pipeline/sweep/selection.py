@@ -27,6 +27,7 @@ class Candidate:
     L: float
     budget: int
     converged: bool
+    """And stalled in no fold, where its score would be the luck of an oscillation."""
     unfinished: bool
     epochs: float
     objective: float
@@ -54,7 +55,7 @@ def candidates(trials: pd.DataFrame) -> list[Candidate]:
         *shared("trial"),
         seeds,
         *shared("window", "problem", "eta", "lambda", "L", "budget"),
-        mean(trials["outcome"] == CONVERGED) == 1,
+        mean((trials["outcome"] == CONVERGED) & (trials["stalled_folds"] == 0)) == 1,
         mean(trials["outcome"] == UNFINISHED) > 0,
         mean(trials["epochs"]),
         mean(trials["final_objective"] / trials["scale"]),

@@ -22,6 +22,7 @@ from pipeline.sweep.workload import Workload
 from pipeline.sweep.zoom import Freedom, Point
 
 _AUTO_ETA = (0.1, 1.0, 10.0)  # × 1/L: slow, safe, and past the edge
+_AUTO_ETA_BOUNDED = (1.0, 10.0, 100.0)  # where L is only an upper bound, the edge lies further out
 _AUTO_ETA_SGD = (0.001, 0.01, *_AUTO_ETA)
 _AUTO_DECADES = 7
 _AUTO_DECADES_SPARSE = 5
@@ -113,7 +114,7 @@ class Study:
         for index, grid in enumerate(self.sweep.grids):
             window = self.window_of[index]
             budget = budgets(window.problem, window.setting)[0]
-            auto = _AUTO_ETA_SGD if window.setting.solver.value.stochastic else _AUTO_ETA
+            auto = _auto_etas(window)
             for lam in _first_lambdas(window, grid):
                 unit = 1 / window.L(lam)
                 etas = grid.eta.values(unit, [c * unit for c in auto])
@@ -156,6 +157,12 @@ class Study:
 def _auto_loss(two_valued: bool) -> Option[Loss]:
     name, loss = ("logistic", Logistic()) if two_valued else ("squared", Squared())
     return Option(name, name, loss)
+
+
+def _auto_etas(window: Window) -> tuple[float, ...]:
+    if window.setting.solver.value.stochastic:
+        return _AUTO_ETA_SGD
+    return _AUTO_ETA if window.loss.value.quadratic else _AUTO_ETA_BOUNDED
 
 
 def _first_lambdas(window: Window, grid: Grid) -> list[float]:

@@ -119,7 +119,8 @@ def _window_labels(trials: pd.DataFrame, swept: list[str]) -> dict[int, str]:
 
 
 def _rounds(trials: pd.DataFrame) -> list[Json]:
-    rounds, best = [], {}
+    rounds: list[Json] = []
+    best: dict[int, float] = {}
     for (window, number), rows in trials.groupby(["window", "round"]):
         best[window] = np.fmin(best.get(window, np.nan), rows["score"].min())
         spans = {key: [rows[key].min(), rows[key].max()] for key in ("eta", "lambda")}

@@ -53,6 +53,8 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
     tried_lams = sorted({point.lam for point in tried})
     scored = len(field[0].folds) > 0
     least = min(candidate.lam for candidate in field)
+    if any(c.converged or c.budget < freedom.most_epochs for c in field):
+        field = _furthest(field)
     best = choose(field if scored else [c for c in field if c.lam == least])
     assert best is not None
     eta = tidy(best.eta * best.L if freedom.eta_in_L else best.eta, 9)
@@ -64,6 +66,9 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
     new_etas = _move_eta(sorted({point.eta for point in tried}), eta) if freedom.eta else []
     if not scored:
         return Proposal(new(new_etas, tried_lams), "with no validation, only η could be refined")
+
+    if freedom.eta and (safer := _rescue(trials, field, freedom.eta_in_L)):
+        return Proposal(safer, "")
 
     profile = _Profile(field, tried_lams, best, tol)
     longer = [Point(eta, lam, budget) for lam, budget in profile.starved(freedom.most_epochs)]
@@ -80,6 +85,29 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
         lams = []
         reason = "the best η is bracketed" if freedom.eta else "η and λ are fixed values"
     return Proposal(new([eta, *new_etas], [best.lam, *lams]), reason)
+
+
+def _furthest(field: list[Candidate]) -> list[Candidate]:
+    """For each λ and budget, the converged candidates, or else the one nearest its optimum.
+
+    A tiny η can score well by stopping early. It may win, but following it would lead the search
+    away from the λ that scores best at its optimum.
+    """
+    nearest: dict[tuple[float, int], Candidate] = {}
+    for candidate in sorted(field, key=lambda c: (not c.converged, c.objective)):
+        nearest.setdefault((candidate.lam, candidate.budget), candidate)
+    return [c for c in field if c.converged or c is nearest[c.lam, c.budget]]
+
+
+def _rescue(trials: pd.DataFrame, field: list[Candidate], in_L: bool) -> list[Point]:
+    """η = 1/L for each added λ at which the η that was best elsewhere proved too large."""
+    sound = {c.lam for c in field if c.converged or c.unfinished}
+    lost = trials[(trials["round"] > 0) & ~trials["lambda"].isin(sound)]
+    return [
+        Point(1.0 if in_L else tidy(1 / rows["L"].max(), 3), lam, int(rows["budget"].max()))
+        for lam, rows in trials[trials["lambda"].isin(lost["lambda"])].groupby("lambda")
+        if (rows["eta"] * rows["L"]).min() > 1.01
+    ]
 
 
 def _move_eta(tried: list[float], best: float) -> list[float]:
@@ -117,6 +145,9 @@ class _Profile:
     def ties(self, lam: float) -> bool:
         return self.score(lam) <= self.best.score + self.resolution
 
+    def level(self, one: float, other: float) -> bool:
+        return abs(self.score(one) - self.score(other)) <= self.resolution
+
     def starved(self, most_epochs: int) -> list[tuple[float, int]]:
         """Values of λ that might win with more epochs, and the budget to give them."""
         wanted = []
@@ -139,7 +170,7 @@ def _move_lambda(profile: _Profile, freedom: Freedom, lambda_max: float) -> tupl
     low, high = lams[0], lams[-1]
     ceiling = strong / _WEAK if math.isnan(lambda_max) else lambda_max
     decade_up = next((lam for lam in lams if lam > 9.9 * low), None)
-    flat = decade_up is not None and low <= _WEAK * strong and profile.ties(decade_up)
+    flat = decade_up is not None and low <= _WEAK * strong and profile.level(low, decade_up)
 
     further = []
     if best and (low >= strong or (profile.ties(low) and not flat)):
@@ -148,13 +179,14 @@ def _move_lambda(profile: _Profile, freedom: Freedom, lambda_max: float) -> tupl
         further += [high * factor for factor in _DECADES if high * factor < 9.9 * ceiling]
     if further:
         return further, "no new value of λ is left beyond the edge"
-    if not best or (flat and profile.ties(low)):
-        return [], "the validation score is flat as λ → 0, so the penalty does not help"
+    if not best or (flat and profile.level(low, best)):
+        within = "" if profile.best.converged else " within this budget of epochs"
+        return [], f"the validation score is flat as λ → 0: the penalty does not help{within}"
     if best >= ceiling:
         return [], "the best λ leaves no weight: the features do not help"
 
     beside = profile.below + profile.above
-    if all(profile.ties(lam) for lam in beside):
+    if all(profile.level(lam, best) for lam in beside):
         return [], (
             "the validation score stopped improving: "
             f"on both sides of the best λ it is within {100 * profile.tol:g}%"

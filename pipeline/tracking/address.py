@@ -21,16 +21,11 @@ def split_login(uri: str) -> tuple[str, tuple[str, str] | None]:
     return match["scheme"] + match["rest"], (unquote(match["user"]), unquote(match["password"]))
 
 
-def shown(uri: str) -> str:
-    """The URI as it may be printed and stored."""
-    return re.sub(r"(?i)\b(password|pwd)=[^&;]*", r"\1=***", _LOGIN.sub(r"\1\2:***@\4", uri))
-
-
 def explain(error: Exception, uri: str | None) -> str:
     """One short line on a failure. A database driver may quote the password outside any URI."""
     text = str(error)
     if uri is not None:
-        text = text.replace(uri, shown(uri))
+        text = text.replace(uri, redact(uri))
         if match := _LOGIN.fullmatch(uri):
             for password in {match["password"], unquote(match["password"])} - {""}:
                 text = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "***", text)

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.results.files import read_manifest
+from pipeline.results.files import read_manifest, redact
 from pipeline.tracking import address, database
 from pipeline.tracking.connect import connect
 from pipeline.tracking.store import PARENT_TAG
@@ -14,7 +14,7 @@ from pipeline.tracking.worker import TrackingError
 
 def fetch(run_id: str, output_dir: Path, uri: str | None, into: Path) -> Path:
     """Download the record of this sweep, or of this trial's sweep, as the folder `into`."""
-    where = address.shown(uri) if uri else output_dir / database.DATABASE
+    where = redact(uri) if uri else output_dir / database.DATABASE
     unknown = UserError(
         f"There is no run {run_id!r} in {where}. Check the id, and set MLFLOW_TRACKING_URI if "
         "the sweep was logged elsewhere."

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from pipeline.results.files import Json, write_json
+from pipeline.results.files import Json, redact, write_json
 from pipeline.results.record import Record, Tables
 from pipeline.tracking import address, database
 from pipeline.tracking.connect import connect
@@ -61,7 +61,7 @@ class Tracker:
         self._uri = uri
         self._warn = warn
         self._receipt: Json = {
-            "uri": uri and address.shown(uri),
+            "uri": uri and redact(uri),
             "experiment": experiment,
             "run_id": None,
             "complete": False,

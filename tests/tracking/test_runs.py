@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mlflow.utils import validation
 
+from pipeline.results.files import redact
 from pipeline.tracking import address, store
 from pipeline.tracking.trials import CURVE_POINTS, Translator, thinned
 from tests.tracking.sweeps import EPOCHS, make_record
@@ -85,6 +86,6 @@ def test_the_limits_are_mlflows():
     ],
 )
 def test_a_password_is_never_shown(uri):
-    text = address.shown(uri) + address.explain(ValueError(f"{uri} is refused"), uri)
+    text = redact(uri) + address.explain(ValueError(f"{uri} is refused"), uri)
     assert "s3cret" not in text
-    assert "host" in address.shown(uri)
+    assert "host" in redact(uri)

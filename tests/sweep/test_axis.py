@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from pipeline.errors import UserError
+from pipeline.sweep.axis import parse_axis
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "expected"),
+    [
+        ("eta", 0.1, [0.1]),
+        ("eta", "1e-5..1e5", [float(f"1e{i}") for i in range(-5, 6)]),
+        ("eta", "1e-3..1:20", np.geomspace(1e-3, 1, 20)),
+        ("lambda", "2**-10..2**10", [2.0**i for i in range(-10, 11)]),
+        ("eta", ["1.99/L", 0.3], [3.98, 0.3]),
+        ("eta", "0.01/L..1/L", [0.02, 0.2, 2]),
+        ("lambda", [0, "0.5*lambda_max", "lambda_max"], [0, 1, 2]),
+        ("lambda", "0.02..lambda_max", [0.02, 0.2, 2]),
+        ("lambda", "1..2", [1, 2]),
+        ("lambda", [1, 1.0, "1..1"], [1]),
+    ],
+)
+def test_values_with_a_unit_of_two(key, given, expected):
+    np.testing.assert_allclose(parse_axis(key, given).values(2.0, []), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        0,
+        -1,
+        "nan",
+        "inf",
+        "1e999",
+        "9**999",
+        "1..0.1",
+        "0..1",
+        "1..2:1",
+        "1..",
+        "2*lambda_max",
+        True,
+        None,
+    ],
+)
+def test_a_bad_step_size_is_named(given):
+    with pytest.raises(UserError, match="eta="):
+        parse_axis("eta", given)
