@@ -35,5 +35,5 @@ def assert_logged_once(client: MlflowClient, record: Record) -> None:
     assert {run.info.status for run in [parent, *trials]} == {"FINISHED"}
     assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {parent.info.run_id}
     assert {len(run.inputs.dataset_inputs) for run in [parent, *trials]} == {1}
-    for run in [parent, *trials[:3]]:
+    for run in [parent, *trials[:3]] if record.summary["best"] else trials[:3]:
         assert len(history(client, run, "diverged")) == 1

@@ -1,0 +1,52 @@
+"""The installed command, in real processes."""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.results.record import read_record
+
+BIN = Path(sys.executable).parent
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+
+
+def etasweep(cwd, *words, status=0, **keys):
+    done = subprocess.run(
+        [BIN / "etasweep", *map(str, words)], cwd=cwd, timeout=200, **PIPES, **keys
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@contextmanager
+def running(cwd, *words, program="etasweep", **keys):
+    with subprocess.Popen([BIN / program, *map(str, words)], cwd=cwd, **(PIPES | keys)) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.003)
+
+
+def sweeps(cwd, output_dir="outputs"):
+    return sorted((cwd / output_dir / "sweeps").glob("[!.]*"), key=lambda f: f.name)
+
+
+def assert_same_tables(folder, expected):
+    found = read_record(folder)
+    for name in ("trials", "curves", "weights"):
+        pd.testing.assert_frame_equal(
+            getattr(found, name), getattr(expected, name), check_exact=True
+        )

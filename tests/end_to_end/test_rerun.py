@@ -1,0 +1,101 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline import api
+from pipeline.errors import UserError
+from pipeline.sweep.compare import compare
+from tests.end_to_end.command import etasweep
+
+STORED = Path(__file__).parents[1] / "results" / "format_1"
+
+
+@pytest.fixture
+def table(tmp_path):
+    X = np.random.default_rng(0).standard_normal((60, 3))
+    pd.DataFrame(X @ np.triu(np.ones((3, 3))), columns=list("aby")).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    return tmp_path / "t.csv"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "experiment=overview",
+        "solver=sgd solver.batch_size=1,16 seed=0,1 epochs=5 zoom.rounds=1",
+        "data=synthetic data.source.rows=30000 loss=huber eta=1/L epochs=5 zoom=none",
+    ],
+)
+def test_a_rerun_is_the_same_bit_for_bit_from_another_folder_on_one_thread(run, tmp_path, keys):
+    original = run(keys)
+    (tmp_path / "elsewhere").mkdir()
+    one = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    assert (
+        "bit for bit" in etasweep(tmp_path / "elsewhere", "rerun", original.folder, env=one).stdout
+    )
+    assert api.load(output_dir=tmp_path / "outputs").manifest["rerun_of"] == original.manifest["id"]
+
+
+def test_a_config_edited_during_or_after_a_sweep_changes_nothing(run, tmp_path):
+    config = tmp_path / "conf" / "validation" / "kfold.yaml"
+    config.parent.mkdir(parents=True)
+    config.write_text("folds: 3")
+
+    class Editor(api.Observer):
+        def started(self, folder):
+            config.write_text("folds: 4")
+
+    original = run(config_dir=tmp_path / "conf", observer=Editor())
+    assert set(original.trials["score_folds"].map(len)) == {3}
+    assert api.rerun(original.folder).comparison.identical
+
+
+def test_moved_data_can_be_pointed_to_and_changed_data_is_named(run, table, tmp_path):
+    run(data=table, target="y")
+    moved = table.rename(tmp_path / "moved.csv")
+    assert "data.path=FILE" in etasweep(tmp_path, "rerun", status=2).stderr
+    assert "bit for bit" in etasweep(tmp_path, "rerun", "data.path=moved.csv").stdout
+    (pd.read_csv(moved) * [1, 1, 1 + 1e-12]).to_csv(moved, index=False)
+    printed = etasweep(tmp_path, "rerun", status=1).stdout
+    assert "Not reproduced" in printed
+    assert "Cause: the data's fingerprint" in printed
+
+
+@pytest.mark.parametrize(("error", "reproduced"), [(1e-13, True), (1e-3, False)])
+def test_a_difference_is_measured_and_its_cause_named(run, error, reproduced):
+    original = run("eta=0.1 lambda=0.1,1")
+    manifest = original.manifest | {
+        "environment": original.manifest["environment"] | {"numpy": "9"}
+    }
+    weights = original.weights.assign(weight=original.weights["weight"] * (1 + error))
+    comparison = compare(original, replace(original, weights=weights, manifest=manifest))
+    assert (comparison.identical, comparison.reproduced) == (False, reproduced)
+    assert f"weights, by up to {error:.2g}" in str(comparison)
+    assert f"numpy was {np.__version__} and is now 9" in str(comparison)
+    assert ("to rounding" in str(comparison)) == reproduced
+
+
+def test_the_stored_sweep_of_format_1_opens_whole(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "outputs" / "sweeps" / "format_1")
+    stored = api.load(folder)
+    assert stored.trials["outcome"].tolist() == ["converged", "diverged"] * 2
+    weights = stored.weights[stored.weights["trial"] == stored.best["trial"]]["weight"]
+    assert stored.predict(np.ones((1, 10)))["prediction"][0] == pytest.approx(weights.sum())
+    assert "The winner is trial" in api.report(folder).read_text()
+    assert api.resume(folder, tracking="mlflow").logged.complete
+    assert api.rerun(folder, report=False).comparison.reproduced
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "sweep")
+    (folder / "manifest.json").write_text(json.dumps({"format_version": 2}))
+    for action in (api.load, api.report, api.rerun, api.resume):
+        with pytest.raises(UserError, match=r"format version 2.*Upgrade"):
+            action(folder)

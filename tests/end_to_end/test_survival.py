@@ -1,0 +1,163 @@
+"""Sweeps that are killed, crowded, cut off from their server or out of disk."""
+
+import os
+import resource
+import signal
+import sqlite3
+import time
+from contextlib import ExitStack, closing
+
+import pytest
+from mlflow import MlflowClient
+
+from pipeline import api
+from pipeline.errors import UserError
+from tests.end_to_end.command import assert_same_tables, etasweep, running, sweeps, wait_for
+from tests.tracking.readback import assert_logged_once, embedded
+from tests.tracking.server import free_port, mlflow_server
+
+SWEEP = ["batch_trials=4", "zoom.rounds=2", "validation.folds=3"]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    return api.run(
+        *SWEEP, tracking="none", report=False, output_dir=tmp_path_factory.mktemp("calm")
+    )
+
+
+def exists(cwd, pattern):
+    return lambda: any(cwd.glob(f"outputs/sweeps/[!.]*/{pattern}"))
+
+
+def some_trials_logged(cwd):
+    def check():
+        if not (cwd / "outputs/mlflow.db").exists():
+            return False
+        with closing(sqlite3.connect(cwd / "outputs/mlflow.db")) as database:
+            return database.execute("SELECT count(*) FROM runs").fetchone()[0] > 1
+
+    return check
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "creation",
+        "manifest.json",
+        "batches/00002",
+        "logging",
+        "batches/00007",
+        "curves.parquet",
+        "tables",
+    ],
+)
+def test_resume_after_kill_9_ends_as_an_undisturbed_sweep(tmp_path, undisturbed, moment):
+    words = ["run", *SWEEP, f"report={moment in ('tables', 'curves.parquet')}"]
+    # With an empty cache, MLflow is still creating its database when the first batch is done.
+    env = os.environ | ({"XDG_CACHE_HOME": str(tmp_path / "cache")} if moment == "creation" else {})
+    reached = {
+        "creation": exists(tmp_path, "batches/00001"),
+        "logging": some_trials_logged(tmp_path),
+    }
+    with running(tmp_path, *words, env=env) as process:
+        wait_for(reached.get(moment, exists(tmp_path, moment)), process)
+    assert process.returncode == -signal.SIGKILL
+    (folder,) = sweeps(tmp_path)
+    finished = {p: p.stat().st_mtime_ns for p in folder.glob("batches/*/trials.parquet")}
+
+    class Watcher(api.Observer):
+        def progress(self, round, done, total):
+            assert all(path.stat().st_mtime_ns == written for path, written in finished.items())
+
+    results = api.resume(folder, observer=Watcher())
+    assert_same_tables(folder, undisturbed)
+    assert_logged_once(embedded(tmp_path / "outputs"), results)
+    assert (folder / "report.html").exists() == ("report=True" in words)
+    assert {path.name for path in folder.rglob(".*")} <= {".lock"}
+
+
+def test_ctrl_c_prints_the_command_that_finishes_the_sweep(tmp_path, undisturbed):
+    with running(tmp_path, "run", *SWEEP, "report=false") as process:
+        wait_for(exists(tmp_path, "batches/00001"), process)
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(UserError, match="still running"):
+            api.resume(output_dir=tmp_path / "outputs")
+        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGCONT)
+        printed = process.communicate(timeout=30)[1]
+    assert process.returncode == 130
+    assert "Traceback" not in printed
+    assert "unfinished" in etasweep(tmp_path, "list").stdout
+    etasweep(tmp_path, *printed.partition("etasweep ")[2].split())
+    assert_same_tables(sweeps(tmp_path)[0], undisturbed)
+    assert_logged_once(embedded(tmp_path / "outputs"), api.load(sweeps(tmp_path)[0]))
+
+
+def test_four_sweeps_started_at_once_in_an_empty_folder_all_complete(tmp_path, undisturbed):
+    with ExitStack() as stack:
+        four = [
+            stack.enter_context(running(tmp_path, "run", *SWEEP, "report=false")) for _ in range(4)
+        ]
+        assert [process.wait(timeout=120) for process in four] == [0] * 4
+    assert len(sweeps(tmp_path)) == 4
+    for folder in sweeps(tmp_path):
+        assert_same_tables(folder, undisturbed)
+        assert_logged_once(embedded(tmp_path / "outputs"), api.load(folder))
+
+
+def test_a_sweep_outlives_its_server_and_resume_logs_the_rest(tmp_path, undisturbed):
+    port, store = free_port(), tmp_path / "server"
+    store.mkdir()
+    uri = f"http://me:s3cret@127.0.0.1:{port}"
+    words = ["run", *SWEEP, f"tracking.uri={uri}", "report=false"]
+    started = time.monotonic()
+    down = etasweep(tmp_path, *words, "name=down")
+    assert time.monotonic() - started < 60  # MLflow's own retries take four minutes
+    with mlflow_server(store, port) as server, running(tmp_path, *words, "name=midway") as process:
+        wait_for(lambda: list(tmp_path.glob("outputs/sweeps/*midway/tracking.json")), process)
+        client = MlflowClient(server.uri)
+
+        def runs():
+            return client.search_runs([e.experiment_id for e in client.search_experiments()])
+
+        wait_for(lambda: len(runs()) > 2, process)
+        server.kill()
+        midway = "".join(process.communicate(timeout=60))
+    assert process.returncode == 0
+    for printed in (down.stdout + down.stderr, midway):
+        assert "Cannot log to MLflow" in printed
+        assert "The winner is" in printed
+        assert "s3cret" not in printed
+    with mlflow_server(store, port):
+        for folder in sweeps(tmp_path):
+            etasweep(tmp_path, "resume", folder, env=os.environ | {"MLFLOW_TRACKING_URI": uri})
+            assert_same_tables(folder, undisturbed)
+            assert_logged_once(client, api.load(folder))
+    assert not [
+        path for path in tmp_path.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()
+    ]
+
+
+def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(tmp_path, undisturbed):
+    earlier = api.run(
+        "eta=0.1", "lambda=1", report=False, output_dir=tmp_path / "outputs", name="a"
+    )
+
+    def small_files_only():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
+
+    words = "run", *SWEEP, "report=false", "name=b"
+    done = etasweep(tmp_path, *words, status=2, preexec_fn=small_files_only)
+    assert "Cannot write to" in done.stderr
+    assert "etasweep resume" in done.stderr
+    assert_same_tables(earlier.folder, earlier)
+    results = api.resume(output_dir=tmp_path / "outputs")
+    assert_same_tables(results.folder, undisturbed)
+    for sweep in (earlier, results):
+        assert_logged_once(embedded(tmp_path / "outputs"), sweep)
+
+
+def test_an_output_folder_that_cannot_be_made_gives_a_message(tmp_path):
+    (tmp_path / "file").touch()
+    assert "Cannot write to" in etasweep(tmp_path, "run", "output_dir=file/x", status=2).stderr
