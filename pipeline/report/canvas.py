@@ -1,7 +1,7 @@
 """The look that all figures share: theme, layout, colours and recurring marks."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from typing import Any
 from unicodedata import east_asian_width
@@ -57,6 +57,7 @@ _THEME = {
     "grid.color": "#edf0f3",
     "legend.frameon": False,
     "lines.linewidth": 1.6,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.fonttype": "none",  # text stays text, so the viewer's fonts supply every script
     "svg.hashsalt": "etasweep",  # the same record gives the same bytes
 }
@@ -115,6 +116,10 @@ def outcome_key(outcomes: Iterable[str]) -> dict[str, Style]:
     return {outcome: style for outcome, style in OUTCOMES.items() if outcome in present}
 
 
+def winner_key(winner: Sized) -> dict[str, Style]:
+    return {"the winner": WINNER} if len(winner) else {}
+
+
 def title(ax: Axes, *parts: str) -> None:
     characters = int(ax.get_position().width * WIDTH * 12.5)
     ax.set_title(short(", ".join(filter(None, parts)), characters))
@@ -124,7 +129,9 @@ def mark_x(ax: Axes, x: ArrayLike, name: str) -> None:
     """A named vertical guide."""
     at = float(np.asarray(x))
     ax.axvline(at, **GUIDE)
-    ax.annotate(name, (at, 0.75), (4, 0), ax.get_xaxis_transform(), "offset points", fontsize=8.5)
+    low, high = ax.get_xlim()
+    side, align = (4, "left") if at < low + 0.92 * (high - low) else (-4, "right")
+    ax.annotate(name, (at, 0.8), (side, 0), ax.get_xaxis_transform(), "offset points", ha=align)
 
 
 def name_rows(ax: Axes, names: Sequence[str], limit: int = 26) -> None:

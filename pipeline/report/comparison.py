@@ -12,8 +12,6 @@ from pipeline.report.text import cell, listing, number
 from pipeline.results.files import Json
 from pipeline.results.record import Record
 
-_NO_SETTINGS = ("output_dir", "tracking", "report", "executor", "description", "cases")
-
 
 @dataclass(frozen=True, eq=False)
 class Entry:
@@ -34,7 +32,7 @@ class Entry:
         for key in manifest["parameters"]:
             values = [cell(value) for value in sorted(trials[key].dropna().unique())]
             found[key] = ", ".join(values) if len(values) < 6 else f"{values[0]} to {values[-1]}"
-        return {key: text for key, text in found.items() if key.split(".")[0] not in _NO_SETTINGS}
+        return found
 
     @property
     def basis(self) -> dict[str, object]:

@@ -15,11 +15,13 @@ from pipeline.report import comparison, tables, text, views
 from pipeline.results.files import atomic
 from pipeline.results.record import OUTCOME_COLOURS, Record
 
+_HEAD_START = "etasweep-report"
+
 
 def prepare() -> None:
     """Start to import matplotlib, which on a new machine also lists the fonts. Returns at once."""
     # Not seaborn: it imports SciPy, as the sweep may, and two threads in one package can deadlock.
-    threading.Thread(target=import_module, args=("matplotlib.figure",)).start()
+    threading.Thread(target=import_module, args=("matplotlib.figure",), name=_HEAD_START).start()
 
 
 def build(record: Record, figures: Sequence[str] = ()) -> Path:
@@ -27,6 +29,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
 
     `figures` are the dotted paths of further `FigureFunction`s.
     """
+    _await_head_start()
     from pipeline.report import render
 
     functions = render.figure_functions(figures)
@@ -53,6 +56,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
 
 def compare(records: Sequence[Record], folder: Path) -> Path:
     """Write one page on several sweeps into `folder`, with its `figures/` and `tables/`."""
+    _await_head_start()
     from pipeline.report import canvas, render
     from pipeline.report.figures import side_by_side
 
@@ -68,6 +72,12 @@ def compare(records: Sequence[Record], folder: Path) -> Path:
     return _write(
         folder, "comparison.html", entries=entries, verdict=verdict, pictures=pictures, **listed
     )
+
+
+def _await_head_start() -> None:
+    for thread in threading.enumerate():
+        if thread.name == _HEAD_START:
+            thread.join()
 
 
 def _make_folders(folder: Path) -> None:

@@ -17,6 +17,9 @@ _CEILING = 1e3  # a diverged curve is cut here, or it would flatten the others
 def draw_gaps(ax: Axes, curves: pd.DataFrame, styles: Mapping[int, canvas.Style]) -> None:
     """A line per trial in `styles`. It ends in a dot, or in a cross where it leaves the top."""
     curves = curves[curves["trial"].isin(styles)]
+    # A curve that holds nothing but its start overflowed in the first step.
+    lone = curves.drop_duplicates("trial", keep=False)
+    curves = pd.concat([curves, lone.assign(epoch=1, relative_gap=1e300)])
     gaps = curves["relative_gap"].clip(upper=_CEILING)
     x = log_axis(ax.xaxis, [0, 1, 10, curves["epoch"].max()], "epoch")
     y = log_axis(ax.yaxis, [1, gaps.min(), gaps.max()], GAP)

@@ -13,11 +13,12 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, nearest
 from pipeline.report.canvas import theme
 from pipeline.report.figures import BUILT_IN
 from pipeline.report.plot import FigureFunction, Plot
 from pipeline.report.tables import write_table
+from pipeline.report.views import by_dataset
 from pipeline.results.files import atomic
 from pipeline.results.record import Record
 
@@ -37,19 +38,20 @@ class Picture:
 
 def figure_functions(extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
     """The built-in figures and then the user's, by the name that their files take."""
-    functions = dict(BUILT_IN)
-    for path in extra:
-        try:
-            function = pkgutil.resolve_name(path)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise UserError(
-                f"The figure {path!r} cannot be imported ({error}). Give it as module.function, "
-                "with the module in the working folder or installed."
-            ) from error
-        if not callable(function):
-            raise UserError(f"The figure {path!r} is no function. Give it as module.function.")
-        functions[re.sub(r"\W", "_", path)] = function
-    return functions
+    return BUILT_IN | {re.sub(r"\W", "_", path): _resolve(path) for path in extra}
+
+
+def _resolve(path: str) -> FigureFunction:
+    try:
+        function = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"The figure {path!r} cannot be imported ({error}). Give it as module.function, "
+            "with the module in the working folder or installed."
+        ) from error
+    if not callable(function):
+        raise UserError(f"The figure {path!r} is no function. Give it as module.function.")
+    return function
 
 
 def draw(name: str, function: FigureFunction, record: Record) -> Picture | None:
@@ -80,6 +82,22 @@ def save(name: str, plot: Plot, folder: Path) -> Picture:
     return Picture(name, plot.title, plot.caption, source, files)
 
 
+def export(record: Record, name: str, path: str | Path, dpi: int = 200) -> None:
+    """Draw one figure, by its name or dotted path, in the format that `path`'s suffix names."""
+    if name not in BUILT_IN and "." not in name:
+        raise UserError(f"There is no figure {name!r}. {nearest(name, BUILT_IN)}")
+    function = BUILT_IN.get(name) or _resolve(name)
+    with theme():
+        plot = function(by_dataset(record)[0])
+        if plot is None:
+            raise UserError(f"The sweep {record.name} lacks the data for the figure {name!r}.")
+        with atomic(Path(path)) as scratch:
+            if plot.frames and scratch.suffix == ".gif":
+                scratch.write_bytes(_gif(plot))
+            else:
+                plot.figure.savefig(scratch, dpi=dpi)
+
+
 def _svg(plot: Plot) -> bytes:
     buffer = io.BytesIO()
     plot.figure.savefig(buffer, format="svg", metadata={"Date": None})
@@ -87,7 +105,7 @@ def _svg(plot: Plot) -> bytes:
 
 
 def _gif(plot: Plot) -> bytes:
-    """The still parts are drawn once, which is ten times faster than matplotlib's writers."""
+    """The still parts are drawn once, where matplotlib's writers draw them for every frame."""
     canvas = FigureCanvasAgg(plot.figure)
     for artist in plot.frames[0]():
         artist.set_animated(True)

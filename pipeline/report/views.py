@@ -10,7 +10,7 @@ from pipeline.report.text import cell
 from pipeline.results.record import INTERCEPT, Record
 
 _NAMED_OPTIONS = ("objective", "loss", "penalty", "solver", "schedule", "init")
-_WITHIN_A_WINDOW = ("eta", "lambda", "init", "seed", "budget", "epochs")
+_WITHIN_A_WINDOW = ("eta", "lambda", "init", "seed", "budget")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def ranked(record: Record) -> pd.DataFrame:
 
 def settings(record: Record) -> list[str]:
     """The swept columns that can tell one window from another."""
-    return [key for key in record.summary["swept"] if key not in _WITHIN_A_WINDOW]
+    return [key for key in record.summary["swept"] if key.split(".")[0] not in _WITHIN_A_WINDOW]
 
 
 def method_settings(record: Record) -> list[str]:
@@ -112,7 +112,10 @@ def _setting(key: str, value: object) -> str:
 def windows(record: Record) -> list[Window]:
     """Every window, the winner's first."""
     trials = ranked(record)
-    names = labels(trials.drop_duplicates("window"), settings(record))
+    leads = trials.drop_duplicates("window")
+    names = labels(leads, settings(record))
+    if len(set(names)) < len(names):  # a budget that the user sweeps makes windows too
+        names = labels(leads, [*settings(record), "budget"])
     groups = trials.groupby("window", sort=False)
     return [Window(name, group) for name, (_, group) in zip(names, groups, strict=True)]
 
@@ -134,14 +137,12 @@ def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def eta_slice(window: Window) -> pd.DataFrame:
-    """A trial per η, from one start and at one λ: the nearest to the best that has several."""
+    """A trial per η, from one start and at one λ: the best, or the nearest with several η."""
     lead, trials = window.lead, window.trials
     trials = trials[(trials["init"] == lead["init"]) & same(trials["seed"], lead["seed"])]
-    by_lambda = trials.groupby("lambda").agg(etas=("eta", "nunique"), diverged=("diverged", "any"))
-    position = np.arange(len(by_lambda))
-    by_lambda["nearness"] = -np.abs(position - by_lambda.index.get_loc(lead["lambda"]))
-    by_lambda["etas"] = by_lambda["etas"].clip(upper=3)
-    lam = by_lambda.sort_values(["etas", "diverged", "nearness"]).index[-1]
+    several = trials.groupby("lambda")["eta"].nunique() > 1
+    distance = np.abs(np.arange(len(several)) - several.index.get_loc(lead["lambda"]))
+    lam = several.index[np.lexsort((distance, ~several))[0]]
     return trials[trials["lambda"] == lam].drop_duplicates("eta").sort_values("eta")
 
 

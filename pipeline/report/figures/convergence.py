@@ -39,14 +39,14 @@ def _at_one_eta(record: Record) -> Plot:
     curves, styles = views.curves_of(record, trials), _styles(trials)
     figure, (ax,) = canvas.panels(height=3.0, top=0.25, right=2.6)
     progress.draw_gaps(ax, curves, styles)
-    names = views.labels(trials, [*views.settings(record), "lambda"])
+    names = views.labels(trials, [*views.settings(record), "lambda", "budget"])
     names = [short(name, 34) or f"η = {number(trials['eta'].iloc[0])}" for name in names]
     canvas.legend(ax, dict(zip(names, styles.values(), strict=True)))
     endings = [
-        f"{len(rows)} ended {outcome} at epoch {span(rows['epochs'], 6)}"
+        f"{len(rows)} {outcome} (by epoch {rows['epochs'].max():,})"
         for outcome, rows in trials.groupby("outcome")
     ]
-    caption = f"{_GAP} Of the trials shown, {listing(endings)}."
+    caption = f"{_GAP} Shown: {listing(endings)}."
     return Plot("Convergence", caption, figure, curves[_COLUMNS])
 
 
@@ -88,7 +88,7 @@ def _caption(window: views.Window, trials: pd.DataFrame, record: Record) -> str:
         _GAP,
         f"At λ = {number(trials['lambda'].iloc[0])}{window.aside},",
         result or "no trial comes closer to it.",
-        f"Dashed curves diverge (η = {span(diverged['eta'])}), and are cut off at a cross."
+        f"Dashed curves diverge (η = {span(diverged['eta'])}); a cross marks where one is cut off."
         if len(diverged)
         else "",
     )

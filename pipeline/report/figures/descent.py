@@ -36,12 +36,13 @@ def plot(record: Record) -> Plot | None:
         canvas.title(axes[1], f"the line, at {name}")
         for colour, (_, at) in zip(canvas.ramp(len(moments)), moments.iterrows(), strict=True):
             axes[1].plot(ends, at.w0 * ends + at.w1, color=colour, label=f"epoch {at.epoch:,.0f}")
-        axes[1].legend(loc="upper left", fontsize=8, frameon=True, edgecolor="none")
+        rises = curve["w0"].iloc[-1] > 0
+        axes[1].legend(loc="upper left" if rises else "upper right", fontsize=8)
     names, end = paths.parameter_names(record), curve.iloc[-1]
     place = listing(f"{number(end[f'w{index}'])} ({name})" for index, name in enumerate(names))
     caption = sentences(
         "Each ring joins points of equal objective, and each dot is a recorded epoch.",
-        f"After {count(trial['epochs'], 'epoch')} at {name}, the {trial['outcome']} fit "
+        f"After {count(end['epoch'], 'epoch')} at {name}, the {trial['outcome']} fit "
         f"is at {place}.",
     )
     return Plot("The descent", caption, figure, terrain.table)
@@ -85,7 +86,7 @@ def animation(record: Record) -> Plot | None:
 
 def _terrain(record: Record) -> paths.Terrain | None:
     found = paths.terrains(record) if paths.parameters(record) == 2 else []
-    return found[0] if found else None
+    return next((terrain for terrain in found if len(terrain.curves[terrain.lead]) > 1), None)
 
 
 def _fits_line(record: Record) -> bool:

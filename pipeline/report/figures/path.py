@@ -30,17 +30,19 @@ def plot(record: Record) -> Plot | None:
     figure, axes = canvas.panels(1 + sparse, columns=1, height=2.7, top=0.35, right=2.2)
     canvas.title(axes[0], window.label)
     x = _lambda_axis(axes[0], record, points)
-    _draw_weights(axes[0], weights, x)
+    key = _draw_weights(axes[0], weights, x)
+    canvas.legend(axes[0], key | canvas.winner_key(views.chosen(record, record.trials)))
     if sparse:
         _draw_counts(
             axes[1], found, _lambda_axis(axes[1], record, pd.concat([rows for _, rows in found]))
         )
+    table = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
+    table = table.reset_index()
     features = len(record.summary["data"]["features"])
     caption = sentences(
-        _caption(points, weights, features), views.left_out(weights.shape[1], features, "features")
+        _caption(points, table, features), views.left_out(weights.shape[1], features, "features")
     )
-    data = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
-    return Plot("The regularisation path", caption, figure, data.reset_index())
+    return Plot("The regularisation path", caption, figure, table)
 
 
 def _lambda_axis(ax: Axes, record: Record, points: pd.DataFrame) -> Place:
@@ -54,7 +56,8 @@ def _lambda_axis(ax: Axes, record: Record, points: pd.DataFrame) -> Place:
     return x
 
 
-def _draw_weights(ax: Axes, weights: pd.DataFrame, x: Place) -> None:
+def _draw_weights(ax: Axes, weights: pd.DataFrame, x: Place) -> dict[str, canvas.Style]:
+    """Returns the key to its lines."""
     at, key = x(weights.index), {}
     rest = [np.column_stack([at, column]) for column in weights.to_numpy().T[_NAMED:]]
     ax.add_collection(LineCollection(rest, color=canvas.PALE, lw=0.9))
@@ -65,8 +68,8 @@ def _draw_weights(ax: Axes, weights: pd.DataFrame, x: Place) -> None:
         key[f"{name} ({index + 1})" if name in key else name] = style
     if rest:
         key[count(len(rest), "other")] = {"color": canvas.PALE}
-    canvas.legend(ax, key)
     ax.set_ylabel("weight per standard deviation")
+    return key
 
 
 def _draw_counts(ax: Axes, found: list[tuple[views.Window, pd.DataFrame]], x: Place) -> None:
@@ -80,11 +83,11 @@ def _draw_counts(ax: Axes, found: list[tuple[views.Window, pd.DataFrame]], x: Pl
     ax.locator_params(axis="y", integer=True)
 
 
-def _caption(points: pd.DataFrame, weights: pd.DataFrame, features: int) -> str:
+def _caption(points: pd.DataFrame, table: pd.DataFrame, features: int) -> str:
     first, last = points.iloc[0], points.iloc[-1]
     opening = "A weight times its feature's standard deviation, so that features compare."
     unconverged = (points["outcome"] != "converged").sum()
-    warning = f"{unconverged} of the {len(points)} fits did not converge." if unconverged else ""
+    warning = f"Not converged: {unconverged} of the {len(points)} fits." if unconverged else ""
     if points["nonzeros"].nunique() == 1:
         return sentences(
             opening,
@@ -92,13 +95,17 @@ def _caption(points: pd.DataFrame, weights: pd.DataFrame, features: int) -> str:
             f"{number(first['weight_norm'])} to {number(last['weight_norm'])}.",
             warning,
         )
-    entry = (weights != 0).mul(weights.index, axis="index").max().nlargest(3)
+    # Features that enter between the same two values of λ go by their size at the second.
+    entered = table[table["weight_per_sd"] != 0]
+    order = entered.sort_values(["lambda", "weight_per_sd"], key=abs, ascending=False)[
+        "feature"
+    ].unique()
     return sentences(
         opening,
         f"From λ_max = {number(first['lambda_max'])} up, all weights are 0."
         if first["lambda_max"] > 0
         else "",
-        f"As λ falls, the first to enter: {listing(short(name) for name in entry.index)}.",
+        f"As λ falls, the first to enter: {listing(map(short, order[:3]))}.",
         f"At λ = {number(first['lambda'])}, {first['nonzeros']:,.0f} of {features:,} are not 0.",
         warning,
     )

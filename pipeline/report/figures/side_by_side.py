@@ -74,7 +74,7 @@ def _convergence(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> P
     progress.draw_gaps(ax, curves, dict(enumerate(styles[entry.letter] for entry in entries)))
     canvas.legend(ax, _key(entries, styles))
     endings = listing(
-        f"{entry.letter} is {entry.best['outcome']} after {count(entry.best['epochs'], 'epoch')}"
+        f"{entry.letter} ended {entry.best['outcome']} after {count(entry.best['epochs'], 'epoch')}"
         for entry in entries
     )
     caption = f"Each winner against the optimum of its own problem: {endings}."

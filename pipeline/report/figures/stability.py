@@ -28,7 +28,7 @@ def plot(record: Record) -> Plot | None:
         _draw(ax, record, window)
     trials = pd.concat([window.trials for window in shown])
     key = canvas.outcome_key(trials["outcome"])
-    winner = {"winner": canvas.WINNER} if len(views.chosen(record, trials)) else {}
+    winner = canvas.winner_key(views.chosen(record, trials))
     canvas.legend(figure, key | winner | {"η = 2/L": canvas.GUIDE})
     caption = sentences(_caption(trials), views.left_out(len(shown), len(found)))
     data = pd.concat([_points(window) for window in found])
@@ -64,6 +64,7 @@ def _draw(ax: Axes, record: Record, window: views.Window) -> None:
 def _caption(trials: pd.DataFrame) -> str:
     above = trials["eta"] > 2 / trials["L"]
     plain = trials["solver"].eq("gd").all() and trials["schedule"].eq("constant").all()
+    quadratic = trials["loss"].isin(["squared", "half_squared"]).all()
     tallies = [
         f"Of the {count(side.sum(), 'trial')} {where} the line, "
         f"{trials.loc[side, 'diverged'].sum():,} diverged."
@@ -74,6 +75,7 @@ def _caption(trials: pd.DataFrame) -> str:
         "On a quadratic, gradient descent converges exactly when η < 2/L, where L is the "
         "objective's largest curvature.",
         *tallies,
+        "" if quadratic else "For this loss L is only a bound, so larger steps may converge too.",
         "" if plain else "Momentum, mini-batches and schedules move the true boundary.",
         "A point with several starts shows its worst outcome."
         if trials.duplicated(["window", "eta", "lambda"]).any()

@@ -21,7 +21,8 @@ def plot(record: Record) -> Plot | None:
     found = [(window, trials) for window, trials in slices if len(trials) > 1]
     if not found:
         return None
-    shown = found[:_WINDOWS]
+    # Different losses cannot share an axis.
+    shown = [pair for pair in found if pair[0].lead["loss"] == found[0][0].lead["loss"]][:_WINDOWS]
     trials, whole = pd.concat([trials for _, trials in shown]), shown[0][0].trials
     zoomed = whole["round"].nunique() > 1
     if not zoomed:
@@ -33,7 +34,7 @@ def plot(record: Record) -> Plot | None:
         rows.assign(x=(rows["eta"] * (rows["L"] if relative else 1)).clip(upper=1e308))
         for rows in (trials, whole)
     )
-    figure, (cost, loss) = canvas.panels(2, height=3.1 if zoomed else 2.7)
+    figure, (cost, loss) = canvas.panels(2, height=3.1 if zoomed else 2.7, top=0.75)
     for ax in (cost, loss):
         label = "step size η × L" if relative else "step size η"
         x = log_axis(ax.xaxis, [*trials["x"], *whole["x"], boundary], label)
@@ -41,7 +42,8 @@ def plot(record: Record) -> Plot | None:
         if zoomed:
             draw_rounds(ax, whole["round"], whole["x"], x)
     _draw_cost(cost, record, trials, x)
-    key = canvas.outcome_key(trials["outcome"]) | _draw_loss(loss, trials, x)
+    key = canvas.outcome_key(trials["outcome"]) | canvas.winner_key(views.chosen(record, trials))
+    key |= _draw_loss(loss, trials, x)
     if len(shown) > 1:
         key |= {window.label: _line(index) for index, (window, _) in enumerate(shown)}
     canvas.legend(figure, key)

@@ -1,5 +1,6 @@
 """With one parameter: the steps, drawn on the objective's curve."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -45,7 +46,10 @@ def _draw(ax: Axes, grid: pd.DataFrame, curve: pd.DataFrame, trial: pd.Series) -
     ax.margins(x=0, y=0.08)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     curve = paths.near(curve.head(_STEPS + 1), grid)
-    height = curve["objective_value"]
+    # A problem has one landscape for total and average: the start gives the factor between them.
+    start = curve.iloc[0]
+    on_grid = np.interp(start["w0"], grid["w0"], grid["objective_value"])
+    height = curve["objective_value"] * (on_grid / (start["objective_value"] or 1) or 1)
     colour = canvas.OUTCOMES[trial["outcome"]]["color"]
     ax.plot(curve["w0"], height, color=colour, marker="o", ms=4, lw=1)
     ax.plot(curve["w0"].head(1), height.head(1), **canvas.START)

@@ -17,7 +17,8 @@ def plot(record: Record) -> Plot | None:
     if winner.empty or not views.spreads(record).any():
         return None
     table = _table(record, winner)
-    shown = table.head(_BARS)
+    matters = table.filter(["weight", "true_weight"]).any(axis="columns")
+    shown = (table[matters] if matters.any() else table).head(_BARS)
     height = max(0.21 * len(shown), 0.6)
     left = canvas.room_for(shown["feature"], 30)
     figure, (ax,) = canvas.panels(height=height, left=left, right=1.5, top=0.4)

@@ -75,7 +75,7 @@ def _whole_range(
     marks = {
         "not converged": (points[points["outcome"] != "converged"], _UNCONVERGED),
         "one-s.e. choice": (views.chosen(record, window.trials, "best_1se"), _ONE_SE),
-        "winner": (winner, canvas.WINNER),
+        "the winner": (winner, canvas.WINNER),
     }
     for name, (rows, style) in marks.items():
         if len(rows):
@@ -108,7 +108,8 @@ def _caption(record: Record, window: views.Window, points: pd.DataFrame) -> str:
         f"{window.aside}, validation loss is least at "
         f"λ = {number(least['lambda'])}, where it is {number(least['val_loss'], 5)} and the "
         f"training loss is {number(least['train_loss'], 5)}.",
-        f"It is within one standard error of that for λ = {span(close['lambda'])}."
+        "That trial has not converged." if least["outcome"] != "converged" else "",
+        f"The loss is within one standard error of its least for λ = {span(close['lambda'])}."
         if len(close) > 1
         else "",
         f"The zoom took {count(rounds, 'round')}." if rounds > 1 else "",

@@ -1,0 +1,50 @@
+import pandas as pd
+import pytest
+
+from pipeline.report import comparison, page
+from tests.report.reading import figure_names, page_text
+
+RIDGE = "eta=1/L lambda=0.1"
+
+
+def test_sweeps_on_the_same_rows_are_ranked(run, tmp_path):
+    poor, good = (
+        run("eta=1/L lambda=10,100"),
+        run("eta=1/L lambda=0.1,1 penalty=l1 objective=total"),
+    )
+    folder = tmp_path / "comparison"
+    path = page.compare([poor, good], folder)
+    text = page_text(path)
+    assert "B has the best validation score" in text and "more than one standard error" in text
+    assert "not comparable" not in text
+    assert figure_names(path) == ["scores", "convergence"]
+    winners = pd.read_csv(folder / "tables/winners.csv")
+    expected = [record.summary["best"]["val_loss"] for record in (poor, good)]
+    assert list(winners["val_loss"]) == pytest.approx(expected)
+    settings = pd.read_csv(folder / "tables/settings.csv", index_col="setting")
+    assert list(settings.loc["penalty"]) == ["l2", "l1"] and "solver" not in settings.index
+
+
+@pytest.mark.parametrize(
+    ("other", "sentence"),
+    [
+        ("init=normal", "A and B tie"),
+        ("data.scale=minmax", "has the best validation score"),
+        ("data=breast_cancer", "not comparable with those of B: they differ in their data."),
+        ("data.seed=1", "not comparable with those of B"),
+        ("validation=holdout", "they differ in their validation."),
+        ("loss=half_squared", "they differ in their loss."),
+        ("validation=none", "B has no validation score"),
+        ("eta=10", "B has no winner"),
+    ],
+)
+def test_the_verdict_says_whether_scores_compete(run, other, sentence):
+    second = f"lambda=0.1 {other}" if other.startswith("eta") else f"{RIDGE} {other}"
+    (line,) = comparison.verdict(comparison.entries([run(RIDGE), run(second)]))
+    assert sentence in line
+
+
+def test_sweeps_without_winners_still_get_a_page(run, tmp_path):
+    record = run("eta=10 lambda=1")
+    path = page.compare([record, record], tmp_path)
+    assert "A has no winner" in page_text(path) and not figure_names(path)

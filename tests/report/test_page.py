@@ -1,0 +1,167 @@
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from pipeline.errors import UserError
+from pipeline.report import page
+from pipeline.report.render import export
+from pipeline.results.record import read_record
+from tests.report.reading import figure_names, figure_texts, page_text
+
+OVERVIEW = [
+    "zoom",
+    "stability",
+    "convergence",
+    "step_size",
+    "objectives",
+    "path",
+    "weights",
+    "starts",
+]
+
+
+def test_the_page_leads_with_the_verdict_and_each_figure_has_its_files(overview):
+    path, summary = overview.folder / "report.html", overview.summary
+    text = page_text(path)
+    before_figures = text[: text.index("The zoom on λ")]
+    for key in ("description", "verdict", "formula", "scikit_learn", "command"):
+        assert " ".join(summary[key].replace("`", "").split()) in before_figures
+    assert figure_names(path) == OVERVIEW
+    for name in OVERVIEW:
+        assert figure_texts(overview, name)
+        assert len(pd.read_csv(overview.folder / f"tables/{name}.csv"))
+    assert len(pd.read_csv(overview.folder / "tables/trials.csv")) == len(overview.trials)
+    best = pd.read_csv(overview.folder / "tables/best_trials.csv")
+    assert best["trial"].iloc[0] == summary["best"]["trial"]
+    assert not list(overview.folder.rglob(".*.*")), "no scratch file is left"
+
+
+def test_the_record_alone_gives_the_same_page_again(overview, tmp_path):
+    for file in [*overview.folder.glob("*.parquet"), *overview.folder.glob("*.json")]:
+        shutil.copy(file, tmp_path)
+    again = page.build(read_record(tmp_path))
+    assert again.read_bytes() == (overview.folder / "report.html").read_bytes()
+
+
+def test_a_browser_shows_the_page_alone_offline_and_without_scripts(overview):
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    html = (overview.folder / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in html
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        tab, requests = browser.new_page(offline=True), []
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.set_content(html)
+        widths = tab.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)")
+        overflows = []
+        for width in (1200, 420):
+            tab.set_viewport_size({"width": width, "height": 800})
+            overflows.append(tab.evaluate("document.documentElement.scrollWidth > innerWidth"))
+        browser.close()
+    assert len(widths) == len(OVERVIEW) and min(widths) > 500
+    assert all(url.startswith("data:") for url in requests)
+    assert not any(overflows)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "figures"),
+    [
+        ("eta=0.1 lambda=0", "convergence weights"),
+        ("eta=10,1e300 lambda=0,1 zoom=none", "stability convergence step_size"),
+        ("data=line eta=1e300 lambda=1", "convergence"),
+        ("validation=none eta=0.1,0.2 lambda=0,0.1,1", "stability convergence step_size path"),
+        ("eta=1/L lambda=2*lambda_max penalty=l1 validation=holdout", "convergence weights"),
+        (
+            "eta=1e-3..1:50 lambda=1e-4..10:100 zoom=none epochs=50",
+            "zoom stability convergence step_size path weights",
+        ),
+        (
+            "data=synthetic data.source.features=2000 data.source.rows=50 eta=1/L lambda=0.1,1,10 "
+            "epochs=50",
+            "zoom convergence path recovery weights",
+        ),
+        (
+            "data=diabetes,breast_cancer eta=1/L lambda=1",
+            "convergence weights convergence-2 weights-2",
+        ),
+    ],
+    ids=[
+        *("one trial", "all diverged", "overflow", "no validation", "no weights"),
+        *("5000 trials", "2000 features", "two data sets"),
+    ],
+)
+def test_an_extreme_sweep_gets_the_figures_that_it_has_the_data_for(run, overrides, figures):
+    record = run(overrides)
+    with warnings.catch_warnings(action="error"):
+        path = page.build(record)
+    assert figure_names(path) == figures.split()
+    assert path.stat().st_size < 2e6
+    assert not {"nan", "inf", "None"} & {word.strip(".,()") for word in page_text(path).split()}
+    for name in figures.split():
+        assert len(figure_texts(record, name)) < 100, "labels stay few enough to read"
+
+
+def test_users_text_stays_plain_text(run):
+    names = ["<b>x</b>", "$x^$", "=1+1", "房屋面积", "_ціна", "bell\a"]
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, len(names))), columns=names)
+    table["<i>y</i>"] = table @ np.arange(len(names), 0, -1) + np.sin(np.arange(60))
+    record = run("eta=1/L lambda=0.01,0.1,1", data=table, target="<i>y</i>")
+    record = replace(record, summary=record.summary | {"description": "<script>alert(1)</script>"})
+    with warnings.catch_warnings(action="error"):
+        path = page.build(record)
+    for markup in ("<b>x</b>", "<i>y</i>", "<script>alert(1)</script>"):
+        assert markup in page_text(path) and markup not in path.read_text(encoding="utf-8")
+    for name in ("weights", "path"):
+        assert set(names[:-1]) <= set(figure_texts(record, name))
+    assert "'=1+1" in set(pd.read_csv(record.folder / "tables/weights.csv")["feature"])
+
+
+def test_the_animation_moves(run):
+    record = run("experiment=line_fit")
+    assert "data:image/gif;base64," in page.build(record).read_text(encoding="utf-8")
+    with Image.open(record.folder / "figures/animation.gif") as gif:
+        assert gif.n_frames > 20
+
+
+def test_plotting_is_imported_late_and_left_as_it_was_found(run):
+    script = """
+import sys, pathlib
+from pipeline.report import page
+from pipeline.results.record import read_record
+assert not {"matplotlib", "seaborn"} & set(sys.modules)
+page.prepare()
+record = read_record(pathlib.Path(sys.argv[1]))
+plain = page.build(record).read_bytes()
+
+import matplotlib, matplotlib.pyplot as plt
+matplotlib.use("pdf")
+plt.style.use("dark_background")
+mine, before = plt.figure(), dict(matplotlib.rcParams)
+assert page.build(record).read_bytes() == plain
+assert dict(matplotlib.rcParams) == before and matplotlib.get_backend() == "pdf"
+assert plt.get_fignums() == [mine.number] and not mine.axes
+"""
+    record = run("eta=0.1 lambda=1 init=zeros,normal")
+    done = subprocess.run([sys.executable, "-c", script, record.folder], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_a_figure_exports_in_other_formats(overview, tmp_path):
+    export(overview, "weights", tmp_path / "weights.pdf")
+    assert (tmp_path / "weights.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(UserError, match="Did you mean 'weights'"):
+        export(overview, "wieghts", tmp_path / "weights.png")
+    with pytest.raises(UserError, match="lacks the data"):
+        export(overview, "recovery", tmp_path / "recovery.png")
