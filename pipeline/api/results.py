@@ -51,7 +51,9 @@ class Results(Record):
         return f"Sweep {self.name}, {len(self.trials):,} trials\n{self.verdict}"
 
     def _repr_html_(self) -> str:
-        page = html.escape(self.report().read_text(encoding="utf-8"))
+        text = self.report().read_text(encoding="utf-8")
+        # Without a base of its own, a link within the page would lead into the notebook's.
+        page = html.escape(text.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
 
 

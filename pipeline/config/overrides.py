@@ -46,8 +46,12 @@ def from_python(key: str, value: object) -> str:
         return f"{key}=[{','.join(quote(str(item)) for item in items)}]"
     if not items:
         raise UserError(f"{key} has no values.")
-    spell = quote if key in _TEXT_KEYS else str
+    spell = _quoted_if_need_be if key in _TEXT_KEYS else str
     return f"{key}={','.join('null' if item is None else spell(str(item)) for item in items)}"
+
+
+def _quoted_if_need_be(text: str) -> str:
+    return text if re.fullmatch(r"[\w./:-]+", text) and text != "null" else quote(text)
 
 
 def quote(text: str) -> str:

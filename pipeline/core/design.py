@@ -12,10 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.threads import parallel_map
+from pipeline.core.threads import THREAD_WORK, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
-_THREAD_WORK = 1_000_000  # multiplications that pay for waking a thread
 _SHARES = 8
 
 Piece = tuple[Matrix, slice]
@@ -133,7 +132,7 @@ class Design:
         width = max(len(W), raw.shape[1] // 4)
         size = self.n if self.is_sparse else max(128, _CACHED_NUMBERS // width)
         pieces = list(self._pieces(size))
-        count = min(_SHARES, len(pieces), 1 + self.work * (len(W) + 4) // (4 * _THREAD_WORK))
+        count = min(_SHARES, len(pieces), 1 + self.work * (len(W) + 4) // (4 * THREAD_WORK))
         (total, pulled), *rest = parallel_map(share, [pieces[i::count] for i in range(count)])
         for more_total, more_pulled in rest:
             total, pulled = total + more_total, pulled + more_pulled

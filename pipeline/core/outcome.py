@@ -34,7 +34,7 @@ def has_stalled(epochs: Array, values: Array, slopes: Array, steps: Array, scale
     `slopes` (points, k) are absolute certificates, `steps` the last step sizes, and `scale` the
     size of objective that sets the rounding error.
     """
-    tail = epochs >= epochs[-1] // 4
+    tail = epochs >= min(epochs[-1] // 4, epochs[-2])
     values, slopes, span = values[tail], slopes[tail], np.ptp(epochs[tail])
     half = len(values) // 2
     progress = values[:half].mean(axis=0) - values[-half:].mean(axis=0)

@@ -9,6 +9,7 @@ from pipeline.core.arrays import Array
 from pipeline.core.design import Design, to_dense
 from pipeline.core.losses import Loss
 from pipeline.core.mean_loss import MeanLoss, QuadraticLoss, RowLoss
+from pipeline.core.threads import serial_blas
 
 _MAX_GRAM = 2_500  # the side of the largest matrix that is formed and decomposed
 
@@ -85,7 +86,8 @@ class Problem:
 
         operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
         start = np.random.default_rng(0).standard_normal(design.p)
-        return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-7)[0][0])
+        with serial_blas():  # again, now that SciPy's own BLAS is loaded
+            return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-7)[0][0])
 
     @cached_property
     def null(self) -> Array:

@@ -1,6 +1,7 @@
 """Threads that split work in a fixed way, so that their number never changes a result."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -14,8 +15,15 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-@cache
+THREAD_WORK = 1_000_000  # multiplications that pay for waking a thread
+
+
 def _blas() -> ThreadpoolController:
+    return _loaded_blas("scipy.linalg" in sys.modules)
+
+
+@cache
+def _loaded_blas(with_scipys: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -35,7 +43,7 @@ def blas_description() -> str:
     """NumPy's BLAS and the CPU kernels that it chose."""
     own = [library for library in _blas().info() if "numpy" in library["filepath"]]
     keys = ("internal_api", "version", "architecture")
-    return " ".join(str(library.get(key)) for library in own or _blas().info() for key in keys)
+    return " ".join(str(found.get(key)) for found in own or _blas().info()[:1] for key in keys)
 
 
 def serial_blas() -> AbstractContextManager[Any]:

@@ -70,13 +70,13 @@ def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
     if "w0" not in tables.curves:
         return None
     frames = []
-    problems = tables.trials.sort_values("score").drop_duplicates("problem").head(_LANDSCAPES)
+    small = [window.id for window in study.windows if window.problem.design.p in _SIDE]
+    drawable = tables.trials[tables.trials["window"].isin(small)].sort_values("score")
+    problems = drawable.drop_duplicates("problem").groupby("dataset").head(_LANDSCAPES)
     for trial in problems.to_dict("records"):
         window = study.windows[trial["window"]]
         problem, split = window.problem, study.workloads[window.workload].full
         axes = [f"w{i}" for i in range(problem.design.p)]
-        if len(axes) not in _SIDE:
-            continue
         if not problem.loss.quadratic and problem.design.n * _SIDE[2] ** 2 > _DRAWN_WORK:
             continue
         peers = tables.trials["trial"][tables.trials["problem"] == trial["problem"]]

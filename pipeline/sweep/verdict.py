@@ -28,8 +28,7 @@ def without_winner(trials: pd.DataFrame, field: Sequence[Candidate]) -> list[str
     if field:
         return [
             "No winner: with validation=none, nothing chooses between values of λ or between "
-            "different objectives.",
-            "Next: use validation=kfold to choose one.",
+            "different objectives."
         ]
     steepest = trials.loc[trials["L"].idxmax()]
     L, sampled = steepest["L"], steepest["solver"] == "sgd"

@@ -11,9 +11,11 @@ from scipy import sparse
 from pipeline.core.design import Design
 from pipeline.core.loop import checkpoints
 from pipeline.core.losses.squared import Squared
-from pipeline.core.objective import smoothness
+from pipeline.core.mean_loss import RowLoss
+from pipeline.core.objective import Objective, smoothness
 from pipeline.core.problem import Problem
-from pipeline.core.solvers.kernels import sgd_kernel
+from pipeline.core.solvers import State
+from pipeline.core.solvers.compiled import sgd_steps
 from pipeline.core.solvers.sgd import StochasticGradientDescent as SGD
 from tests.core.problems import fit, problem_of, table
 from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS
@@ -99,7 +101,11 @@ def test_many_steps_at_once_are_the_steps_one_by_one(penalty, centred, shape):
     assert_follows_plain_loop(X, y, "squared", penalty, "gd", "constant", 0.004, 1500)
 
 
-@pytest.mark.parametrize(("size", "d"), [(1, 5), (7, 5), (33, 2000), (1000, 5)])
+def test_many_logistic_steps_at_once_are_the_steps_one_by_one():
+    assert_follows_plain_loop(*table("logistic"), "logistic", "l1", "gd", "constant", 0.01, 600)
+
+
+@pytest.mark.parametrize(("size", "d"), [(1, 5), (7, 5), (33, 4000), (1000, 5)])
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array], ids=["dense", "sparse"])
 def test_mini_batches_with_a_short_last_one(size, d, form):
     assert_follows_plain_loop(
@@ -139,16 +145,33 @@ def test_an_sgd_epoch_of_tiny_steps_adds_up_to_gd_steps(size):
 
 
 def test_a_loss_that_cannot_be_compiled_still_runs():
+    calls = []
+
     class Interpreted(Squared):
         def derivative(self, p, y):
+            calls.append(p)
             return Squared.derivative(self, p, y)
 
     X, y = table()
-    assert sgd_kernel(Interpreted(), PENALTIES["l2"]) is None
-    assert sgd_kernel(Squared(), PENALTIES["l2"]) is not None
     slow = fit(Problem(Design.of(X, True), y, Interpreted()), 0.02, 0.1, solver="sgd", epochs=3)
     fast = fit(problem_of(X, y), 0.02, 0.1, solver="sgd", epochs=3)
     np.testing.assert_allclose(slow.weights, fast.weights, rtol=1e-10)
+    assert len(calls) > 3 * len(y)
+
+
+def test_a_loss_of_plain_arithmetic_is_compiled():
+    class Own(Squared):
+        def derivative(self, p, y):
+            return 2.0 * (p - y)
+
+    def epoch(loss):
+        objective = Objective(None, PENALTIES["l2"], *np.ones((2, 1, 1)), np.ones(5))
+        state, rows = State(np.ones((1, 5)), np.full((1, 1), 0.01)), RowLoss(Design.of(X), y, loss)
+        assert sgd_steps(objective, rows, state, np.arange(len(y)), 1, np.ones(len(y)))
+        return state.weights
+
+    X, y = table()
+    assert np.array_equal(epoch(Own()), epoch(Squared()))
 
 
 def test_checkpoints_keep_both_ends_and_both_phases_of_an_oscillation():

@@ -1,6 +1,6 @@
 """Hands steps that are too small for NumPy to the compiled kernels.
 
-Each function returns False, having done nothing, where NumPy is faster or where the loss or the
+Each function returns False, having done nothing, where NumPy is as fast or where the loss or the
 penalty cannot be compiled. Numba is imported only when a kernel is wanted.
 """
 
@@ -10,28 +10,31 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.losses import Loss
+from pipeline.core.losses.squared import Squared
 from pipeline.core.mean_loss import QuadraticLoss, RowLoss
 from pipeline.core.objective import Objective
-from pipeline.core.solvers import State
-from pipeline.core.threads import parallel_map
+from pipeline.core.solvers import State, kernels
+from pipeline.core.threads import THREAD_WORK, parallel_map, serial_blas
 
-_GROUP = 64  # trials that share one pass over the rows
-_NUMPY_CALL = 60_000  # multiplications that a kernel does while NumPy starts on one step
+_FEW_STEPS = 30  # short runs never wait for Numba
+_SMALL = 100_000  # numbers in a matrix that stays in the CPU's cache
+_ACROSS = 16  # trials that fill the vector units
 _DENSE_NUMBERS = 1 << 20  # sparse rows are expanded this many numbers at a time
 
 
-def quadratic_steps(objective: Objective, loss: QuadraticLoss, state: State, steps: int) -> bool:
-    """Constant steps of GD. Short runs never get here, so they never wait for Numba."""
-    if steps < 100 or loss.hessian.size * len(state.weights) > 2 * _NUMPY_CALL:
+def gd_steps(objective: Objective, state: State, steps: int) -> bool:
+    """Constant full-batch steps."""
+    mean = objective.mean_loss
+    if steps < _FEW_STEPS:
         return False
-    from pipeline.core.solvers.kernels import quadratic_kernel
-
-    kernel = quadratic_kernel(objective.penalty)
-    if kernel is None:
-        return False
-    hessian = np.ascontiguousarray(loss.hessian)
-    _run(kernel, objective, state, steps * hessian.size, hessian, loss.anchor, loss.slope, steps)
-    return True
+    if isinstance(mean, QuadraticLoss) and mean.hessian.size <= _SMALL:
+        arguments = np.ascontiguousarray(mean.hessian), mean.anchor, mean.slope, steps
+        work = steps * mean.hessian.size
+        return _run(kernels.gram_steps, Squared(), objective, state, work, *arguments)
+    if isinstance(mean, RowLoss) and not mean.design.is_sparse and mean.design.work <= _SMALL:
+        return _block_steps(objective, mean, state, np.arange(0), len(mean.y), np.ones(steps))
+    return False
 
 
 def sgd_steps(
@@ -39,37 +42,60 @@ def sgd_steps(
 ) -> bool:
     """One epoch of SGD over the rows in `order`, `size` at a time."""
     design = rows.design
-    if size > 1 and (design.is_sparse or size * state.weights.size > _NUMPY_CALL):
-        return False
-    from pipeline.core.solvers.kernels import sgd_kernel
+    if size > 1:
+        small = not design.is_sparse and size * design.p <= _SMALL
+        return small and _block_steps(objective, rows, state, order, size, factors)
+    kernel = kernels.row_steps_across if len(state.weights) >= _ACROSS else kernels.row_steps
 
-    kernel = sgd_kernel(rows.loss, objective.penalty)
-    if kernel is None:
-        return False
+    def run(X: Array, *arguments: Array) -> bool:
+        return _run(kernel, rows.loss, objective, state, 4 * X.size, X, *arguments)
+
     if not design.is_sparse:
-        X = np.ascontiguousarray(design.blocks[0].rows)
-        _run(kernel, objective, state, X.size, X, rows.y, order, size, factors)
-        return True
+        return run(_matrix(rows), rows.y, order, factors)
     count = max(1, _DENSE_NUMBERS // design.p)
     for start in range(0, len(order), count):
         index, some = order[start : start + count], factors[start : start + count]
         X = design.take(index).densified().blocks[0].rows
-        _run(kernel, objective, state, X.size, X, rows.y[index], np.arange(len(index)), 1, some)
+        if not run(X, rows.y[index], np.arange(len(index)), some):
+            return False
     return True
 
 
+def _matrix(rows: RowLoss) -> Array:
+    return np.ascontiguousarray(rows.design.stacked().blocks[0].rows)
+
+
+def _block_steps(
+    objective: Objective, rows: RowLoss, state: State, order: Array, size: int, factors: Array
+) -> bool:
+    work = 2 * len(factors) * size * (rows.design.p + 20)
+    arguments = _matrix(rows), rows.y, order, size, factors
+    return _run(kernels.block_steps, rows.loss, objective, state, work, *arguments)
+
+
 def _run(
-    kernel: Callable[..., None], objective: Objective, state: State, work: int, *arguments: Any
-) -> None:
+    factory: Callable[..., kernels.Kernel],
+    loss: Loss,
+    objective: Objective,
+    state: State,
+    work: int,
+    *arguments: Any,
+) -> bool:
     """Run a kernel on groups of trials, in threads where each trial's `work` pays for them."""
+    from pipeline.core.solvers.jit import compiled
+
     k, penalised = len(state.weights), int(objective.mask.sum())
     columns = np.hstack([state.eta, objective.lam, objective.scale]).T
-
-    def advance(group: slice) -> Array:
-        W = state.weights[group].copy()
-        kernel(W, *columns[:, group].copy(), penalised, *arguments)
-        return W
-
-    size = min(_GROUP, -(-k // 2)) if k * work > 10 * _NUMPY_CALL else k
-    groups = [slice(start, start + size) for start in range(0, k, size)]
-    state.weights, state.gradient = np.vstack(parallel_map(advance, groups)), None
+    most = int(np.clip(_SMALL // 4 // len(objective.mask) // _ACROSS, 2, 8)) * _ACROSS
+    size = min(most, -(-k // 2)) if k * work > 2 * THREAD_WORK else k
+    groups = [
+        (state.weights[i : i + size].copy(), *columns[:, i : i + size].copy(), penalised)
+        for i in range(0, k, size)
+    ]
+    kernel = compiled(factory, loss, objective.penalty, (groups[0], *arguments))
+    if kernel is None:
+        return False
+    with serial_blas():  # again: a kernel's matrix products bring in SciPy's own BLAS
+        parallel_map(lambda trials: kernel(trials, *arguments), groups)
+    state.weights, state.gradient = np.vstack([trials[0] for trials in groups]), None
+    return True

@@ -9,7 +9,7 @@ from pipeline.core.mean_loss import QuadraticLoss
 from pipeline.core.objective import Objective
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State, scheduled
-from pipeline.core.solvers.compiled import quadratic_steps
+from pipeline.core.solvers.compiled import gd_steps
 
 
 @dataclass(frozen=True)
@@ -25,21 +25,15 @@ class GradientDescent(Solver):
     def advance(
         self, objective: Objective, schedule: Schedule, state: State, start: int, stop: int
     ) -> None:
-        """On a quadratic loss, many constant steps can be taken faster than one by one."""
+        """Many constant steps can often be taken faster than one by one."""
         loss, steps = objective.mean_loss, stop - start
-        if isinstance(loss, QuadraticLoss) and schedule.constant and steps > 1:
-            if loss.hessian.ndim == 1:
-                # Each step multiplies the gradient by 1 − η h, coordinate by coordinate.
-                h = (
-                    objective.scale * loss.hessian
-                    + objective.strength * objective.penalty.curvature
-                )
-                reach = state.eta * _geometric_sum(1.0 - state.eta * h, steps)
-                state.weights = state.weights - reach * state.pop_gradient(objective)
-                return
-            if quadratic_steps(objective, loss, state, steps):
-                return
-        super().advance(objective, schedule, state, start, stop)
+        if schedule.constant and isinstance(loss, QuadraticLoss) and loss.hessian.ndim == 1:
+            # Each step multiplies the gradient by 1 − η h, coordinate by coordinate.
+            h = objective.scale * loss.hessian + objective.strength * objective.penalty.curvature
+            reach = state.eta * _geometric_sum(1.0 - state.eta * h, steps)
+            state.weights = state.weights - reach * state.pop_gradient(objective)
+        elif not (schedule.constant and gd_steps(objective, state, steps)):
+            super().advance(objective, schedule, state, start, stop)
 
 
 def _geometric_sum(ratio: Array, terms: int) -> Array:

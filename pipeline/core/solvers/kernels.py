@@ -1,147 +1,150 @@
-"""The inner loops, compiled by Numba from the very methods of the loss and the penalty.
+"""The inner loops, for steps too small for NumPy. `jit.py` compiles them.
 
-A method's `self` becomes a NumPy record of the instance's numeric fields.
+Each factory takes `residual`, a loss's derivative, and `update`, one weight's step, and returns a
+kernel that advances W (k, p) in place. `eta`, `lam` and `scale` have an entry per trial, and the
+columns of W from `d` on are not penalised. `source` only keys Numba's disk cache.
 """
 
-import hashlib
-import inspect
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from pipeline.core.arrays import Array
-from pipeline.core.losses import Loss
-from pipeline.core.penalties import Penalty
 
 Kernel = Callable[..., None]
-
-# Sums may be reordered, but infinities and NaNs keep their meaning: they reveal divergence.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-_register = cache(register_jitable(**_OPTIONS))
+Function = Callable[..., Any]
 
 
-def quadratic_kernel(penalty: Penalty) -> Kernel | None:
-    one = np.zeros(1)
-    return _bind(_quadratic, (penalty,), (np.zeros((1, 1)), one, one, 0))
+def weight_update(pull: Function, prox: Function) -> Function:
+    def update(penalty: Any, w: float, gradient: float, step: float, lam: float) -> float:
+        return prox(penalty, w - step * (gradient + lam * pull(penalty, w)), step * lam)
+
+    return update
 
 
-def sgd_kernel(loss: Loss, penalty: Penalty) -> Kernel | None:
-    one = np.zeros(1)
-    return _bind(_sgd, (loss, penalty), (np.zeros((1, 1)), one, np.arange(0), 1, one))
-
-
-def _quadratic(source: str, penalty_type: Any) -> Kernel:
-    pull, prox = _register(penalty_type.derivative), _register(penalty_type.prox)
+def gram_steps(source: str, residual: Function, update: Function) -> Kernel:
+    """Constant full-batch steps on a `QuadraticLoss`."""
 
     def kernel(
-        penalties: Any,
-        W: Array,
-        eta: Array,
-        lam: Array,
-        scale: Array,
-        penalised: int,
-        hessian: Array,
-        anchor: Array,
-        slope: Array,
-        steps: int,
+        parts: Any, trials: Any, hessian: Array, anchor: Array, slope: Array, steps: int
     ) -> None:
         assert source
-        penalty, p = penalties[0], W.shape[1]
-        g = np.empty(p)
-        for t in range(len(W)):
-            w, step = W[t], eta[t]
-            for _ in range(steps):
+        (W, eta, lam, scale, d), penalty = trials, parts[1][0]
+        k, p = W.shape
+        offset, G = np.empty((k, p)), np.empty((k, p))
+        for _ in range(steps):
+            for t in range(k):
                 for j in range(p):
-                    total = slope[j]
-                    for i in range(p):
-                        total += hessian[j, i] * (w[i] - anchor[i])
-                    g[j] = scale[t] * total
-                for j in range(penalised):
-                    v = w[j] - step * (g[j] + lam[t] * pull(penalty, w[j]))
-                    w[j] = prox(penalty, v, step * lam[t])
-                for j in range(penalised, p):
-                    w[j] -= step * g[j]
+                    offset[t, j] = W[t, j] - anchor[j]
+            np.dot(offset, hessian, G)
+            for t in range(k):
+                step, strength, factor = eta[t], lam[t], scale[t]
+                for j in range(d):
+                    W[t, j] = update(
+                        penalty, W[t, j], factor * (G[t, j] + slope[j]), step, strength
+                    )
+                for j in range(d, p):
+                    W[t, j] -= step * factor * (G[t, j] + slope[j])
 
     return kernel
 
 
-def _sgd(source: str, loss_type: Any, penalty_type: Any) -> Kernel:
-    residual = _register(loss_type.derivative)
-    pull, prox = _register(penalty_type.derivative), _register(penalty_type.prox)
+def block_steps(source: str, residual: Function, update: Function) -> Kernel:
+    """A step per factor, each on the next `size` rows of `order`; on all rows if that is empty."""
 
     def kernel(
-        losses: Any,
-        penalties: Any,
-        W: Array,
-        eta: Array,
-        lam: Array,
-        scale: Array,
-        penalised: int,
-        X: Array,
-        y: Array,
-        order: Array,
-        size: int,
-        factors: Array,
+        parts: Any, trials: Any, X: Array, y: Array, order: Array, size: int, factors: Array
     ) -> None:
         assert source
-        loss, penalty, p = losses[0], penalties[0], W.shape[1]
-        g = np.zeros(p)
-        for update in range(-(-len(order) // size)):
-            first, stop = update * size, min((update + 1) * size, len(order))
-            for t in range(len(W)):
-                step, strength = eta[t] * factors[update], lam[t]
-                for position in range(first, stop):
-                    i, prediction = order[position], 0.0
+        (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
+        k, p = W.shape
+        rows, targets = (np.empty((size, p)), np.empty(size)) if len(order) else (X, y)
+        R, G = np.empty((k, size)), np.empty((k, p))
+        for s in range(len(factors)):
+            count = size
+            if len(order):
+                count = min(size, len(order) - s * size)
+                for i in range(count):
+                    row = order[s * size + i]
+                    targets[i] = y[row]
                     for j in range(p):
-                        prediction += W[t, j] * X[i, j]
-                    r = residual(loss, prediction, y[i]) * (scale[t] / (stop - first))
-                    for j in range(p):
-                        g[j] += r * X[i, j]
-                for j in range(penalised):
-                    v = W[t, j] - step * (g[j] + strength * pull(penalty, W[t, j]))
-                    W[t, j] = prox(penalty, v, step * strength)
-                for j in range(penalised, p):
-                    W[t, j] -= step * g[j]
-                g[:] = 0.0
+                        rows[i, j] = X[row, j]
+                rows[count:] = 0.0
+            np.dot(W, rows.T, R)
+            for t in range(k):
+                for i in range(count):
+                    R[t, i] = residual(loss, R[t, i], targets[i])
+            np.dot(R, rows, G)
+            for t in range(k):
+                step, strength, factor = eta[t] * factors[s], lam[t], scale[t] / count
+                for j in range(d):
+                    W[t, j] = update(penalty, W[t, j], factor * G[t, j], step, strength)
+                for j in range(d, p):
+                    W[t, j] -= step * factor * G[t, j]
 
     return kernel
 
 
-def _bind(factory: Callable[..., Kernel], parts: tuple[Any, ...], sample: Any) -> Kernel | None:
-    records = [_record(part) for part in parts]
-    key = (factory, *map(type, parts), *(record.dtype for record in records))
-    if key not in _compiled:
-        one = np.zeros(1)
-        try:
-            kernel = _compile(factory, [type(part) for part in parts])
-            kernel(*records, np.zeros((1, 1)), one, one, one, 1, *sample)
-            _compiled[key] = kernel
-        except Exception:  # Numba has no one error type for code that it cannot compile
-            _compiled[key] = None
-    found = _compiled[key]
-    return None if found is None else lambda *arguments: found(*records, *arguments)
+def row_steps(source: str, residual: Function, update: Function) -> Kernel:
+    """A step per row of `order`. One pass over the weights updates them and predicts the next row."""
+
+    def kernel(parts: Any, trials: Any, X: Array, y: Array, order: Array, factors: Array) -> None:
+        assert source
+        (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
+        k, p = W.shape
+        predictions = np.zeros(k)
+        for s in range(-1, len(order)):  # a first step of size 0 only predicts
+            i, following = order[s], order[min(s + 1, len(order) - 1)]
+            for t in range(k):
+                step, strength, total = eta[t] * factors[s] * (s >= 0), lam[t], 0.0
+                r = scale[t] * residual(loss, predictions[t], y[i])
+                for j in range(d):
+                    w = update(penalty, W[t, j], r * X[i, j], step, strength)
+                    W[t, j] = w
+                    total += w * X[following, j]
+                for j in range(d, p):
+                    W[t, j] -= step * r * X[i, j]
+                    total += W[t, j] * X[following, j]
+                predictions[t] = total
+
+    return kernel
 
 
-_compiled: dict[Any, Kernel | None] = {}
+def row_steps_across(source: str, residual: Function, update: Function) -> Kernel:
+    """`row_steps` for many trials: the vector units run across them, four weights at a time."""
 
+    def kernel(parts: Any, trials: Any, X: Array, y: Array, order: Array, factors: Array) -> None:
+        assert source
+        (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
+        k, p = W.shape
+        V, predictions, r, step = W.T.copy(), np.zeros(k), np.empty(k), np.empty(k)
+        for s in range(-1, len(order)):
+            x, ahead = X[order[s]], X[order[min(s + 1, len(order) - 1)]]
+            target, factor = y[order[s]], factors[s] * (s >= 0)
+            for t in range(k):
+                r[t], step[t] = scale[t] * residual(loss, predictions[t], target), eta[t] * factor
+                predictions[t] = 0.0
+            for j in range(0, d - 3, 4):
+                now = x[j], x[j + 1], x[j + 2], x[j + 3]
+                then = ahead[j], ahead[j + 1], ahead[j + 2], ahead[j + 3]
+                v0, v1, v2, v3 = V[j], V[j + 1], V[j + 2], V[j + 3]
+                for t in range(k):
+                    rt, st, lt = r[t], step[t], lam[t]
+                    w0 = update(penalty, v0[t], rt * now[0], st, lt)
+                    w1 = update(penalty, v1[t], rt * now[1], st, lt)
+                    w2 = update(penalty, v2[t], rt * now[2], st, lt)
+                    w3 = update(penalty, v3[t], rt * now[3], st, lt)
+                    v0[t], v1[t], v2[t], v3[t] = w0, w1, w2, w3
+                    predictions[t] += w0 * then[0] + w1 * then[1] + w2 * then[2] + w3 * then[3]
+            for j in range(d - d % 4, p):
+                value, next_value, penalised = x[j], ahead[j], 1.0 * (j < d)
+                for t in range(k):
+                    w = update(penalty, V[j, t], r[t] * value, step[t], lam[t] * penalised)
+                    V[j, t] = w
+                    predictions[t] += w * next_value
+        for t in range(k):
+            for j in range(p):
+                W[t, j] = V[j, t]
 
-def _compile(factory: Callable[..., Kernel], types: list[type]) -> Kernel:
-    """Numba keys its disk cache on a kernel's closure, so the parts' source text goes in there.
-
-    A user's part may depend on other files, so it is never cached on disk.
-    """
-    ours = all(part.__module__.startswith("pipeline.core.") for part in types)
-    files = [inspect.getfile(part) for part in (*types, Penalty)] if ours else []
-    source = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
-    return numba.njit(cache=ours, nogil=True, **_OPTIONS)(factory(source, *types))
-
-
-def _record(part: Any) -> Array:
-    fields = {name: value for name, value in vars(part).items() if isinstance(value, int | float)}
-    fields = fields or {"unused": 0.0}
-    return np.array([tuple(fields.values())], dtype=[(name, "f8") for name in fields])
+    return kernel
