@@ -45,7 +45,7 @@ def shapes_config(loader: ConfigLoader, override: Override) -> bool:
     key = override.key_or_group
     if key.startswith("hydra.") or override.is_delete():
         return True
-    options = loader.get_group_options(key)
+    options = [] if "." in key else loader.get_group_options(key)
     if not options or isinstance(override.value(), dict):
         return False
     for value in values_of(override):

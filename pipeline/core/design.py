@@ -125,8 +125,12 @@ class Design:
             total: Matrix = 0.0
             pulled: Matrix = 0.0
             for rows, span in pieces:
-                part, response = respond(raw @ rows.T, span)
-                total, pulled = total + part, pulled + response @ rows
+                # For two or three trials, a product each beats the packing that one product needs.
+                apart = 1 < len(raw) < 4 and not self.is_sparse
+                p = (raw[:, None] @ rows.T)[:, 0] if apart else raw @ rows.T
+                part, response = respond(p, span)
+                back = (response[:, None] @ rows)[:, 0] if apart else response @ rows
+                total, pulled = total + part, pulled + back
             return total, pulled
 
         width = max(len(W), raw.shape[1] // 4)

@@ -1,13 +1,16 @@
 """Two ways to compute the mean loss over a set of rows, and its gradient."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from pipeline.core import kernels
 from pipeline.core.arrays import Array, row_dots
 from pipeline.core.design import Design
 from pipeline.core.losses import Loss
+from pipeline.core.penalties.none import NoPenalty
 
 
 class MeanLoss(Protocol):
@@ -24,18 +27,34 @@ class RowLoss:
     design: Design
     y: Array
     loss: Loss
+    compiled: bool = False
+    """Whether so many passes are to come that compiling the loss's derivative pays."""
 
     def gradient(self, W: Array) -> Array:
-        _, pulled = self.design.pull(W, lambda p, rows: (0, self.loss.derivative(p, self.y[rows])))
+        _, pulled = self.design.pull(W, lambda p, rows: (0, self._derivative(p, self.y[rows])))
         return pulled / len(self.y)
 
     def evaluate(self, W: Array) -> tuple[Array, Array]:
         def respond(p: Array, rows: slice) -> tuple[Array, Array]:
             y = self.y[rows]
-            return self.loss.value(p, y).sum(axis=1), self.loss.derivative(p, y)
+            return self.loss.value(p, y).sum(axis=1), self._derivative(p, y)
 
         total, pulled = self.design.pull(W, respond)
         return total / len(self.y), pulled / len(self.y)
+
+    def _derivative(self, p: Array, y: Array) -> Array:
+        if self._kernel is None or not p.flags.c_contiguous:
+            return self.loss.derivative(p, y)
+        self._kernel(p, y)
+        return p
+
+    @cached_property
+    def _kernel(self) -> kernels.Kernel | None:
+        if not self.compiled:
+            return None
+        from pipeline.core.jit import compiled
+
+        return compiled(kernels.residuals, self.loss, NoPenalty(), (np.ones((2, 2)), self.y))
 
 
 @dataclass(frozen=True, eq=False)

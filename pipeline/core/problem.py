@@ -1,6 +1,6 @@
 """Rows, their targets and a loss, with the constants that follow from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from pipeline.core.losses import Loss
 from pipeline.core.mean_loss import MeanLoss, QuadraticLoss, RowLoss
 from pipeline.core.threads import serial_blas
 
+_COMPILING_PAYS = 3e7  # derivatives of a loss
 _MAX_GRAM = 2_500  # the side of the largest matrix that is formed and decomposed
 
 
@@ -37,11 +38,12 @@ class Problem:
         design = self.design
         return self.narrow or (not design.is_sparse and design.n <= _MAX_GRAM)
 
-    def mean_loss(self, evaluations: float = np.inf) -> MeanLoss:
+    def mean_loss(self, evaluations: float) -> MeanLoss:
         """The cheaper way to evaluate the mean loss at this many points."""
         if self.loss.quadratic and self.narrow and 4 * evaluations > self.design.p:
             return QuadraticLoss(self.null, self.null_loss, self.null_gradient, self.hessian)
-        return self.by_rows
+        many = not self.loss.quadratic and evaluations * self.design.n > _COMPILING_PAYS
+        return replace(self.by_rows, compiled=many)
 
     @cached_property
     def hessian(self) -> Array:

@@ -37,6 +37,11 @@ def epoch_work(problem: Problem, setting: Setting) -> float:
     return 2 * design.work + 50 * (design.n + design.p) + 20_000
 
 
+def is_costly(problem: Problem, setting: Setting) -> bool:
+    """Whether a trial that is only there to show a bad η would take seconds."""
+    return not leaps(problem, setting) and 100 * epoch_work(problem, setting) > _FIRST_WORK
+
+
 def budgets(problem: Problem, setting: Setting) -> tuple[int, int]:
     """The epochs of the first round, and the most that the zoom may raise them to."""
     if setting.epochs is not None:

@@ -58,7 +58,7 @@ def exact_fit(workload: Workload, full: Problem) -> list[str]:
     size[size == 0] = 1.0
     hessian = problem.hessian / np.outer(size, size)
     step = np.linalg.lstsq(hessian, -problem.null_gradient / size, rcond=1e-12)[0]
-    left = problem.mean_loss().evaluate((problem.null + step / size)[None])[0][0]
+    left = problem.by_rows.evaluate((problem.null + step / size)[None])[0][0]
     if not left < 1e-10 * problem.null_loss:
         return []
     effect = np.abs(step[: len(workload.features)])
@@ -66,7 +66,7 @@ def exact_fit(workload: Workload, full: Problem) -> list[str]:
 
 
 def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
-    """The objective on a grid around the paths, where there are few enough parameters to draw."""
+    """The objective on a grid around the paths, where the parameters are few enough to draw."""
     if "w0" not in tables.curves:
         return None
     frames = []
@@ -90,7 +90,9 @@ def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
         grid = np.stack([side.ravel() for side in np.meshgrid(*sides)], axis=1)
         lam, scale = np.array([[trial["lambda"]]]), np.array([[trial["scale"]]])
         penalty = window.setting.penalty.value
-        objective = Objective(problem.mean_loss(), penalty, lam, scale, problem.design.mask)
+        objective = Objective(
+            problem.mean_loss(len(grid)), penalty, lam, scale, problem.design.mask
+        )
         with np.errstate(all="ignore"):
             values = objective.evaluate(split.in_solver_units(grid))[0]
         columns = dict(zip(axes, grid.T, strict=True))

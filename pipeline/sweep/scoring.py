@@ -1,6 +1,7 @@
 """Scores on rows that a fit has not seen."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from pipeline.core.problem import Problem, best_constant
 from pipeline.data.dataset import Rows
 from pipeline.data.model import Model
 from pipeline.sweep.workload import Fit, Workload
+
+_FOLD_SPACING = 0.25  # a fold keeps no curve, so it is checked less often
 
 
 def standard_error(parts: Array) -> Array:
@@ -31,6 +34,7 @@ def validate(
     common_score: bool,
 ) -> dict[str, Any]:
     """Fit each fold from the trial's own start. Returns columns of the trials table."""
+    method = replace(method, spacing=max(method.spacing, _FOLD_SPACING))
     sizes = np.array([len(part.y) for fold in folds for part in fold.held_out])
     losses, scores = np.full((2, len(alive), len(sizes)), np.nan)
     (diverged, stalled), column = np.zeros((2, len(alive)), dtype=int), 0

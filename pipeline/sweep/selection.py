@@ -36,6 +36,11 @@ class Candidate:
     score: float
     folds: Array
 
+    @property
+    def improves(self) -> bool:
+        """Whether its step is small enough to go on towards the optimum."""
+        return self.converged or self.unfinished
+
 
 def candidates(trials: pd.DataFrame) -> list[Candidate]:
     starts = [column for column in trials if column.partition(".")[0] == "init"]

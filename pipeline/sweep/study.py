@@ -16,13 +16,14 @@ from pipeline.data.folds import Validation
 from pipeline.data.spec import DataSpec
 from pipeline.errors import UserError
 from pipeline.sweep.axis import tidy
-from pipeline.sweep.budget import budgets
+from pipeline.sweep.budget import budgets, is_costly
 from pipeline.sweep.spec import Grid, Option, Setting, Sweep, check_size
 from pipeline.sweep.workload import Workload
 from pipeline.sweep.zoom import Freedom, Point
 
 _AUTO_ETA = (0.1, 1.0, 10.0)  # × 1/L: slow, safe, and past the edge
 _AUTO_ETA_BOUNDED = (1.0, 10.0, 100.0)  # where L is only an upper bound, the edge lies further out
+_AUTO_ETA_COSTLY = (1.78,)  # safe and quick; the zoom tries others if it does not converge
 _AUTO_ETA_SGD = (0.001, 0.01, *_AUTO_ETA)
 _AUTO_DECADES = 7
 _AUTO_DECADES_SPARSE = 5
@@ -129,6 +130,8 @@ class Study:
         return Freedom(
             eta=any(grid.eta.movable for grid in grids),
             eta_in_L=all(all(grid.eta.relative) for grid in grids),
+            full_batch=not window.setting.solver.value.stochastic,
+            thrifty=all(g.eta.auto for g in grids) and is_costly(window.problem, window.setting),
             lam=any(grid.lam.movable for grid in grids),
             lam_unit=window.scale if all(grid.lam.auto for grid in grids) else 1.0,
             strong_lam=window.scale * strong_lambda(window.problem, window.setting.penalty.value),
@@ -162,6 +165,8 @@ def _auto_loss(two_valued: bool) -> Option[Loss]:
 def _auto_etas(window: Window) -> tuple[float, ...]:
     if window.setting.solver.value.stochastic:
         return _AUTO_ETA_SGD
+    if is_costly(window.problem, window.setting):
+        return _AUTO_ETA_COSTLY
     return _AUTO_ETA if window.loss.value.quadratic else _AUTO_ETA_BOUNDED
 
 

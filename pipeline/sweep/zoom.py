@@ -24,6 +24,10 @@ class Freedom:
     eta: bool
     eta_in_L: bool
     """Whether η counts in 1/L, and so follows λ."""
+    full_batch: bool
+    """Whether steps are exact, so that none below 1/L can do better than 1/L."""
+    thrifty: bool
+    """Whether trials cost so much that an η that converges is good enough."""
     lam: bool
     lam_unit: float
     """New values of λ are round multiples of it."""
@@ -63,7 +67,10 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
         points = (Point(eta, lam, best.budget) for lam in lams for eta in etas)
         return [point for point in points if point not in tried]
 
-    new_etas = _move_eta(sorted({point.eta for point in tried}), eta) if freedom.eta else []
+    one_over_L = eta / (best.eta * best.L)
+    floor = min(eta, 1.01 * one_over_L) if freedom.full_batch and best.improves else 0.0
+    search = freedom.eta and not (freedom.thrifty and best.converged)
+    new_etas = _move_eta(sorted({point.eta for point in tried}), eta, floor) if search else []
     if not scored:
         return Proposal(new(new_etas, tried_lams), "with no validation, only η could be refined")
 
@@ -83,7 +90,7 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
         lams = [tidy(lam / freedom.lam_unit, 3) * freedom.lam_unit for lam in lams]
     else:
         lams = []
-        reason = "the best η is bracketed" if freedom.eta else "η and λ are fixed values"
+        reason = "η needs no more refining" if freedom.eta else "η and λ are fixed values"
     return Proposal(new([eta, *new_etas], [best.lam, *lams]), reason)
 
 
@@ -101,7 +108,7 @@ def _furthest(field: list[Candidate]) -> list[Candidate]:
 
 def _rescue(trials: pd.DataFrame, field: list[Candidate], in_L: bool) -> list[Point]:
     """η = 1/L for each added λ at which the η that was best elsewhere proved too large."""
-    sound = {c.lam for c in field if c.converged or c.unfinished}
+    sound = {c.lam for c in field if c.improves}
     lost = trials[(trials["round"] > 0) & ~trials["lambda"].isin(sound)]
     return [
         Point(1.0 if in_L else tidy(1 / rows["L"].max(), 3), lam, int(rows["budget"].max()))
@@ -110,12 +117,13 @@ def _rescue(trials: pd.DataFrame, field: list[Candidate], in_L: bool) -> list[Po
     ]
 
 
-def _move_eta(tried: list[float], best: float) -> list[float]:
-    """Go a decade past an edge, or halve the gaps beside the best η."""
+def _move_eta(tried: list[float], best: float, floor: float) -> list[float]:
+    """Go a decade past an edge, or halve the gaps beside the best η. Nothing below `floor`."""
     i = tried.index(best)
     edges = [best / 10] * (i == 0) + [best * 10] * (i == len(tried) - 1)
     wide = [other for other in tried[max(i - 1, 0) : i + 2] if _apart(best, other, _ETA_RATIO)]
-    return [tidy(eta, 3) for eta in edges or [best * math.sqrt(other / best) for other in wide]]
+    between = [best * math.sqrt(other / best) for other in wide if other > floor]
+    return [tidy(eta, 3) for eta in [eta for eta in edges if eta > floor] or between]
 
 
 def _apart(a: float, b: float, ratio: float) -> bool:

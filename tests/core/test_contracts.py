@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.core import kernels
 from pipeline.core.check import check_gradient
+from pipeline.core.jit import compiled
 from pipeline.core.losses.squared import Squared
 from pipeline.errors import UserError
 from tests.options import INITS, LOSSES, PENALTIES
@@ -65,3 +67,14 @@ def test_prox_beats_every_point_of_a_grid(penalty, v, step):
 def test_a_start_depends_on_its_seed_alone(init):
     assert np.array_equal(init.weights(7, 3), init.weights(7, 3))
     assert init.random == (not np.array_equal(init.weights(7, 3), init.weights(7, 4)))
+
+
+@pytest.mark.parametrize("loss", LOSSES.values(), ids=repr)
+def test_a_compiled_derivative_is_numpys_to_rounding(loss):
+    size = np.geomspace(1e-9, 1e300, 5000)
+    p = np.r_[POINTS, -size, size, np.linspace(-700, 700, 5000), np.nan][None]
+    y = np.resize([1.0, -1.0], p.size)
+    with np.errstate(over="ignore"):
+        expected = loss.derivative(p, y)
+    compiled(kernels.residuals, loss, PENALTIES["none"], (p, y))(p, y)
+    np.testing.assert_allclose(p, expected, rtol=1e-13, atol=1e-300)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, exp
 from pipeline.core.losses import Loss
 
 
@@ -16,7 +16,7 @@ class Logistic(Loss):
 
     def value(self, p: Array, y: Array) -> Array:
         margin = y * p
-        return np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0.0)
+        return np.log(1.0 + exp(-np.abs(margin))) - np.minimum(margin, 0.0)
 
     def derivative(self, p: Array, y: Array) -> Array:
-        return y / (-1.0 - np.exp(y * p))
+        return y / (-1.0 - exp(y * p))

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.core import kernels
 from pipeline.core.arrays import Array
 from pipeline.core.losses import Loss
 from pipeline.core.losses.squared import Squared
 from pipeline.core.mean_loss import QuadraticLoss, RowLoss
 from pipeline.core.objective import Objective
-from pipeline.core.solvers import State, kernels
+from pipeline.core.solvers import State
 from pipeline.core.threads import THREAD_WORK, parallel_map, serial_blas
 
-_FEW_STEPS = 30  # short runs never wait for Numba
 _SMALL = 100_000  # numbers in a matrix that stays in the CPU's cache
 _ACROSS = 16  # trials that fill the vector units
 _DENSE_NUMBERS = 1 << 20  # sparse rows are expanded this many numbers at a time
@@ -26,8 +26,6 @@ _DENSE_NUMBERS = 1 << 20  # sparse rows are expanded this many numbers at a time
 def gd_steps(objective: Objective, state: State, steps: int) -> bool:
     """Constant full-batch steps."""
     mean = objective.mean_loss
-    if steps < _FEW_STEPS:
-        return False
     if isinstance(mean, QuadraticLoss) and mean.hessian.size <= _SMALL:
         arguments = np.ascontiguousarray(mean.hessian), mean.anchor, mean.slope, steps
         work = steps * mean.hessian.size
@@ -45,7 +43,8 @@ def sgd_steps(
     if size > 1:
         small = not design.is_sparse and size * design.p <= _SMALL
         return small and _block_steps(objective, rows, state, order, size, factors)
-    kernel = kernels.row_steps_across if len(state.weights) >= _ACROSS else kernels.row_steps
+    across = len(state.weights) >= max(_ACROSS, 2 * design.p)
+    kernel = kernels.row_steps_across if across else kernels.row_steps
 
     def run(X: Array, *arguments: Array) -> bool:
         return _run(kernel, rows.loss, objective, state, 4 * X.size, X, *arguments)
@@ -82,12 +81,13 @@ def _run(
     *arguments: Any,
 ) -> bool:
     """Run a kernel on groups of trials, in threads where each trial's `work` pays for them."""
-    from pipeline.core.solvers.jit import compiled
+    from pipeline.core.jit import compiled
 
     k, penalised = len(state.weights), int(objective.mask.sum())
     columns = np.hstack([state.eta, objective.lam, objective.scale]).T
     most = int(np.clip(_SMALL // 4 // len(objective.mask) // _ACROSS, 2, 8)) * _ACROSS
     size = min(most, -(-k // 2)) if k * work > 2 * THREAD_WORK else k
+    size = max(size, _ACROSS) if factory is kernels.row_steps_across else size
     groups = [
         (state.weights[i : i + size].copy(), *columns[:, i : i + size].copy(), penalised)
         for i in range(0, k, size)

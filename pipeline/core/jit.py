@@ -14,10 +14,11 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from pipeline.core import intrinsics
 from pipeline.core.arrays import Array
+from pipeline.core.kernels import Kernel, weight_update
 from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
-from pipeline.core.solvers.kernels import Kernel, weight_update
 
 # Sums may be reordered, but infinities and NaNs keep their meaning: they reveal divergence.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
@@ -50,7 +51,7 @@ def _dispatcher(factory: Callable[..., Kernel], loss: Any, penalty: Any) -> Any:
     A user's part may depend on other files, so it is never cached on disk.
     """
     ours = all(part.__module__.startswith("pipeline.core.") for part in (loss, penalty))
-    files = [*map(inspect.getfile, (loss, penalty, Penalty)), __file__] if ours else []
+    files = [*map(inspect.getfile, (loss, penalty, Penalty, intrinsics)), __file__] if ours else []
     source = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
     update = _register(weight_update(_register(penalty.derivative), _register(penalty.prox)))
     kernel = factory(source, _register(loss.derivative), update)

@@ -16,11 +16,32 @@ Kernel = Callable[..., None]
 Function = Callable[..., Any]
 
 
+_AHEAD = 4
+
+
+def prefetch(X: Array, row: int) -> None:
+    """Compiled, it starts to load a row into the CPU's cache before its shuffled turn."""
+
+
 def weight_update(pull: Function, prox: Function) -> Function:
-    def update(penalty: Any, w: float, gradient: float, step: float, lam: float) -> float:
-        return prox(penalty, w - step * (gradient + lam * pull(penalty, w)), step * lam)
+    def update(penalty: Any, w: float, move: float, shrink: float) -> float:
+        """`move` is η times the loss's gradient, and `shrink` is η λ."""
+        return prox(penalty, w - move - shrink * pull(penalty, w), shrink)
 
     return update
+
+
+def residuals(source: str, residual: Function, update: Function) -> Kernel:
+    """Not a step: turns predictions (k, rows) into the loss's derivatives, in place."""
+
+    def kernel(parts: Any, P: Array, y: Array) -> None:
+        assert source
+        loss = parts[0][0]
+        for t in range(len(P)):
+            for i in range(len(y)):
+                P[t, i] = residual(loss, P[t, i], y[i])
+
+    return kernel
 
 
 def gram_steps(source: str, residual: Function, update: Function) -> Kernel:
@@ -39,13 +60,11 @@ def gram_steps(source: str, residual: Function, update: Function) -> Kernel:
                     offset[t, j] = W[t, j] - anchor[j]
             np.dot(offset, hessian, G)
             for t in range(k):
-                step, strength, factor = eta[t], lam[t], scale[t]
+                step, shrink = eta[t] * scale[t], eta[t] * lam[t]
                 for j in range(d):
-                    W[t, j] = update(
-                        penalty, W[t, j], factor * (G[t, j] + slope[j]), step, strength
-                    )
+                    W[t, j] = update(penalty, W[t, j], step * (G[t, j] + slope[j]), shrink)
                 for j in range(d, p):
-                    W[t, j] -= step * factor * (G[t, j] + slope[j])
+                    W[t, j] -= step * (G[t, j] + slope[j])
 
     return kernel
 
@@ -67,6 +86,7 @@ def block_steps(source: str, residual: Function, update: Function) -> Kernel:
                 count = min(size, len(order) - s * size)
                 for i in range(count):
                     row = order[s * size + i]
+                    prefetch(X, order[min(s * size + i + _AHEAD, len(order) - 1)])
                     targets[i] = y[row]
                     for j in range(p):
                         rows[i, j] = X[row, j]
@@ -77,17 +97,17 @@ def block_steps(source: str, residual: Function, update: Function) -> Kernel:
                     R[t, i] = residual(loss, R[t, i], targets[i])
             np.dot(R, rows, G)
             for t in range(k):
-                step, strength, factor = eta[t] * factors[s], lam[t], scale[t] / count
+                step, shrink = eta[t] * factors[s] * scale[t] / count, eta[t] * factors[s] * lam[t]
                 for j in range(d):
-                    W[t, j] = update(penalty, W[t, j], factor * G[t, j], step, strength)
+                    W[t, j] = update(penalty, W[t, j], step * G[t, j], shrink)
                 for j in range(d, p):
-                    W[t, j] -= step * factor * G[t, j]
+                    W[t, j] -= step * G[t, j]
 
     return kernel
 
 
 def row_steps(source: str, residual: Function, update: Function) -> Kernel:
-    """A step per row of `order`. One pass over the weights updates them and predicts the next row."""
+    """A step per row of `order`. One pass updates the weights and predicts the next row."""
 
     def kernel(parts: Any, trials: Any, X: Array, y: Array, order: Array, factors: Array) -> None:
         assert source
@@ -96,15 +116,17 @@ def row_steps(source: str, residual: Function, update: Function) -> Kernel:
         predictions = np.zeros(k)
         for s in range(-1, len(order)):  # a first step of size 0 only predicts
             i, following = order[s], order[min(s + 1, len(order) - 1)]
+            prefetch(X, order[min(s + _AHEAD, len(order) - 1)])
             for t in range(k):
-                step, strength, total = eta[t] * factors[s] * (s >= 0), lam[t], 0.0
-                r = scale[t] * residual(loss, predictions[t], y[i])
+                step = eta[t] * factors[s] * (s >= 0)
+                r = step * scale[t] * residual(loss, predictions[t], y[i])
+                shrink, total = step * lam[t], 0.0
                 for j in range(d):
-                    w = update(penalty, W[t, j], r * X[i, j], step, strength)
+                    w = update(penalty, W[t, j], r * X[i, j], shrink)
                     W[t, j] = w
                     total += w * X[following, j]
                 for j in range(d, p):
-                    W[t, j] -= step * r * X[i, j]
+                    W[t, j] -= r * X[i, j]
                     total += W[t, j] * X[following, j]
                 predictions[t] = total
 
@@ -118,29 +140,30 @@ def row_steps_across(source: str, residual: Function, update: Function) -> Kerne
         assert source
         (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
         k, p = W.shape
-        V, predictions, r, step = W.T.copy(), np.zeros(k), np.empty(k), np.empty(k)
+        V, predictions, r, shrink = W.T.copy(), np.zeros(k), np.empty(k), np.empty(k)
         for s in range(-1, len(order)):
             x, ahead = X[order[s]], X[order[min(s + 1, len(order) - 1)]]
+            prefetch(X, order[min(s + _AHEAD, len(order) - 1)])
             target, factor = y[order[s]], factors[s] * (s >= 0)
             for t in range(k):
-                r[t], step[t] = scale[t] * residual(loss, predictions[t], target), eta[t] * factor
-                predictions[t] = 0.0
+                r[t] = eta[t] * factor * scale[t] * residual(loss, predictions[t], target)
+                shrink[t], predictions[t] = eta[t] * factor * lam[t], 0.0
             for j in range(0, d - 3, 4):
                 now = x[j], x[j + 1], x[j + 2], x[j + 3]
                 then = ahead[j], ahead[j + 1], ahead[j + 2], ahead[j + 3]
                 v0, v1, v2, v3 = V[j], V[j + 1], V[j + 2], V[j + 3]
                 for t in range(k):
-                    rt, st, lt = r[t], step[t], lam[t]
-                    w0 = update(penalty, v0[t], rt * now[0], st, lt)
-                    w1 = update(penalty, v1[t], rt * now[1], st, lt)
-                    w2 = update(penalty, v2[t], rt * now[2], st, lt)
-                    w3 = update(penalty, v3[t], rt * now[3], st, lt)
+                    rt, st = r[t], shrink[t]
+                    w0 = update(penalty, v0[t], rt * now[0], st)
+                    w1 = update(penalty, v1[t], rt * now[1], st)
+                    w2 = update(penalty, v2[t], rt * now[2], st)
+                    w3 = update(penalty, v3[t], rt * now[3], st)
                     v0[t], v1[t], v2[t], v3[t] = w0, w1, w2, w3
                     predictions[t] += w0 * then[0] + w1 * then[1] + w2 * then[2] + w3 * then[3]
             for j in range(d - d % 4, p):
                 value, next_value, penalised = x[j], ahead[j], 1.0 * (j < d)
                 for t in range(k):
-                    w = update(penalty, V[j, t], r[t] * value, step[t], lam[t] * penalised)
+                    w = update(penalty, V[j, t], r[t] * value, shrink[t] * penalised)
                     V[j, t] = w
                     predictions[t] += w * next_value
         for t in range(k):

@@ -1,0 +1,29 @@
+"""`python -m benchmarks [JOB ...]` runs the named jobs, or all of them."""
+
+import argparse
+import os
+import tempfile
+from importlib import import_module
+
+JOBS = {
+    "tracked": "tracked",
+    "waits": "waits",
+    "sgd": "solvers",
+    "gd": "solvers",
+    "lasso": "lasso",
+    "tuning": "tuning",
+    "workers": "workers",
+    "size": "size",
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+    jobs = parser.parse_args().jobs or JOBS
+    if unknown := set(jobs) - set(JOBS):
+        parser.error(f"unknown jobs: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "NUMBA_CACHE_DIR": empty}
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        for job in jobs:
+            getattr(import_module(f"benchmarks.{JOBS[job]}"), job)()

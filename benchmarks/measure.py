@@ -1,0 +1,119 @@
+"""Times two sides in turn, and prints what it found as a row of a Markdown table."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ETASWEEP = str(Path(sys.executable).with_name("etasweep"))
+HEADER = ["job", "peer", "ours", "theirs", "ratio (spread)", "target", "first call", "peak MB"]
+
+
+@dataclass
+class Side:
+    """`first` includes compiling, or for a process a start with empty caches."""
+
+    result: object
+    first: float
+    peak: float
+    times: list
+
+    @property
+    def median(self):
+        return statistics.median(self.times)
+
+
+def timed(call):
+    started = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - started
+
+
+def _resident():
+    """Of this process and all its children, in MB."""
+    total = 0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total / 1e6
+
+
+def watched(call):
+    """The result, the seconds, and the most memory that the call and its processes added."""
+    samples, done = [_resident()], threading.Event()
+
+    def sample():
+        while not done.wait(0.02):
+            samples.append(_resident())
+
+    thread = threading.Thread(target=sample)
+    thread.start()
+    try:
+        result, seconds = timed(call)
+    finally:
+        done.set()
+        thread.join()
+    return result, seconds, max(*samples, _resident()) - samples[0]
+
+
+def side_by_side(*calls, repeats=5):
+    sides = [Side(*watched(call), times=[]) for call in calls]
+    for _ in range(repeats):
+        for side, call in zip(sides, calls, strict=True):
+            time.sleep(0.15)  # the other side's idle threads spin for a while
+            side.times.append(timed(call)[1])
+    return sides
+
+
+class Command:
+    """A whole process in a new folder each time. Its caches start empty and then stay."""
+
+    def __init__(self, *words, cwd=None):
+        self.words, self.cwd, self._scratch = [*map(str, words)], cwd, tempfile.TemporaryDirectory()
+        self.scratch = Path(self._scratch.name)
+        caches = dict.fromkeys(["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], f"{self.scratch}/cache")
+        self.env = os.environ | caches
+
+    def __call__(self, status=0):
+        cwd = Path(self.cwd or tempfile.mkdtemp(dir=self.scratch))
+        done = subprocess.run(self.words, cwd=cwd, env=self.env, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return cwd
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def table(*names):
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def compare(job, peer, ours, theirs, target):
+    """The ratio is their time over ours, so more is better."""
+    ratios = [b / a for a, b in zip(ours.times, theirs.times, strict=True)]
+    ratio = theirs.median / ours.median
+    row(
+        job,
+        peer,
+        duration(ours.median),
+        duration(theirs.median),
+        f"**{ratio:.3g}** ({min(ratios):.3g}–{max(ratios):.3g})",
+        f"{target:g}" + ("" if ratio >= target else ", missed"),
+        f"{duration(ours.first)} / {duration(theirs.first)}",
+        f"{ours.peak:.0f} / {theirs.peak:.0f}",
+    )

@@ -1,0 +1,17 @@
+"""Seeded tables."""
+
+import numpy as np
+
+
+def regression(n, d, correlation=0.0, informative=None, noise=1.0):
+    """Standardised columns, with `correlation` between neighbours."""
+    rng = np.random.default_rng([n, d])
+    X = rng.standard_normal((n, d))
+    for j in range(1, d) if correlation else ():
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    X -= X.mean(axis=0)
+    X /= X.std(axis=0)
+    weights = np.zeros(d)
+    weights[rng.choice(d, informative or d, replace=False)] = rng.standard_normal(informative or d)
+    y = X @ weights * (2 / np.linalg.norm(weights)) + noise * rng.standard_normal(n)
+    return X, y - y.mean()

@@ -1,0 +1,62 @@
+"""What users wait for, through each interface, beside the import that the usual tools need."""
+
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.measure import ETASWEEP, Command, duration, row, side_by_side, table
+from benchmarks.tables import regression
+from pipeline import api
+
+ROOT = Path(__file__).parents[1]
+
+
+def waits():
+    table("wait", "time (spread)", "times `import mlflow, seaborn`", "first call", "peak MB")
+    imports = Command(sys.executable, "-c", "import mlflow, seaborn")
+    (unit,) = side_by_side(imports)
+
+    def show(name, call):
+        (side,) = side_by_side(call, repeats=3)
+        spread = (
+            f"{duration(side.median)} ({duration(min(side.times))}–{duration(max(side.times))})"
+        )
+        row(
+            name,
+            spread,
+            f"{side.median / unit.median:.2g}",
+            duration(side.first),
+            f"{side.peak:.0f}",
+        )
+
+    show("`import mlflow, seaborn`", imports)
+    with tempfile.TemporaryDirectory() as home:
+
+        def command(words):
+            return Command(ETASWEEP, *words.split(), cwd=home)
+
+        show(
+            "`make sweep`",
+            Command(
+                "make", "sweep", f"ARGS=experiment=overview output_dir={home}/outputs", cwd=ROOT
+            ),
+        )
+        show("`--help`", command("--help"))
+        show("`list`", command("list"))
+        show("a refused override", partial(command("run eta=-1"), status=2))
+        for keys in ("penalty=l1", "data=breast_cancer", "solver=sgd"):
+            show(f"`run {keys}`", command(f"run {keys}"))
+        for n, d in ((500, 10), (100_000, 100)):
+            X, y = regression(n, d, correlation=0.5)
+            frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+            frame.to_csv(f"{home}/table.csv", index=False, float_format="%.7g")
+            size = f"{n:,} × {d}"
+            show(f"`run` on a CSV of {size}", command("run data.path=table.csv data.target=y"))
+            for words in ("report", "predict table.csv --out out.csv", "rerun", "resume"):
+                show(f"`{words.split()[0]}`, {size}", command(words))
+            in_python = partial(api.run, data=frame, target="y", output_dir=f"{home}/python")
+            show(f"`api.run`, {size}", in_python)
+            show("the same, no report or MLflow", partial(in_python, report=False, tracking="none"))
