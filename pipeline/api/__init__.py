@@ -45,6 +45,8 @@ def run(
         keys["data.path" if isinstance(data, Path) or "." in data else "data"], data = data, None
     if target is not None:
         keys["data.target"] = target
+    elif data is not None and y is None and not any("target" in k for k in (*overrides, *keys)):
+        raise UserError("Say what to predict: a column as target=, or its values as y=.")
     words = [*overrides, *(from_python(key, value) for key, value in keys.items())]
     folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
     sweep = prepare(compose(words, folder), words, folder, _table(data, y))

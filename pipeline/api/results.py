@@ -65,7 +65,7 @@ def load_model(folder: Path, summary: Json, winner: int | None) -> Model:
             f"{number} for {entry['data']['target']} in {entry['data']['name']}"
             for number, entry in enumerate(winners, 1)
         )
-        raise UserError(f"This sweep has a winner per data set. Choose with --winner: {listed}.")
+        raise UserError(f"Each data set of a sweep has a winner. Choose with --winner: {listed}.")
     entry = winners[(winner or 1) - 1]
     if entry["model"] is None:
         raise UserError(f"This sweep has nothing to predict with. {entry['verdict']}")

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from pipeline.core import outcome
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, row_dots
 from pipeline.core.eigenbasis import Eigenbasis, diagonalises
 from pipeline.core.objective import Objective, smoothness
 from pipeline.core.optimality import steepest_slope
@@ -30,6 +30,8 @@ class Method:
     """Of the shuffling."""
     spacing: float = 0.1
     """The gap between checkpoints, as a fraction of the epochs so far."""
+    counterparts: bool = False
+    """Whether to find `Solution.counterpart`, which takes two more steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,8 @@ class Solution:
 
     weights: Array
     """(k, p); NaN for a diverged trial."""
+    counterpart: Array
+    """The weights an epoch later for a full-batch trial that ends swinging to and fro, else NaN."""
     outcome: Array
     last: Array
     """The index of the checkpoint at which each trial ended."""
@@ -105,7 +109,7 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
 
     values, losses, slopes = np.full((3, len(marks), k), np.nan)
     path = np.full((len(marks), *state.weights.shape), np.nan) if keep_path else None
-    weights = np.full(state.weights.shape, np.nan)
+    weights, counterpart = np.full((2, *state.weights.shape), np.nan)
     outcomes = np.full(k, outcome.DIVERGED, dtype=object)
     last = np.full(k, len(marks) - 1)
     slope_scale = points.scale * problem.gradient_scale
@@ -139,11 +143,24 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
         curves = values[:, active], slopes[:, active], reference[active]
         outcomes[active] = _judge(problem, method, points.select(active), *curves)
         weights[active] = state.weights
+        if method.counterparts and not method.solver.stochastic:
+            counterpart[active] = _swing(objective, method, state)
         weights[outcomes == outcome.DIVERGED] = np.nan
     if basis:
-        weights, path = basis.back(weights), None if path is None else basis.back(path)
-    certificates = slopes / slope_scale
-    return Solution(weights, outcomes, last, np.array(marks), values, losses, certificates, path)
+        weights, counterpart = basis.back(weights), basis.back(counterpart)
+        path = None if path is None else basis.back(path)
+    recorded = np.array(marks), values, losses, slopes / slope_scale, path
+    return Solution(weights, counterpart, outcomes, last, *recorded)
+
+
+def _swing(objective: Objective, method: Method, state: State) -> Array:
+    """The next weights of the trials whose step after that turns back."""
+    steps = [state.weights.copy()]
+    for epoch in (method.epochs + 1, method.epochs + 2):
+        method.solver.step(objective, method.schedule, state, epoch)
+        steps.append(state.weights.copy())
+    turns = row_dots(*np.diff(steps, axis=0)) < 0
+    return np.where(turns[:, None], steps[1], np.nan)
 
 
 def _judge(
@@ -168,4 +185,5 @@ def _judge(
     steps = points.eta * schedule.factor(marks[-1:] * 1.0) * (not schedule.searches)
     scale = points.scale * problem.null_loss
     stalled = outcome.has_stalled(marks, values, slopes, steps, scale)
+    stalled |= slopes[-1] < outcome.ROUNDING * points.scale * problem.gradient_scale
     return np.select([diverged, stalled], [outcome.DIVERGED, outcome.STALLED], outcome.UNFINISHED)

@@ -14,7 +14,7 @@ CONVERGED, UNFINISHED, STALLED, DIVERGED = OUTCOMES = (
 BLOW_UP = 1e4
 """A trial stops once its objective is this many times that of its start or of zero weights."""
 _ENDED_HIGH = 10.0
-_ROUNDING = 1e-13
+ROUNDING = 1e-13
 
 
 def ran_away(values: Array, reference: Array) -> Array:
@@ -38,7 +38,7 @@ def has_stalled(epochs: Array, values: Array, slopes: Array, steps: Array, scale
     values, slopes, span = values[tail], slopes[tail], np.ptp(epochs[tail])
     half = len(values) // 2
     progress = values[:half].mean(axis=0) - values[-half:].mean(axis=0)
-    rounding = _ROUNDING * np.maximum(scale, values[-1])
+    rounding = ROUNDING * np.maximum(scale, values[-1])
 
     rises = np.maximum(np.diff(values, axis=0) - rounding, 0.0).T
     noise = np.sqrt(row_dots(rises, rises) / rises.shape[1])

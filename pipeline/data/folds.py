@@ -34,10 +34,10 @@ class Validation:
             return [np.arange(n)]
         held = round(n * self.fraction)
         if n < self.folds or (self.fraction and not 2 <= held <= n - 2):
-            need = f"{self.folds} folds" if self.folds else f"a hold-out of {self.fraction:.0%}"
+            key, value = ("folds", self.folds) if self.folds else ("fraction", self.fraction)
             raise UserError(
-                f"{n} training rows are too few for {need}. "
-                "Add rows, lower validation.folds, or use validation=none."
+                f"Too few training rows ({n}) for validation.{key}={value}. "
+                "Change that, lower data.test_fraction, add rows, or use validation=none."
             )
         order = np.random.default_rng([seed, n]).permutation(n)
         if stratify:

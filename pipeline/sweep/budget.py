@@ -32,9 +32,10 @@ def epoch_work(problem: Problem, setting: Setting) -> float:
     if solver.stochastic:
         return 10.0 * design.n * (design.p + 10)
     compiled = isinstance(solver, GradientDescent) and setting.schedule.value.constant
+    overhead = 0 if compiled else 100_000
     if problem.loss.quadratic and problem.narrow:
-        return design.p**2 + 30 * design.p + (0 if compiled else 20_000)
-    return 2 * design.work + 50 * (design.n + design.p) + 20_000
+        return design.p**2 + 50 * design.p + overhead
+    return 3 * design.work + 50 * (design.n + design.p) + overhead + 20_000
 
 
 def is_costly(problem: Problem, setting: Setting) -> bool:
@@ -55,7 +56,9 @@ def budgets(problem: Problem, setting: Setting) -> tuple[int, int]:
         decades = math.floor(math.log10(work / epoch_work(problem, setting)))
         return int(min(max(10**decades, least), _MOST_EPOCHS))
 
-    return affordable(_FIRST_WORK, 100), affordable(_MOST_WORK, 1000)
+    first, schedule = affordable(_FIRST_WORK, 100), setting.schedule.value
+    decays = not (schedule.constant or schedule.searches)  # then more epochs bring little
+    return first, first if decays else affordable(_MOST_WORK, 1000)
 
 
 def batch_limit(problem: Problem, setting: Setting, budget: int) -> int:

@@ -72,7 +72,7 @@ def _completed(runner: Runner, batches: Sequence[Batch]) -> Iterator[tuple[Batch
 def _next_round(study: Study, trials: pd.DataFrame, last: int) -> tuple[list[Trial], list[str]]:
     zoom = study.sweep.zoom
     if not zoom.rounds:
-        return [], ["zoom=none runs the first grid only"] * len(study.windows)
+        return [], ["it was switched off, and only the first grid ran"] * len(study.windows)
     further: list[Trial] = []
     reasons = []
     for window, (_, rows) in zip(study.windows, trials.groupby("window"), strict=True):

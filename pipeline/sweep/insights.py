@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.core.arrays import Array
 from pipeline.core.design import to_dense
 from pipeline.core.losses.squared import Squared
 from pipeline.core.objective import Objective
 from pipeline.core.problem import Problem
-from pipeline.data.dataset import Dataset
+from pipeline.data.dataset import Dataset, Rows
+from pipeline.data.model import Model
 from pipeline.results.files import Json
 from pipeline.results.record import Tables
 from pipeline.sweep.study import Study
@@ -30,7 +32,7 @@ def describe_data(dataset: Dataset, workload: Workload) -> Json:
         "n_test": len(dataset.test.y),
         "features": encoder.features,
         "spreads": workload.full.spread,
-        "notes": [*dataset.notes, *_constant_note(workload)],
+        "notes": [*dataset.notes, *_constant_note(workload), *_marker_note(train.y)],
         "fingerprint": dataset.fingerprint,
     }
     if len(encoder.features) == 1:
@@ -46,6 +48,27 @@ def _constant_note(workload: Workload) -> list[str]:
     shown = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
     note = f"Features that are constant in the training rows get no weight ({len(names):,}): "
     return [f"{note}{shown}."] if names else []
+
+
+def _marker_note(y: Array) -> list[str]:
+    """A negative whole number, repeated, and further from the other values than they spread."""
+    low = y.min()
+    rest = y[y > low]
+    if low >= 0 or low % 1 or len(y) - len(rest) < 3 or not rest.size:
+        return []
+    if not rest.min() - low > 2 * np.ptp(rest) > 0:
+        return []
+    return [
+        f"The target is {low:g} in {len(y) - len(rest):,} training rows, far from the rest. "
+        f"If that marks a missing value, add data.missing=[{low:g}]."
+    ]
+
+
+def separates(model: Model, train: Rows) -> bool:
+    """Whether a classifier makes no error, on enough rows for that to be remarkable."""
+    if not model.logistic or len(train.y) < 10 * (len(model.weights) + 1):
+        return False
+    return bool(np.all((model.linear(train.X) > 0) == (train.y == train.y.max())))
 
 
 def exact_fit(workload: Workload, full: Problem) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def validate(
     common_score: bool,
 ) -> dict[str, Any]:
     """Fit each fold from the trial's own start. Returns columns of the trials table."""
-    method = replace(method, spacing=max(method.spacing, _FOLD_SPACING))
+    method = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
     sizes = np.array([len(part.y) for fold in folds for part in fold.held_out])
     losses, scores = np.full((2, len(alive), len(sizes)), np.nan)
     (diverged, stalled), column = np.zeros((2, len(alive)), dtype=int), 0
@@ -42,12 +43,17 @@ def validate(
         solution = solve(fold.train, method, points.select(alive))
         diverged[alive] += solution.outcome == DIVERGED
         stalled[alive] += solution.outcome == STALLED
+        swings = ~np.isnan(solution.counterpart[:, 0])
         for part in fold.held_out:
-            losses[alive, column] = part.mean_loss(alive.sum()).evaluate(solution.weights)[0]
-            if common_score:
-                scores[alive, column] = _squared_error(workload, part, solution.weights)
+            loss = _mean_loss(part, solution.weights)
+            measure = partial(_squared_error, workload) if common_score else _mean_loss
+            score = measure(part, solution.weights) if common_score else loss.copy()
+            if swings.any():
+                # Which side it ends on is the luck of an odd or even epoch: the worse one counts.
+                other = measure(part, solution.counterpart[swings])
+                score[swings] = np.maximum(score[swings], other)
+            losses[alive, column], scores[alive, column] = loss, score
             column += 1
-    scores = scores if common_score else losses
     shares = sizes / max(sizes.sum(), 1)
     unscored = 0.0 if folds else np.nan
     return {
@@ -59,6 +65,10 @@ def validate(
         "score_se": standard_error(scores),
         "score_folds": list(scores),
     }
+
+
+def _mean_loss(part: Problem, W: Array) -> Array:
+    return part.mean_loss(len(W)).evaluate(W)[0]
 
 
 def _squared_error(workload: Workload, part: Problem, W: Array) -> Array:

@@ -135,6 +135,7 @@ class Study:
             lam=any(grid.lam.movable for grid in grids),
             lam_unit=window.scale if all(grid.lam.auto for grid in grids) else 1.0,
             strong_lam=window.scale * strong_lambda(window.problem, window.setting.penalty.value),
+            negligible=window.problem.null_loss * (0.1 if window.loss.value.classifies else 1e-6),
             most_epochs=budgets(window.problem, window.setting)[1],
         )
 

@@ -14,7 +14,7 @@ from pipeline.results.files import Json, write_json
 from pipeline.results.record import INTERCEPT, Record, Tables, write_table
 from pipeline.sweep import verdict
 from pipeline.sweep.equivalents import formula, scikit_learn
-from pipeline.sweep.insights import describe_data, exact_fit, landscape
+from pipeline.sweep.insights import describe_data, exact_fit, landscape, separates
 from pipeline.sweep.scoring import baseline_loss, score_on_test
 from pipeline.sweep.selection import Candidate, candidates, choose, one_standard_error
 from pipeline.sweep.study import Study, Window
@@ -90,6 +90,8 @@ def _contest(
             "scikit_learn": scikit_learn(window, winner.lam),
         }
         sentences = verdict.with_winner(entry, field, swept, reasons[window.id])
+        if separates(model, window.dataset.train):
+            sentences.append(verdict.separated(window.dataset.encoder.target))
     if sources := exact_fit(workload, window.problem):
         sentences.insert(0, verdict.leak(window.dataset.encoder.target, sources))
     data = describe_data(window.dataset, workload)

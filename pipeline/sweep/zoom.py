@@ -9,10 +9,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from pipeline.sweep.axis import tidy
-from pipeline.sweep.selection import Candidate, beats, candidates, choose
+from pipeline.sweep.selection import Candidate, beats, candidates, choose, one_standard_error
 
 _ETA_RATIO = 1.4  # neighbours this close differ little in epochs
 _LAMBDA_RATIO = 1.1
+_SIMPLEST_RATIO = 1.5
 _DECADES = (10.0, 100.0, 1000.0)  # how far one round extends λ
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
 
@@ -33,6 +34,8 @@ class Freedom:
     """New values of λ are round multiples of it."""
     strong_lam: float
     most_epochs: int
+    negligible: float
+    """A score that counts as perfect. It ends a search whose score would fall without end."""
 
 
 class Point(NamedTuple):
@@ -77,7 +80,7 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
     if freedom.eta and (safer := _rescue(trials, field, freedom.eta_in_L)):
         return Proposal(safer, "")
 
-    profile = _Profile(field, tried_lams, best, tol)
+    profile = _Profile(field, tried_lams, best, tol * (best.score + freedom.negligible))
     longer = [Point(eta, lam, budget) for lam, budget in profile.starved(freedom.most_epochs)]
     longer = [point for point in longer if point not in tried]
     if longer:
@@ -87,6 +90,7 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
 
     if freedom.lam:
         lams, reason = _move_lambda(profile, freedom, float(trials["lambda_max"].iloc[0]))
+        lams += [] if freedom.thrifty else _move_simplest(profile)
         lams = [tidy(lam / freedom.lam_unit, 3) * freedom.lam_unit for lam in lams]
     else:
         lams = []
@@ -133,16 +137,15 @@ def _apart(a: float, b: float, ratio: float) -> bool:
 class _Profile:
     """The validation score as a function of λ."""
 
-    def __init__(self, field: list[Candidate], lams: list[float], best: Candidate, tol: float):
-        self.best, self.tol = best, tol
+    def __init__(
+        self, field: list[Candidate], lams: list[float], best: Candidate, resolution: float
+    ):
+        self.best, self.resolution, self.field = best, resolution, field
         self.lams = [lam for lam in lams if lam > 0]
         self._at: dict[float, list[Candidate]] = defaultdict(list)
         for candidate in field:
             self._at[candidate.lam].append(candidate)
         self._leader = min(field, key=lambda c: c.score)
-        # The second term ends the search on a perfect fit, whose score falls without end.
-        typical = max((c.train_loss for c in field if c.converged), default=0.0)
-        self.resolution = tol * (best.score + 1e-6 * typical)
         self.below = [lam for lam in self.lams if lam < best.lam][-1:]
         self.above = [lam for lam in self.lams if lam > best.lam][:1]
 
@@ -187,18 +190,30 @@ def _move_lambda(profile: _Profile, freedom: Freedom, lambda_max: float) -> tupl
         further += [high * factor for factor in _DECADES if high * factor < 9.9 * ceiling]
     if further:
         return further, "no new value of λ is left beyond the edge"
-    if not best or (flat and profile.level(low, best)):
+    if not best or (flat and all(profile.level(lam, best) for lam in lams if lam < best)):
         within = "" if profile.best.converged else " within this budget of epochs"
         return [], f"the validation score is flat as λ → 0: the penalty does not help{within}"
     if best >= ceiling:
-        return [], "the best λ leaves no weight: the features do not help"
+        # Every λ up here gives the same model, and a better one may lie just below.
+        below = max((lam for lam in lams if lam < 0.99 * ceiling), default=ceiling)
+        reason = "the best λ leaves no weight: the features do not help"
+        return _thirds(below, ceiling, _SIMPLEST_RATIO), reason
 
     beside = profile.below + profile.above
     if all(profile.level(lam, best) for lam in beside):
-        return [], (
-            "the validation score stopped improving: "
-            f"on both sides of the best λ it is within {100 * profile.tol:g}%"
-        )
-    wide = [lam for lam in beside if _apart(best, lam, _LAMBDA_RATIO)]
-    between = [best * (lam / best) ** (third / 3) for lam in wide for third in (1, 2)]
+        return [], "the validation score stopped improving: it is level on both sides of the best λ"
+    between = [lam for other in beside for lam in _thirds(best, other, _LAMBDA_RATIO)]
     return between, "the validation score stopped improving: the best λ is known to within 10%"
+
+
+def _move_simplest(profile: _Profile) -> list[float]:
+    """Split the gap in which the score passes one standard error above the best."""
+    simplest = one_standard_error(profile.field, profile.best)
+    assert simplest is not None
+    beyond = [lam for lam in profile.lams if lam > simplest.lam > 0]
+    return _thirds(simplest.lam, beyond[0], _SIMPLEST_RATIO) if beyond else []
+
+
+def _thirds(one: float, other: float, ratio: float) -> list[float]:
+    """Two points between them in log space, unless they are within the ratio."""
+    return [one * (other / one) ** (i / 3) for i in (1, 2)] if _apart(one, other, ratio) else []

@@ -46,5 +46,5 @@ def test_a_column_that_varies_only_by_rounding_is_constant():
 
 
 def test_too_few_rows_are_refused():
-    with pytest.raises(UserError, match="4 training rows are too few for 5 folds"):
+    with pytest.raises(UserError, match=r"Too few training rows \(4\) for validation.folds=5"):
         Validation(folds=5).partition(np.arange(4.0), False, seed=0)

@@ -188,3 +188,34 @@ def test_the_gap_is_to_the_true_optimum_even_if_no_trial_reaches_it(run, keys):
     rough = run(f"{ALL_ROWS} {keys} eta=0.001/L lambda=1 epochs=5").trials
     exact = run(f"{ALL_ROWS} {keys} solver=gd eta=1/L lambda=1 tol=1e-10").trials
     assert rough["optimum"].item() == pytest.approx(exact["final_objective"].item(), rel=1e-8)
+
+
+def test_the_parity_of_the_epochs_does_not_rank_an_oscillating_trial(run):
+    keys = "data=breast_cancer eta=56/L lambda=0.005 epochs=300,301"
+    trials = run(keys).trials
+    assert set(trials["outcome"]) == {"stalled"}
+    assert np.all(trials["score"] > 1.02 * trials["val_loss"].min())
+    assert np.all(trials["score"] >= trials["val_loss"])
+
+
+def test_separable_classes_and_a_missing_value_marker_are_pointed_out(run):
+    table = frame()
+    apart = table[(table["a"] - 3).abs() > 0.3].assign(y=lambda t: t["a"] > 3)
+    assert "separate the two classes" in run("eta=1/L lambda=1e-3", data=apart, target="y").verdict
+    marked = table.assign(y=table["y"].mask(table.index < 9, -200))
+    notes = run("eta=1/L lambda=1", data=marked, target="y").summary["data"]["notes"]
+    assert any("data.missing=[-200]" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("keys", "sentence"),
+    [
+        ("lambda=0.1 eta=1/L tol=0 epochs=5000", "at the optimum to rounding"),
+        ("penalty=l1 lambda=2*lambda_max", "try lambda=auto"),
+        ("lambda=1e-3,1 eta=1/L epochs=100", "stopping early"),
+        ("lambda=1e-3,0.1 eta=1/L epochs=400", "Every smaller λ ran out of epochs"),
+        ("eta=100", "which is 1/L at λ = 0.0001"),
+    ],
+)
+def test_the_verdict_names_the_real_cause(run, keys, sentence):
+    assert sentence in run(keys).verdict

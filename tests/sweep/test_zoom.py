@@ -97,3 +97,13 @@ def test_defaults_classify_as_well_as_scikit_learn(run, rho):
     theirs = make_pipeline(StandardScaler(), peer).fit(X[:300], y[:300] > 0).predict_proba(X[300:])
     ours = results.predict(X[300:])["probability"]
     assert log_loss(y[300:] > 0, ours) < 1.02 * log_loss(y[300:] > 0, theirs)
+
+
+def test_the_one_standard_error_choice_is_near_the_exact_boundary(run):
+    X, y = correlated(400, 10, 0.3, 1.0)
+    summary = run("data.test_fraction=0", data=X, y=y).summary
+    lams = np.geomspace(1e-3, 1e2, 2000)
+    within = (
+        exact_ridge_scores(X, y, lams) <= summary["best"]["val_loss"] + summary["best"]["val_se"]
+    )
+    assert 1 / 1.5 < summary["best_1se"]["lambda"] / lams[within].max() <= 1.01
