@@ -13,7 +13,7 @@ from pipeline.sweep.selection import Candidate, beats, candidates, choose, one_s
 
 _ETA_RATIO = 1.4  # neighbours this close differ little in epochs
 _LAMBDA_RATIO = 1.1
-_SIMPLEST_RATIO = 1.5
+_COARSE_RATIO = 1.5
 _DECADES = (10.0, 100.0, 1000.0)  # how far one round extends λ
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
 
@@ -197,13 +197,15 @@ def _move_lambda(profile: _Profile, freedom: Freedom, lambda_max: float) -> tupl
         # Every λ up here gives the same model, and a better one may lie just below.
         below = max((lam for lam in lams if lam < 0.99 * ceiling), default=ceiling)
         reason = "the best λ leaves no weight: the features do not help"
-        return _thirds(below, ceiling, _SIMPLEST_RATIO), reason
+        return _thirds(below, ceiling, _COARSE_RATIO), reason
 
     beside = profile.below + profile.above
     if all(profile.level(lam, best) for lam in beside):
         return [], "the validation score stopped improving: it is level on both sides of the best λ"
-    between = [lam for other in beside for lam in _thirds(best, other, _LAMBDA_RATIO)]
-    return between, "the validation score stopped improving: the best λ is known to within 10%"
+    ratio = _COARSE_RATIO if freedom.thrifty else _LAMBDA_RATIO
+    between = [lam for other in beside for lam in _thirds(best, other, ratio)]
+    within = f"the best λ is known to within {ratio - 1:.0%}"
+    return between, f"the validation score stopped improving: {within}"
 
 
 def _move_simplest(profile: _Profile) -> list[float]:
@@ -211,7 +213,7 @@ def _move_simplest(profile: _Profile) -> list[float]:
     simplest = one_standard_error(profile.field, profile.best)
     assert simplest is not None
     beyond = [lam for lam in profile.lams if lam > simplest.lam > 0]
-    return _thirds(simplest.lam, beyond[0], _SIMPLEST_RATIO) if beyond else []
+    return _thirds(simplest.lam, beyond[0], _COARSE_RATIO) if beyond else []
 
 
 def _thirds(one: float, other: float, ratio: float) -> list[float]:
