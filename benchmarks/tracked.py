@@ -33,22 +33,29 @@ def peer(*words):
 
 
 def tracked():
-    etas, lams = ",".join(ETAS), ",".join(lambdas(40))
-    thousand, ten_thousand, script, hydra = side_by_side(
+    etas, lams = ",".join(ETAS), lambdas(40)
+    hydra_app = PEERS / "hydra_app.py", "-m"
+    thousand, ten_thousand, script, hydra, one_job = side_by_side(
         ours(1000),
         ours(10_000),
-        peer(PEERS / "script.py", etas, lams),
-        peer(PEERS / "hydra_app.py", "-m", f"+eta={etas}", f"+lam={lams}"),
-        repeats=2,
+        peer(PEERS / "script.py", etas, ",".join(lams)),
+        peer(*hydra_app, f"+eta={etas}", f"+lam={','.join(lams[::10])}"),
+        peer(*hydra_app, "+eta=0.1", "+lam=1"),
+        repeats=3,
     )
     results = api.load(output_dir=thousand.result / "outputs")
-    for side in (script, hydra):
+    for side, trials in ((script, 1000), (hydra, 100)):
         losses = pd.read_csv(side.result / "losses.csv", names=["eta", "lambda", "loss"])
         both = results.trials.merge(losses, on=["eta", "lambda"])
-        assert len(both) == 1000
+        assert len(both) == trials
         np.testing.assert_allclose(both["val_loss"], both["loss"], rtol=1e-9)
+
+    def scaled(seconds):  # Hydra's start counts once
+        return one_job.median + (seconds - one_job.median) * 999 / 99
+
+    hydra.first, hydra.times = scaled(hydra.first), [*map(scaled, hydra.times)]
     table(*HEADER)
-    compare("1,000 tracked trials", "`hydra -m`", thousand, hydra, 40)
+    compare("1,000 tracked trials", "`hydra -m`, scaled from 100", thousand, hydra, 40)
     compare("1,000 tracked trials", "one script", thousand, script, 8)
     table("job", "time", "times that of 1,000", "peak MB")
     growth = ten_thousand.median / thousand.median

@@ -63,7 +63,9 @@ def tuning():
         y, loss = (target > 0, log_loss) if model == "logistic" else (target, mean_squared_error)
         calls = [partial(theirs, X, y, peer) for peer in peers.values()]
         penalty = "penalty=l1" if model == "lasso" else "penalty=l2"
-        mine, *others = side_by_side(partial(ours, X, y, penalty), *calls, repeats=3)
+        mine, *others = side_by_side(
+            partial(ours, X, y, penalty), *calls, repeats=2 if model == "logistic" else 3
+        )
         name, fastest = min(zip(peers, others, strict=True), key=lambda pair: pair[1].median)
         assert loss(y[ROWS:], mine.result) <= 1.001 * loss(y[ROWS:], fastest.result)
         compare(f"tuned {model}, default settings", name, mine, fastest, 2)

@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -40,12 +41,18 @@ def parse(loader: ConfigLoader, overrides: Sequence[str]) -> list[Override]:
     return parsed
 
 
+@lru_cache(maxsize=32)
+def _options(loader: ConfigLoader, group: str) -> list[str]:
+    """Hydra searches all its sources each time it is asked."""
+    return loader.get_group_options(group)
+
+
 def shapes_config(loader: ConfigLoader, override: Override) -> bool:
     """Whether it takes part in composing, as opposed to setting a value afterwards."""
     key = override.key_or_group
     if key.startswith("hydra.") or override.is_delete():
         return True
-    options = [] if "." in key else loader.get_group_options(key)
+    options = [] if "." in key else _options(loader, key)
     if not options or isinstance(override.value(), dict):
         return False
     for value in values_of(override):

@@ -6,7 +6,7 @@ one copy of the rows and of their Gram matrices, and a sparse table stays sparse
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +31,10 @@ class Block:
     @cached_property
     def gram(self) -> Array:
         return to_dense(self.rows.T @ self.rows)
+
+    @cached_property
+    def sums(self) -> Array:
+        return np.ones(self.rows.shape[0]) @ self.rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,10 @@ class Design:
     @cached_property
     def gram(self) -> Array:
         """XᵀX."""
-        raw: Array = np.sum(parallel_map(lambda block: block.gram, self.blocks), axis=0)
+        blocks = self.blocks
+        if len(blocks) == 1 and self.work * self.p > 10 * THREAD_WORK:
+            blocks = tuple(Block(rows) for rows, _ in self._pieces(-(-self.n // 2)))
+        raw: Array = reduce(np.add, parallel_map(lambda block: block.gram, blocks))
         return raw if self.transform is None else self.transform.T @ (self.transform.T @ raw).T
 
     @cached_property
@@ -84,8 +91,9 @@ class Design:
         """Whether the intercept is orthogonal to every other column, or absent."""
         if not self.intercept:
             return True
-        sums = self.pull(np.zeros((1, self.p)), lambda p, rows: (0.0, p + 1.0))[1]
-        return bool(np.all(np.abs(sums[0, :-1]) <= 1e-12 * self.n * self.unit))
+        sums = reduce(np.add, [block.sums for block in self.blocks])
+        sums = sums if self.transform is None else self.transform.T @ sums
+        return bool(np.all(np.abs(sums[:-1]) <= 1e-12 * self.n * self.unit))
 
     def stacked(self) -> "Design":
         """The same matrix in one block, with the transform applied if the rows are dense."""

@@ -11,6 +11,7 @@ from pipeline.core.arrays import Array, row_dots
 from pipeline.core.design import Design
 from pipeline.core.losses import Loss
 from pipeline.core.penalties.none import NoPenalty
+from pipeline.core.threads import THREAD_WORK, parallel_map
 
 
 class MeanLoss(Protocol):
@@ -72,7 +73,14 @@ class QuadraticLoss:
 
     def gradient(self, W: Array) -> Array:
         offset = W - self.anchor
-        bend = offset * self.hessian if self.hessian.ndim == 1 else offset @ self.hessian
+        if self.hessian.ndim == 1:
+            bend = offset * self.hessian
+        elif len(W) * self.hessian.size < 10 * THREAD_WORK or len(W) < 8:
+            bend = offset @ self.hessian
+        else:
+            bend = np.vstack(
+                parallel_map(lambda half: half @ self.hessian, np.array_split(offset, 2))
+            )
         bend += self.slope
         return bend
 

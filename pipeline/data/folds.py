@@ -126,10 +126,11 @@ class Folds:
             if len(self._holed):
                 values[np.isnan(values)] = 0.0
             squares = np.einsum("ij,ij->j", values, values)
-        sums = np.ones(n) @ raw
+        block = Block(raw)
+        sums = block.sums
         counts = np.full(d, float(n))
         counts[self._holed] -= sums[d:-1]
-        return Block(raw), np.array([counts, sums[:d], squares, low, high])
+        return block, np.array([counts, sums[:d], squares, low, high])
 
     def _split(self, train: list[int], held: list[int]) -> Split:
         n = sum(len(self._groups[i]) for i in train)

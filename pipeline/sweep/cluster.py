@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import dask
 from distributed import Client, LocalCluster, WorkerPlugin, get_worker
 
 from pipeline.core.threads import thread_count
@@ -18,6 +19,9 @@ from pipeline.errors import UserError
 from pipeline.sweep.spec import Cluster
 
 Task = Callable[[Any], Any]
+
+# Dask's default makes the C library return memory to the system after every step of a solver.
+_TRIM = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 
 
 class _Resident(WorkerPlugin):
@@ -42,7 +46,9 @@ def on_dask(
             if getattr(module, "__dict__", {}).get("__file__") in [str(f) for f in own_code]:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        address = cluster.address or stack.enter_context(_local(cluster.workers or thread_count()))
+        address = cluster.address or stack.enter_context(
+            local_cluster(cluster.workers or thread_count())
+        )
         try:
             client = stack.enter_context(Client(address, timeout=10, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -64,13 +70,14 @@ def on_dask(
         yield client.get_executor(pure=False), settle
 
 
-def _local(workers: int) -> LocalCluster:
+def local_cluster(workers: int) -> LocalCluster:
     """On loopback only: by default the dashboard listens on every interface."""
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.ERROR,
-    )
+    with dask.config.set({_TRIM: None}):
+        return LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.ERROR,
+        )

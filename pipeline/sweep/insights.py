@@ -76,12 +76,12 @@ def exact_fit(workload: Workload, full: Problem) -> list[str]:
     design = full.design
     if not full.narrow or design.n < design.p + 10:
         return []
-    problem = Problem(design, full.y, Squared())
+    problem = full if full.loss.quadratic else Problem(design, full.y, Squared())
     size = np.sqrt(np.diag(problem.hessian))
     size[size == 0] = 1.0
     hessian = problem.hessian / np.outer(size, size)
     step = np.linalg.lstsq(hessian, -problem.null_gradient / size, rcond=1e-12)[0]
-    left = problem.by_rows.evaluate((problem.null + step / size)[None])[0][0]
+    left = problem.mean_loss(np.inf).evaluate((problem.null + step / size)[None])[0][0]
     if not left < 1e-10 * problem.null_loss:
         return []
     effect = np.abs(step[: len(workload.features)])

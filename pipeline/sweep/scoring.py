@@ -68,7 +68,8 @@ def validate(
 
 
 def _mean_loss(part: Problem, W: Array) -> Array:
-    return part.mean_loss(len(W)).evaluate(W)[0]
+    """A fold's XᵀX is there already if it is of use, since other folds train on those rows."""
+    return part.mean_loss(np.inf if part.loss.quadratic else len(W)).evaluate(W)[0]
 
 
 def _squared_error(workload: Workload, part: Problem, W: Array) -> Array:

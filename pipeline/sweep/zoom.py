@@ -95,7 +95,11 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
     else:
         lams = []
         reason = "η needs no more refining" if freedom.eta else "η and λ are fixed values"
-    return Proposal(new([eta, *new_etas], [best.lam, *lams]), reason)
+    points = new([eta, *new_etas], [best.lam, *lams])
+    if search and not points and not freedom.thrifty and best.budget == trials["budget"].min():
+        # The best λ came late, and has met only some values of η.
+        points = new(sorted({point.eta for point in tried}), [best.lam])
+    return Proposal(points, reason)
 
 
 def _furthest(field: list[Candidate]) -> list[Candidate]:

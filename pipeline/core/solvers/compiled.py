@@ -18,14 +18,17 @@ from pipeline.core.objective import Objective
 from pipeline.core.solvers import State
 from pipeline.core.threads import THREAD_WORK, parallel_map, serial_blas
 
+_SHORT_RUN = 400  # epochs that NumPy takes in less time than Numba needs to load
 _SMALL = 100_000  # numbers in a matrix that stays in the CPU's cache
 _ACROSS = 16  # trials that fill the vector units
 _DENSE_NUMBERS = 1 << 20  # sparse rows are expanded this many numbers at a time
 
 
-def gd_steps(objective: Objective, state: State, steps: int) -> bool:
+def gd_steps(objective: Objective, state: State, start: int, stop: int) -> bool:
     """Constant full-batch steps."""
-    mean = objective.mean_loss
+    mean, steps = objective.mean_loss, stop - start
+    if stop < _SHORT_RUN and not (isinstance(mean, RowLoss) and mean.compiled):
+        return False
     if isinstance(mean, QuadraticLoss) and mean.hessian.size <= _SMALL:
         arguments = np.ascontiguousarray(mean.hessian), mean.anchor, mean.slope, steps
         work = steps * mean.hessian.size

@@ -11,8 +11,6 @@ from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State, scheduled
 from pipeline.core.solvers.compiled import gd_steps
 
-_SHORT_RUN = 400  # epochs that NumPy takes in less time than Numba needs to load
-
 
 @dataclass(frozen=True)
 class GradientDescent(Solver):
@@ -34,7 +32,7 @@ class GradientDescent(Solver):
             h = objective.scale * loss.hessian + objective.strength * objective.penalty.curvature
             reach = state.eta * _geometric_sum(1.0 - state.eta * h, steps)
             state.weights = state.weights - reach * state.pop_gradient(objective)
-        elif not (schedule.constant and start >= _SHORT_RUN and gd_steps(objective, state, steps)):
+        elif not (schedule.constant and gd_steps(objective, state, start, stop)):
             super().advance(objective, schedule, state, start, stop)
 
 
