@@ -3,7 +3,7 @@
 Numba wants an overload and its implementation to have equal signatures, so neither is annotated.
 """
 
-# mypy: disable-error-code="no-untyped-def"
+# mypy: disable-error-code="no-untyped-def, call-arg"
 
 import math
 
