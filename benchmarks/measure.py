@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 ETASWEEP = str(Path(sys.executable).with_name("etasweep"))
+_SCRATCH = tempfile.TemporaryDirectory()
 HEADER = ["job", "peer", "ours", "theirs", "ratio (spread)", "target", "first call", "peak MB"]
 
 
@@ -77,8 +78,8 @@ class Command:
     """A whole process in a new folder each time. Its caches start empty and then stay."""
 
     def __init__(self, *words, cwd=None):
-        self.words, self.cwd, self._scratch = [*map(str, words)], cwd, tempfile.TemporaryDirectory()
-        self.scratch = Path(self._scratch.name)
+        self.words, self.cwd = [*map(str, words)], cwd
+        self.scratch = Path(tempfile.mkdtemp(dir=_SCRATCH.name))
         caches = dict.fromkeys(["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], f"{self.scratch}/cache")
         self.env = os.environ | caches
 

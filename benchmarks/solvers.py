@@ -67,7 +67,7 @@ def sgd_case(d, trials, size):
     n, epochs = 9600, 5 if trials > 1 else 20
     X, y = regression(n, d)
     eta, lam = grid(trials, 0.02 * size**0.5 / d)
-    on_device = jnp.array(X), jnp.array(y)
+    on_device = jax.block_until_ready((jnp.array(X), jnp.array(y)))
 
     def with_jax():
         rng = np.random.default_rng([0, 1])

@@ -29,7 +29,7 @@ def start(sweep: Sweep, observer: Observer, original: Json | None = None) -> Res
     if site.tracking:
         tracker.prepare(site.output_dir, site.tracking.uri)
     observer.stage("Reading the data")
-    with open_runner(sweep) as connect, serial_blas():
+    with open_runner(sweep, observer) as connect, serial_blas():
         study = Study(sweep)
         manifest = new_manifest(study, original)
         runner = connect(study.workloads)
@@ -46,7 +46,7 @@ def carry_on(folder: Path, site: Site, thaw: Callable[[], Sweep], observer: Obse
         if (folder / "summary.json").exists():
             return _finish(site, folder, manifest, observer, None)
         sweep = thaw()
-        with open_runner(sweep) as connect, serial_blas():
+        with open_runner(sweep, observer) as connect, serial_blas():
             study = Study(sweep)
             check_same_data(study, manifest)
             return _finish(site, folder, manifest, observer, (study, connect(study.workloads)))

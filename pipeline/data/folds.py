@@ -27,6 +27,10 @@ class Validation:
     folds: int = 0
     fraction: float = 0.0
 
+    @property
+    def training_share(self) -> float:
+        return 1 - (1 / self.folds if self.folds else self.fraction)
+
     def partition(self, y: Array, stratify: bool, seed: int) -> list[Array]:
         """The rows of each block. Under a hold-out, block 0 trains and the others score."""
         n = len(y)

@@ -41,6 +41,8 @@ def assemble(
 
 def from_python(data: Any, label: str, names: Sequence[str] | None = None) -> Table:
     if isinstance(data, pd.Series | dict) or hasattr(data, "to_pandas"):
+        if isinstance(data, dict) and all(map(np.isscalar, data.values())):
+            data = [data]  # one row
         data = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):
         return from_frame(data, label)

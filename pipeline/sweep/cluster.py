@@ -4,7 +4,7 @@ import logging
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import Any
 
 import cloudpickle
 import dask
-from distributed import Client, LocalCluster, WorkerPlugin, get_worker
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_worker
+from distributed.client import ClosedClientError
 
 from pipeline.core.threads import thread_count
 from pipeline.errors import UserError
@@ -38,7 +39,7 @@ def _call_resident(name: str, argument: Any) -> Any:
 
 @contextmanager
 def on_dask(
-    cluster: Cluster, own_code: Sequence[Path]
+    cluster: Cluster, own_code: Sequence[Path], warn: Callable[[str], None]
 ) -> Iterator[tuple[Executor, Callable[[Task], Task]]]:
     """An executor, and a function that settles a task on the workers and gives a light stand-in."""
     with ExitStack() as stack:
@@ -59,7 +60,8 @@ def on_dask(
 
         def evict(name: str) -> None:
             with suppress(OSError):  # a scheduler that has gone holds nothing to free
-                client.unregister_worker_plugin(name)
+                if client.status == "running":
+                    client.unregister_worker_plugin(name)
 
         def settle(task: Task) -> Task:
             name = f"etasweep-{uuid.uuid4().hex}"
@@ -67,7 +69,15 @@ def on_dask(
             stack.callback(evict, name)
             return partial(_call_resident, name)
 
-        yield client.get_executor(pure=False), settle
+        if not client.nthreads():
+            warn(f"The scheduler at {cluster.address} has no workers yet. Waiting for one.")
+        try:
+            yield client.get_executor(pure=False), settle
+        except (CancelledError, KilledWorker, ClosedClientError) as error:
+            raise UserError(
+                f"The Dask cluster lost its scheduler, or a batch killed its workers ({error!r}). "
+                "Finished batches are intact. Resume with a working cluster, or executor=local."
+            ) from error
 
 
 def local_cluster(workers: int) -> LocalCluster:

@@ -10,6 +10,7 @@ from typing import Any
 from pipeline.errors import UserError
 from pipeline.results.record import Tables
 from pipeline.sweep.batch import Batch, run_batch
+from pipeline.sweep.observer import Observer
 from pipeline.sweep.spec import Sweep
 from pipeline.sweep.workload import Workload
 
@@ -36,7 +37,9 @@ def run_on(workloads: Sequence[Workload], batch: Batch) -> Tables:
 
 
 @contextmanager
-def open_runner(sweep: Sweep) -> Iterator[Callable[[Sequence[Workload]], Runner]]:
+def open_runner(
+    sweep: Sweep, observer: Observer
+) -> Iterator[Callable[[Sequence[Workload]], Runner]]:
     """Reaches the cluster, if any, before the data is read. Yields a way to hand that over."""
     if sweep.site.cluster is None:
         yield lambda workloads: Runner(_Inline(), partial(run_on, workloads), in_flight=1)
@@ -47,5 +50,5 @@ def open_runner(sweep: Sweep) -> Iterator[Callable[[Sequence[Workload]], Runner]
         raise UserError(
             "executor=dask needs Dask. Install etasweep with its `dask` extra."
         ) from error
-    with on_dask(sweep.site.cluster, sweep.own_code) as (executor, settle):
+    with on_dask(sweep.site.cluster, sweep.own_code, observer.warn) as (executor, settle):
         yield lambda workloads: Runner(executor, settle(partial(run_on, workloads)), in_flight=1000)

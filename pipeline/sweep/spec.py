@@ -17,11 +17,17 @@ from pipeline.results.files import Json
 from pipeline.sweep.axis import Axis
 
 MAX_TRIALS = 200_000
+MAX_ROWS = 100_000_000  # of the weights and curves tables, which are held in memory
 
 T = TypeVar("T")
 
 
-def check_size(trials: int) -> None:
+def check_size(trials: int, rows: int = 0) -> None:
+    if rows > MAX_ROWS:
+        raise UserError(
+            f"This sweep would record over {MAX_ROWS:,} weights and points of curves, which is "
+            "the limit. Use fewer trials or features, or a larger curve_spacing."
+        )
     if trials > MAX_TRIALS:
         raise UserError(
             f"This sweep has at least {trials:,} trials, and the limit is {MAX_TRIALS:,}. "

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pipeline.core.loop import checkpoints
 from pipeline.core.losses import Loss
 from pipeline.core.losses.logistic import Logistic
 from pipeline.core.losses.squared import Squared
@@ -23,7 +24,6 @@ from pipeline.sweep.zoom import Freedom, Point
 
 _AUTO_ETA = (0.1, 1.0, 10.0)  # × 1/L: slow, safe, and past the edge
 _AUTO_ETA_BOUNDED = (1.0, 10.0, 100.0)  # where L is only an upper bound, the edge lies further out
-_AUTO_ETA_COSTLY = (1.78,)  # safe and quick; the zoom tries others if it does not converge
 _AUTO_ETA_SGD = (0.001, 0.01, *_AUTO_ETA)
 _AUTO_DECADES = 7
 _AUTO_DECADES_SPARSE = 5
@@ -111,18 +111,20 @@ class Study:
         return [[w for w in self.windows if w.contest == i] for i in self._contests.values()]
 
     def first_round(self) -> list[Trial]:
-        trials = []
+        trials, rows = [], 0
         for index, grid in enumerate(self.sweep.grids):
             window = self.window_of[index]
             budget = budgets(window.problem, window.setting)[0]
             auto = _auto_etas(window)
+            each = window.problem.design.p + len(checkpoints(budget, window.setting.spacing))
             for lam in _first_lambdas(window, grid):
                 unit = 1 / window.L(lam)
                 etas = grid.eta.values(unit, [c * unit for c in auto])
                 if not all(0 < value < math.inf for value in (unit, *etas)):
                     raise UserError(f"At lambda={lam:g}, L or eta leaves the range of a float.")
                 trials += [Trial(index, eta, lam, budget) for eta in etas]
-                check_size(len(trials))
+                rows += each * len(etas)
+                check_size(len(trials), rows)
         return self.distinct(trials)
 
     def freedom(self, window: Window) -> Freedom:
@@ -167,7 +169,8 @@ def _auto_etas(window: Window) -> tuple[float, ...]:
     if window.setting.solver.value.stochastic:
         return _AUTO_ETA_SGD
     if is_costly(window.problem, window.setting):
-        return _AUTO_ETA_COSTLY
+        # One quick, safe step. A fold's L exceeds the whole's by at most the ratio of their rows.
+        return (tidy(1.9 * window.setting.validation.training_share, 3),)
     return _AUTO_ETA if window.loss.value.quadratic else _AUTO_ETA_BOUNDED
 
 

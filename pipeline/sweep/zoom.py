@@ -14,6 +14,7 @@ from pipeline.sweep.selection import Candidate, beats, candidates, choose, one_s
 _ETA_RATIO = 1.4  # neighbours this close differ little in epochs
 _LAMBDA_RATIO = 1.1
 _COARSE_RATIO = 1.5
+_NEARLY = 1e-4  # a certificate from which more epochs are cheaper than a search for η
 _DECADES = (10.0, 100.0, 1000.0)  # how far one round extends λ
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
 
@@ -28,7 +29,7 @@ class Freedom:
     full_batch: bool
     """Whether steps are exact, so that none below 1/L can do better than 1/L."""
     thrifty: bool
-    """Whether trials cost so much that an η that converges is good enough."""
+    """Whether trials cost so much that an η that nearly converges is good enough."""
     lam: bool
     lam_unit: float
     """New values of λ are round multiples of it."""
@@ -53,7 +54,7 @@ class Proposal(NamedTuple):
 def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
     field = candidates(trials)
     if not field:
-        return Proposal([], "every trial diverged")
+        return Proposal([], "no setting was free of divergence")
     etas = trials["eta"] * trials["L"] if freedom.eta_in_L else trials["eta"]
     columns = [tidy(eta, 9) for eta in etas], trials["lambda"].tolist(), trials["budget"].tolist()
     tried = set(map(Point, *columns))
@@ -72,7 +73,8 @@ def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
 
     one_over_L = eta / (best.eta * best.L)
     floor = min(eta, 1.01 * one_over_L) if freedom.full_batch and best.improves else 0.0
-    search = freedom.eta and not (freedom.thrifty and best.converged)
+    slope = trials.loc[trials["trial"] == best.trial, "certificate"].item()
+    search = freedom.eta and not (freedom.thrifty and (best.converged or slope < _NEARLY))
     new_etas = _move_eta(sorted({point.eta for point in tried}), eta, floor) if search else []
     if not scored:
         return Proposal(new(new_etas, tried_lams), "with no validation, only η could be refined")

@@ -40,6 +40,7 @@ from pipeline.errors import UserError
         ("eta=(", "is not understood"),
         ("eta", "KEY=VALUE"),
         ("eta=1e-9..1:100000000", "the limit is"),
+        ("eta=1e-9..1:2000 lambda=1 epochs=100000 curve_spacing=0", "which is the limit"),
         ("eta=range(1,100000000)", "the limit is"),
         ("eta=1e-9..1:1000 lambda=1e-9..1:1000", "the limit is"),
     ],

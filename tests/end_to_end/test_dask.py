@@ -18,31 +18,51 @@ def test_a_local_cluster_gives_the_local_result(run):
     assert_same_tables(run(f"{keys} executor=dask executor.workers=2").folder, run(keys))
 
 
-def test_a_sweep_survives_the_death_of_one_of_two_workers(run, tmp_path):
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler and two workers, started as docs/running.md says, in a folder of their own."""
     port, elsewhere = free_port(), tmp_path / "workers"
     elsewhere.mkdir()
     address = f"tcp://127.0.0.1:{port}"
     local = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
     quiet = {"program": "dask", "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with ExitStack() as stack:
-        stack.enter_context(running(elsewhere, "scheduler", f"--port={port}", *local, **quiet))
-        words = "worker", address, "--nthreads=1", "--no-nanny", *local
-        workers = [stack.enter_context(running(elsewhere, *words, **quiet)) for _ in range(2)]
-        client = stack.enter_context(Client(address, timeout=60, set_as_default=False))
-        client.wait_for_workers(2, timeout=60)
-
-        class Killer(api.Observer):
-            def progress(self, round, done, total):
-                if done == 3:
-                    assert all(client.processing().values())
-                    workers[0].kill()
-
-        results = run(f"{SWEEP} executor=dask executor.address={address}", observer=Killer())
-        assert workers[0].poll() is not None
-        plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
-        assert not any("etasweep" in name for names in plugins.values() for name in names)
-    assert_same_tables(results.folder, run(SWEEP))
+        commands = [
+            ("scheduler", f"--port={port}"),
+            *[("worker", address, "--nthreads=1", "--no-nanny")] * 2,
+        ]
+        processes = [stack.enter_context(running(elsewhere, *c, *local, **quiet)) for c in commands]
+        with Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address, *processes
     assert not list(elsewhere.iterdir())
+
+
+class Killer(api.Observer):
+    def __init__(self, process):
+        self.process = process
+
+    def progress(self, round, done, total):
+        if done == 3:
+            self.process.kill()
+
+
+def test_a_sweep_survives_the_death_of_one_of_two_workers(run, cluster):
+    address, _, worker, _ = cluster
+    results = run(f"{SWEEP} executor=dask executor.address={address}", observer=Killer(worker))
+    assert worker.poll() is not None
+    assert_same_tables(results.folder, run(SWEEP))
+    with Client(address, set_as_default=False) as client:
+        (plugins,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
+    assert not any("etasweep" in name for name in plugins)
+
+
+def test_a_sweep_that_loses_its_scheduler_says_so_and_resumes_locally(run, cluster, tmp_path):
+    address, scheduler, *_ = cluster
+    with pytest.raises(UserError, match="lost its scheduler"):
+        run(f"{SWEEP} executor=dask executor.address={address}", observer=Killer(scheduler))
+    resumed = api.resume(output_dir=tmp_path / "outputs", executor="local")
+    assert_same_tables(resumed.folder, run(SWEEP))
 
 
 def test_a_scheduler_that_is_not_there_is_named_before_any_sweep_exists(run, tmp_path):

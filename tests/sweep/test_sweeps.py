@@ -219,3 +219,9 @@ def test_separable_classes_and_a_missing_value_marker_are_pointed_out(run):
 )
 def test_the_verdict_names_the_real_cause(run, keys, sentence):
     assert sentence in run(keys).verdict
+
+
+def test_a_dictionary_is_one_row_to_predict(run):
+    table = frame()
+    results = run("eta=1/L lambda=1", data=table, target="y")
+    assert results.predict(table.iloc[0].to_dict()).equals(results.predict(table.head(1)))

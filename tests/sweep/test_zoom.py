@@ -107,3 +107,15 @@ def test_the_one_standard_error_choice_is_near_the_exact_boundary(run):
         exact_ridge_scores(X, y, lams) <= summary["best"]["val_loss"] + summary["best"]["val_se"]
     )
     assert 1 / 1.5 < summary["best_1se"]["lambda"] / lams[within].max() <= 1.01
+
+
+@pytest.mark.parametrize("folds", [2, 5])
+def test_the_one_step_size_of_a_costly_wide_table_is_stable_in_every_fold(run, folds):
+    X, y = correlated(60, 25_000, 0.0, 1.0)
+    trials = run(
+        f"penalty=l1 lambda=0.5*lambda_max validation.folds={folds} zoom=none epochs=60",
+        data=X,
+        y=y,
+    ).trials
+    assert trials["diverged_folds"].tolist() == [0]
+    assert trials["eta"].item() * trials["L"].item() > 0.9
