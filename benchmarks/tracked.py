@@ -41,14 +41,14 @@ def tracked():
         peer(PEERS / "script.py", etas, ",".join(lams)),
         peer(*hydra_app, f"+eta={etas}", f"+lam={','.join(lams[::10])}"),
         peer(*hydra_app, "+eta=0.1", "+lam=1"),
-        repeats=3,
+        repeats=2,
     )
     results = api.load(output_dir=thousand.result / "outputs")
     for side, trials in ((script, 1000), (hydra, 100)):
-        losses = pd.read_csv(side.result / "losses.csv", names=["eta", "lambda", "loss"])
+        losses = pd.read_csv(side.result / "losses.csv", names=["eta", "lambda", "theirs"])
         both = results.trials.merge(losses, on=["eta", "lambda"])
         assert len(both) == trials
-        np.testing.assert_allclose(both["val_loss"], both["loss"], rtol=1e-9)
+        np.testing.assert_allclose(both["val_loss"], both["theirs"], rtol=1e-9)
 
     def scaled(seconds):  # Hydra's start counts once
         return one_job.median + (seconds - one_job.median) * 999 / 99
