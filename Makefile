@@ -11,7 +11,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python;
 	&& echo $$python && break; done)
 # What a first sweep would otherwise wait for: MLflow's empty database and matplotlib's font list.
 WARM = $(BIN)/python -c "import matplotlib.figure; \
-	from pipeline.tracking.database import cached_template; cached_template()"
+	from pipeline.tracking.stores.database import cached_template; cached_template()"
 LESSONS := $(filter-out overview,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
 
 .PHONY: help sweep ui report rerun resume list lessons test lint bench lock

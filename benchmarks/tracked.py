@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes
 
 from benchmarks.measure import ETASWEEP, HEADER, Command, compare, row, side_by_side, table
 from pipeline import api
-from pipeline.data.folds import Validation
+from pipeline.data.splitting.folds import Validation
 
 PEERS = Path(__file__).with_name("peers")
 ETAS = [f"{eta:.4g}" for eta in np.geomspace(1e-3, 0.15, 25)]

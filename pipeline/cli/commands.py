@@ -123,7 +123,7 @@ def predict_(options: argparse.Namespace, terminal: Terminal) -> int:
 def ui_(options: argparse.Namespace, terminal: Terminal) -> int:
     names, changes = _split(options, 1)
     from pipeline.api.stored import locate
-    from pipeline.tracking.ui import serve
+    from pipeline.tracking.ui.serve import serve
 
     folder = locate(next(iter(names), None), changes)
     home = catalog.home_of(folder, catalog.output_dir(changes))

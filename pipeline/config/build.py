@@ -12,8 +12,8 @@ from typing import Any
 from pipeline.config.expand import AXES, dotted
 from pipeline.config.parts import Parts, importing_from, locate
 from pipeline.core.objective import OBJECTIVES
-from pipeline.data.folds import SCALES, Validation
 from pipeline.data.spec import DataSpec, Source
+from pipeline.data.splitting.folds import SCALES, Validation
 from pipeline.errors import UserError, nearest
 from pipeline.results.files import Json, redact
 from pipeline.sweep.axis import Axis, Value, parse_axis

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from pipeline.core import kernels
 from pipeline.core.arrays import Array, row_dots
+from pipeline.core.compiled import kernels
 from pipeline.core.design import Design
 from pipeline.core.losses import Loss
 from pipeline.core.penalties.none import NoPenalty
@@ -53,7 +53,7 @@ class RowLoss:
     def _kernel(self) -> kernels.Kernel | None:
         if not self.compiled:
             return None
-        from pipeline.core.jit import compiled
+        from pipeline.core.compiled.jit import compiled
 
         return compiled(kernels.residuals, self.loss, NoPenalty(), (np.ones((2, 2)), self.y))
 

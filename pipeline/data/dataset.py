@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pipeline.data.columns import Column
-from pipeline.data.encoder import Encoder
-from pipeline.data.frames import from_python, from_vector
-from pipeline.data.learning import learn_columns, stays_sparse
-from pipeline.data.libsvm import LABEL
-from pipeline.data.reader import locate, read
+from pipeline.data.encoding.columns import Column
+from pipeline.data.encoding.encoder import Encoder
+from pipeline.data.encoding.learning import learn_columns, stays_sparse
+from pipeline.data.encoding.target import learn_target, rows_with_target, target_values, third_value
+from pipeline.data.reading.frames import from_python, from_vector
+from pipeline.data.reading.libsvm import LABEL
+from pipeline.data.reading.reader import locate, read
+from pipeline.data.reading.spelling import tidy
+from pipeline.data.reading.table import Matrix, Table
 from pipeline.data.spec import DataSpec
-from pipeline.data.spelling import tidy
-from pipeline.data.table import Matrix, Table
-from pipeline.data.target import learn_target, rows_with_target, target_values, third_value
 from pipeline.data.wording import count, listing, note, quoted
 from pipeline.errors import UserError
 

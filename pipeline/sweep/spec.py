@@ -10,8 +10,8 @@ from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver
-from pipeline.data.folds import Validation
 from pipeline.data.spec import DataSpec
+from pipeline.data.splitting.folds import Validation
 from pipeline.errors import UserError
 from pipeline.results.files import Json
 from pipeline.sweep.axis import Axis

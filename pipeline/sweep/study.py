@@ -13,8 +13,8 @@ from pipeline.core.losses.squared import Squared
 from pipeline.core.objective import lambda_max, scale_of, smoothness, strong_lambda
 from pipeline.core.problem import Problem
 from pipeline.data.dataset import Dataset, load
-from pipeline.data.folds import Validation
 from pipeline.data.spec import DataSpec
+from pipeline.data.splitting.folds import Validation
 from pipeline.errors import UserError
 from pipeline.sweep.axis import tidy
 from pipeline.sweep.budget import budgets, is_costly

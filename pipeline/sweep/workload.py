@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.losses import Loss
 from pipeline.core.problem import Problem
-from pipeline.data.folds import Folds, Part, Split, Validation
+from pipeline.data.splitting.folds import Folds, Part, Split, Validation
 from pipeline.sweep.spec import Option
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.results.files import read_manifest, redact
-from pipeline.tracking import address, database
-from pipeline.tracking.connect import connect
-from pipeline.tracking.store import PARENT_TAG
+from pipeline.tracking import address
+from pipeline.tracking.stores import database
+from pipeline.tracking.stores.connect import connect
+from pipeline.tracking.stores.store import PARENT_TAG
 from pipeline.tracking.worker import TrackingError
 
 

@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from pipeline.results.files import Json
-from pipeline.tracking.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
+from pipeline.tracking.stores.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
 from pipeline.tracking.trials import Translator
 
 _TEST_SCORES = (

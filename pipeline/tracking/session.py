@@ -12,7 +12,7 @@ from pipeline.results.record import Record, Tables
 from pipeline.tracking import parent
 from pipeline.tracking.pyfunc import write_model
 from pipeline.tracking.receipt import RECEIPT
-from pipeline.tracking.store import (
+from pipeline.tracking.stores.store import (
     NAME_LIMIT,
     PARENT_TAG,
     Run,
@@ -23,7 +23,7 @@ from pipeline.tracking.store import (
     valid_text,
 )
 from pipeline.tracking.trials import Translator
-from pipeline.tracking.view import run_route, save_view, view_route
+from pipeline.tracking.ui.view import run_route, save_view, view_route
 
 WINNER_COLOUR = "#009E73"
 

@@ -12,11 +12,12 @@ from typing import Self
 
 from pipeline.results.files import Json, redact, write_json
 from pipeline.results.record import Record, Tables
-from pipeline.tracking import address, database
-from pipeline.tracking.connect import connect
+from pipeline.tracking import address
 from pipeline.tracking.receipt import RECEIPT, read_receipt
 from pipeline.tracking.session import Session
-from pipeline.tracking.store import Status, Store
+from pipeline.tracking.stores import database
+from pipeline.tracking.stores.connect import connect
+from pipeline.tracking.stores.store import Status, Store
 
 # A store that failed at least this long ago gets a second chance at the end.
 RETRY_SECONDS = 30.0

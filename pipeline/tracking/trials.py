@@ -12,7 +12,7 @@ import pandas as pd
 
 from pipeline.results.files import Json, redact
 from pipeline.results.record import OUTCOME_COLOURS, Tables
-from pipeline.tracking.store import (
+from pipeline.tracking.stores.store import (
     NAME_LIMIT,
     PARAM_LIMIT,
     PARENT_TAG,

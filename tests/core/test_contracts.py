@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.core import kernels
 from pipeline.core.check import check_gradient
-from pipeline.core.jit import compiled
+from pipeline.core.compiled import kernels
+from pipeline.core.compiled.jit import compiled
 from pipeline.core.losses.squared import Squared
 from pipeline.errors import UserError
 from tests.options import INITS, LOSSES, PENALTIES

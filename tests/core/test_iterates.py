@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from pipeline.core.compiled.steps import sgd_steps
 from pipeline.core.design import Design
 from pipeline.core.loop import checkpoints
 from pipeline.core.losses.squared import Squared
@@ -15,7 +16,6 @@ from pipeline.core.mean_loss import RowLoss
 from pipeline.core.objective import Objective, smoothness
 from pipeline.core.problem import Problem
 from pipeline.core.solvers import State
-from pipeline.core.solvers.compiled import sgd_steps
 from pipeline.core.solvers.sgd import StochasticGradientDescent as SGD
 from tests.core.problems import fit, problem_of, table
 from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS

@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from pipeline.data import delimited, limits, streams
+from pipeline.data import limits
 from pipeline.data.dataset import load
+from pipeline.data.reading import delimited, streams
 from pipeline.data.spec import DataSpec
 from pipeline.errors import UserError
 

@@ -5,7 +5,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pipeline.data.folds import Validation
+from pipeline.data.splitting.folds import Validation
 
 
 def correlated(n, d, rho, noise, seed=0):

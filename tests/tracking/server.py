@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 
-from pipeline.tracking.database import open_database
+from pipeline.tracking.stores.database import open_database
 
 
 @dataclass(frozen=True)

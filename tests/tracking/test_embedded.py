@@ -15,10 +15,10 @@ from pipeline.data.model import Model
 from pipeline.data.spec import DataSpec
 from pipeline.errors import UserError
 from pipeline.results.record import read_record
-from pipeline.tracking import bulk, database
 from pipeline.tracking.fetch import fetch
 from pipeline.tracking.receipt import read_receipt
-from pipeline.tracking.view import VIEWS_KEPT
+from pipeline.tracking.stores import bulk, database
+from pipeline.tracking.ui.view import VIEWS_KEPT
 from tests.tracking.processes import wait_until
 from tests.tracking.readback import assert_logged_once, embedded, embedded_uri, history, runs_of
 from tests.tracking.sweeps import log, make_record, part, tracker

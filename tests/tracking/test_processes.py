@@ -5,7 +5,7 @@ from contextlib import closing
 
 import psutil
 
-from pipeline.tracking import database
+from pipeline.tracking.stores import database
 from tests.tracking.processes import LOG, contacted, output, start, wait_until
 from tests.tracking.readback import assert_logged_once, embedded
 from tests.tracking.sweeps import log, make_record
@@ -77,7 +77,7 @@ def test_the_calling_process_is_left_as_it_was(tmp_path):
 import os, threading
 import pandas, psutil
 before = dict(os.environ)
-import pipeline.tracking.fetch, pipeline.tracking.ui
+import pipeline.tracking.fetch, pipeline.tracking.ui.serve
 {LOG}
 assert "mlflow" not in sys.modules
 assert dict(os.environ) == before

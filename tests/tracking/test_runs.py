@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from mlflow.utils import validation
 
 from pipeline.results.files import redact
-from pipeline.tracking import address, store
+from pipeline.tracking import address
+from pipeline.tracking.stores import store
 from pipeline.tracking.trials import CURVE_POINTS, Translator, thinned
 from tests.tracking.sweeps import EPOCHS, make_record
 

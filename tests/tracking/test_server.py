@@ -19,7 +19,7 @@ from pipeline.results.record import read_record
 from pipeline.tracking import tracker as tracker_module
 from pipeline.tracking.fetch import fetch
 from pipeline.tracking.receipt import read_receipt
-from pipeline.tracking.ui import serve
+from pipeline.tracking.ui.serve import serve
 from tests.tracking.processes import LOG_TO, contacted, output, start, wait_until
 from tests.tracking.readback import assert_logged_once, embedded, history, runs_of
 from tests.tracking.server import free_port, mlflow_server

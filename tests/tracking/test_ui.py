@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.tracking.ui import serve
+from pipeline.tracking.ui.serve import serve
 from tests.tracking.processes import contacted, start
 from tests.tracking.readback import assert_logged_once, embedded
 from tests.tracking.server import answers
@@ -19,7 +19,7 @@ from tests.tracking.sweeps import log, make_record
 
 VERDICT = "- *a* <b>b</b> ![c](c.png) `d` _e_ &amp; :smile: [f](g)"
 SERVE = """
-from pipeline.tracking.ui import serve
+from pipeline.tracking.ui.serve import serve
 serve(args[0], args[1], int(args[2].name), print)
 """
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.compiled.steps import gd_steps
 from pipeline.core.mean_loss import QuadraticLoss
 from pipeline.core.objective import Objective
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State, scheduled
-from pipeline.core.solvers.compiled import gd_steps
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipeline.core.compiled.steps import sgd_steps
 from pipeline.core.mean_loss import RowLoss
 from pipeline.core.objective import Objective
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State
-from pipeline.core.solvers.compiled import sgd_steps
 from pipeline.errors import UserError
 
 

@@ -14,9 +14,9 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from pipeline.core import intrinsics
 from pipeline.core.arrays import Array
-from pipeline.core.kernels import Kernel, weight_update
+from pipeline.core.compiled import intrinsics
+from pipeline.core.compiled.kernels import Kernel, weight_update
 from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
 

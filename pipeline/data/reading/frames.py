@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from pipeline.data.limits import require_room
-from pipeline.data.spelling import tidy
-from pipeline.data.table import Cells, Matrix, Table, unique
+from pipeline.data.reading.spelling import tidy
+from pipeline.data.reading.table import Cells, Matrix, Table, unique
 from pipeline.data.wording import note, quoted
 from pipeline.errors import UserError
 

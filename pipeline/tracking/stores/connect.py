@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
-from pipeline.tracking import bulk, database
-from pipeline.tracking.store import Store
+from pipeline.tracking.stores import bulk, database
+from pipeline.tracking.stores.store import Store
 from pipeline.tracking.worker import Worker
 
 

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from pipeline.core.arrays import exp
-from pipeline.core.kernels import prefetch
+from pipeline.core.compiled.kernels import prefetch
 
 _LOG2 = math.log(2)
 _SERIES = np.array([1 / math.factorial(i) for i in reversed(range(13))])

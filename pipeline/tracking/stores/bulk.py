@@ -15,8 +15,8 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from pipeline.tracking.database import transaction
-from pipeline.tracking.store import DATASET_CONTEXT, Dataset, Experiment, Run, Stored, now
+from pipeline.tracking.stores.database import transaction
+from pipeline.tracking.stores.store import DATASET_CONTEXT, Dataset, Experiment, Run, Stored, now
 from pipeline.tracking.worker import TrackingError
 
 _COLUMNS = {

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from pipeline.results.files import Json
-from pipeline.tracking.store import Store
+from pipeline.tracking.stores.store import Store
 from pipeline.tracking.trials import Translator
 
 # The UI refuses to save a user's own view once an experiment has 40.

@@ -12,11 +12,12 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.results.files import read_manifest
 from pipeline.results.record import Tables
-from pipeline.tracking import address, database
-from pipeline.tracking.connect import connect
+from pipeline.tracking import address
 from pipeline.tracking.receipt import read_receipt
+from pipeline.tracking.stores import database
+from pipeline.tracking.stores.connect import connect
 from pipeline.tracking.trials import Translator
-from pipeline.tracking.view import WORKFLOW, save_view, view_route
+from pipeline.tracking.ui.view import WORKFLOW, save_view, view_route
 from pipeline.tracking.worker import TrackingError, Worker
 
 
@@ -48,7 +49,7 @@ def serve(
         with _until_interrupted():
             route = _route(output_dir, folder, receipt.get("run_id"))
             arguments = (database.RELATIVE_URI, database.artifact_root(output_dir), port)
-            server = Worker("pipeline.tracking.server:Server", *arguments, cwd=output_dir)
+            server = Worker("pipeline.tracking.ui.server:Server", *arguments, cwd=output_dir)
             with closing(server):
                 announce(f"{server.url()}/{route}")
                 server.wait()

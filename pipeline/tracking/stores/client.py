@@ -11,7 +11,7 @@ from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 
 from pipeline.tracking.address import is_http, split_login
-from pipeline.tracking.store import DATASET_CONTEXT, Experiment, Run, Stored
+from pipeline.tracking.stores.store import DATASET_CONTEXT, Experiment, Run, Stored
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 

@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.data import dates
-from pipeline.data.spec import Reading
-from pipeline.data.spelling import (
+from pipeline.data.reading import dates
+from pipeline.data.reading.spelling import (
     PLACEHOLDERS,
     decimal_marks,
     is_ambiguous,
@@ -18,7 +17,8 @@ from pipeline.data.spelling import (
     readings,
     tidy,
 )
-from pipeline.data.table import Cells, Table
+from pipeline.data.reading.table import Cells, Table
+from pipeline.data.spec import Reading
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError
 

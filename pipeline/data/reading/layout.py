@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.data.dates import is_date, is_time
-from pipeline.data.frames import assemble
+from pipeline.data.reading.dates import is_date, is_time
+from pipeline.data.reading.frames import assemble
+from pipeline.data.reading.spelling import PLACEHOLDERS, is_number, level_key, missing_marks, tidy
+from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
-from pipeline.data.spelling import PLACEHOLDERS, is_number, level_key, missing_marks, tidy
-from pipeline.data.table import Cells, Table
 from pipeline.data.wording import count
 from pipeline.errors import UserError
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data.limits import require_room
-from pipeline.data.streams import Head, open_bytes
-from pipeline.data.table import Cells, Table
+from pipeline.data.reading.streams import Head, open_bytes
+from pipeline.data.reading.table import Cells, Table
 from pipeline.errors import UserError
 
 LABEL = "label"

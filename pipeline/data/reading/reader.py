@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.delimited import read_delimited
-from pipeline.data.frames import from_python
-from pipeline.data.libsvm import is_libsvm, read_libsvm
+from pipeline.data.reading.delimited import read_delimited
+from pipeline.data.reading.frames import from_python
+from pipeline.data.reading.libsvm import is_libsvm, read_libsvm
+from pipeline.data.reading.streams import read_head
+from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
-from pipeline.data.streams import read_head
-from pipeline.data.table import Table
 from pipeline.errors import UserError, nearest
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -49,11 +49,11 @@ def read(source: Any, reading: Reading, expected: Sequence[str] = ()) -> Table:
 def _read_file(path: Path, reading: Reading, expected: Sequence[str]) -> Table:
     head = read_head(path)
     if head.data.startswith(b"PAR1") and (path.suffix == ".parquet" or b"\0" in head.data):
-        from pipeline.data.parquet import read_parquet
+        from pipeline.data.reading.parquet import read_parquet
 
         return read_parquet(path)
     if head.data.startswith(_WORKBOOK):
-        from pipeline.data.excel import read_excel
+        from pipeline.data.reading.excel import read_excel
 
         return read_excel(path, reading, expected)
     if reading.delimiter is None and is_libsvm(head):

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core import kernels
 from pipeline.core.arrays import Array
+from pipeline.core.compiled import kernels
 from pipeline.core.losses import Loss
 from pipeline.core.losses.squared import Squared
 from pipeline.core.mean_loss import QuadraticLoss, RowLoss
@@ -84,7 +84,7 @@ def _run(
     *arguments: Any,
 ) -> bool:
     """Run a kernel on groups of trials, in threads where each trial's `work` pays for them."""
-    from pipeline.core.jit import compiled
+    from pipeline.core.compiled.jit import compiled
 
     k, penalised = len(state.weights), int(objective.mask.sum())
     columns = np.hstack([state.eta, objective.lam, objective.scale]).T

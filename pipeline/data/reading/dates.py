@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.spelling import tidy
+from pipeline.data.reading.spelling import tidy
 
 _CLOCK = r"(?:(?:,? |T| at )\d{1,2}(?::\d\d| ?[ap]m).*)?"
 _NUMERIC = re.compile(

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.data.columns import Column, infinite, kind_of, levels_of, numbers_of, unit_of
+from pipeline.data.encoding.columns import Column, infinite, kind_of, levels_of, numbers_of, unit_of
+from pipeline.data.reading.spelling import PLACEHOLDERS, tidy
+from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
-from pipeline.data.spelling import PLACEHOLDERS, tidy
-from pipeline.data.table import Table
 from pipeline.data.wording import count, listing, quoted
 from pipeline.errors import UserError
 

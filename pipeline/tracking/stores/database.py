@@ -18,7 +18,7 @@ from pipeline.tracking.worker import Worker
 DATABASE = "mlflow.db"
 # Opened from its own folder, so no path has to survive being quoted in a URI.
 RELATIVE_URI = f"sqlite:///{DATABASE}"
-CLIENT = "pipeline.tracking.client:ClientStore"
+CLIENT = "pipeline.tracking.stores.client:ClientStore"
 LOCK_SECONDS = 10.0
 
 _ARTIFACTS = "mlflow-artifacts"

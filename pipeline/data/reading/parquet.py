@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.data.frames import assemble, column_cells
 from pipeline.data.limits import require_room
-from pipeline.data.table import Table
+from pipeline.data.reading.frames import assemble, column_cells
+from pipeline.data.reading.table import Table
 from pipeline.data.wording import note
 from pipeline.errors import UserError
 

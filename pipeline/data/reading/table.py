@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pipeline.data.spelling import level_key, missing_marks, readings, tidy
+from pipeline.data.reading.spelling import level_key, missing_marks, readings, tidy
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError, nearest
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
-from pipeline.data.layout import TOP_ROWS, find_layout, laid_out
 from pipeline.data.limits import require_room
+from pipeline.data.reading.layout import TOP_ROWS, find_layout, laid_out
+from pipeline.data.reading.spelling import level_key
+from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
-from pipeline.data.spelling import level_key
-from pipeline.data.table import Cells, Table
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError, nearest
 

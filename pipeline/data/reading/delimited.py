@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.layout import TOP_ROWS, find_layout, laid_out
 from pipeline.data.limits import require_room
+from pipeline.data.reading.layout import TOP_ROWS, find_layout, laid_out
+from pipeline.data.reading.spelling import decimal_marks, is_ambiguous, is_number, readings
+from pipeline.data.reading.streams import Head, open_bytes
+from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import DELIMITERS, Reading
-from pipeline.data.spelling import decimal_marks, is_ambiguous, is_number, readings
-from pipeline.data.streams import Head, open_bytes
-from pipeline.data.table import Cells, Table
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError
 

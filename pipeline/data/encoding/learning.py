@@ -5,10 +5,17 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from pipeline.data.columns import MISSING_LEVEL, Column, date_order, kind_of, levels_of, unit_of
+from pipeline.data.encoding.columns import (
+    MISSING_LEVEL,
+    Column,
+    date_order,
+    kind_of,
+    levels_of,
+    unit_of,
+)
+from pipeline.data.reading.spelling import PLACEHOLDERS, tidy
+from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
-from pipeline.data.spelling import PLACEHOLDERS, tidy
-from pipeline.data.table import Table
 from pipeline.data.wording import count, note
 
 _NOTES = {

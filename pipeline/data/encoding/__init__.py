@@ -1,0 +1,1 @@
+"""From a `Table` to features and a target, as learnt from the training rows."""

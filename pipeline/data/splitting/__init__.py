@@ -1,0 +1,1 @@
+"""Which rows train and which score, and the scaling and filling that each split learns."""

@@ -1,0 +1,1 @@
+"""Where runs are kept: the embedded database, written in bulk, or any store through the client."""

@@ -1,0 +1,1 @@
+"""The MLflow UI: serving it, and the saved view that it opens at."""
