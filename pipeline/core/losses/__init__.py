@@ -25,3 +25,8 @@ class Loss(Protocol):
 
     def derivative(self, p: Array, y: Array) -> Array:
         """∂ℓ/∂p."""
+
+    def second_derivative(self, p: Array, y: Array) -> Array:
+        """∂²ℓ/∂p². It only shapes Newton's steps, so differences of `derivative` will do."""
+        h = 1e-5 * (1.0 + abs(p - y))
+        return (self.derivative(p + h, y) - self.derivative(p - h, y)) / (2 * h)

@@ -25,3 +25,6 @@ class Huber(Loss):
 
     def derivative(self, p: Array, y: Array) -> Array:
         return np.minimum(np.maximum(p - y, -self.delta), self.delta)
+
+    def second_derivative(self, p: Array, y: Array) -> Array:
+        return 1.0 * (np.abs(p - y) <= self.delta)

@@ -20,3 +20,7 @@ class Logistic(Loss):
 
     def derivative(self, p: Array, y: Array) -> Array:
         return y / (-1.0 - exp(y * p))
+
+    def second_derivative(self, p: Array, y: Array) -> Array:
+        odds = exp(-np.abs(p))
+        return odds / (1.0 + odds) ** 2
