@@ -14,10 +14,10 @@ WARM = $(BIN)/python -c "import matplotlib.figure; \
 	from pipeline.tracking.stores.database import cached_template; cached_template()"
 LESSONS := $(filter-out overview,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
 
-.PHONY: help sweep ui report rerun resume list lessons test lint bench lock
+.PHONY: help sweep ui report rerun resume list lessons test test-lowest lint bench lock
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-8s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-11s %s\n", $$1, $$2}'
 
 sweep: $(VENV)/.base ## Run a sweep: the overview, or ARGS="data.path=FILE data.target=COLUMN"
 	@$(BIN)/etasweep run $(or $(ARGS),experiment=overview)
@@ -43,6 +43,11 @@ lessons: $(VENV)/.base ## Run every lesson
 
 test: $(VENV)/.with-test ## Run the tests
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+test-lowest: ## Run the tests on the oldest versions that pyproject.toml allows (needs uv)
+	uv venv --quiet --clear --seed --python $(PYTHON) $(VENV)-lowest
+	uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable '.[test]'
+	$(VENV)-lowest/bin/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/.with-lint ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
