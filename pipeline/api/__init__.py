@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
-from pipeline.results.files import redact
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
@@ -61,6 +60,7 @@ def prepare(
 ) -> Sweep:
     """Check a sweep's configs. `words` and `folder` are the overrides and configs that made it."""
     from pipeline.config.build import anchor, build
+    from pipeline.config.credentials import set_apart
 
     anchor(configs, folder)
     if table is not None:
@@ -69,7 +69,7 @@ def prepare(
     command = [
         "etasweep",
         "run",
-        *map(redact, words),
+        *set_apart(words),
         *(["--config-dir", str(folder)] if folder else []),
     ]
     return build(configs, shlex.join([*command, *(["data.path=FILE"] if table else [])]), table)

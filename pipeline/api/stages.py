@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pipeline.api.results import Results
+from pipeline.config.site import Site
 from pipeline.core.threads import serial_blas
 from pipeline.errors import UserError
 from pipeline.results import catalog
@@ -17,7 +18,7 @@ from pipeline.sweep.engine import run_rounds
 from pipeline.sweep.executors import Runner, open_runner
 from pipeline.sweep.manifest import check_same_data, new_manifest
 from pipeline.sweep.observer import Observer
-from pipeline.sweep.spec import Site, Sweep
+from pipeline.sweep.spec import Sweep
 from pipeline.sweep.study import Study
 from pipeline.sweep.summary import close
 from pipeline.tracking import tracker
@@ -27,7 +28,7 @@ def start(sweep: Sweep, observer: Observer, original: Json | None = None) -> Res
     """Run a new sweep, or replay the plan of an original."""
     site = sweep.site
     if site.tracking:
-        tracker.prepare(site.output_dir, site.tracking.uri)
+        tracker.prepare(site.output_dir, site.tracking.address)
     observer.stage("Reading the data")
     with open_runner(sweep, observer) as connect, serial_blas():
         study = Study(sweep)
@@ -64,7 +65,7 @@ def _finish(
     with ExitStack() as stack:
         log = None
         if site.tracking:
-            where = site.tracking.uri, site.tracking.experiment
+            where = site.tracking.address, site.tracking.experiment
             log = tracker.Tracker(site.output_dir, folder, manifest, *where, observer.warn)
             stack.enter_context(log)
         if work:

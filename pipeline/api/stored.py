@@ -1,6 +1,5 @@
 """What can be done with a sweep that is already stored."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -16,6 +15,7 @@ from pipeline.results.files import read_manifest, read_summary
 from pipeline.results.record import read_record
 from pipeline.sweep.compare import compare
 from pipeline.sweep.observer import Observer
+from pipeline.tracking.address import find
 from pipeline.tracking.receipt import read_receipt
 
 Changes = Mapping[str, str]
@@ -29,9 +29,9 @@ def locate(sweep: Name, changes: Changes) -> Path:
         return folder
     from pipeline.tracking.fetch import fetch
 
-    uri = changes.get("tracking.uri") or os.environ.get("MLFLOW_TRACKING_URI") or None
+    address = find(changes.get("tracking.uri"), home)
     with stages.writing(home):
-        return catalog.adopt(home, lambda into: fetch(str(sweep), home, uri, into))
+        return catalog.adopt(home, lambda into: fetch(str(sweep), home, address, into))
 
 
 def _here(folder: Path, changes: Changes) -> dict[str, str]:

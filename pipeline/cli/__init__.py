@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pipeline.cli import commands
 from pipeline.cli.terminal import Terminal
 from pipeline.errors import UserError
+from pipeline.tracking.address import conceal
 
 _SWEEP = "a sweep's folder, name or MLflow run id; by default the newest"
 _COMMANDS = {
@@ -24,13 +25,15 @@ _COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status 2 is a mistake in the input, and 130 an interruption."""
     words = list(sys.argv[1:] if argv is None else argv)
-    chosen = _parser().parse_args(words[:1] or ["--help"])
+    chosen = _parser().parse_args([conceal(words[0]) if words else "--help"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     terminal = Terminal()
     try:
         with terminal:
             if chosen.command == "run":
                 return commands.run(words[1:], terminal)
+            # Any other word may be quoted in a message.
+            words = [w if w.startswith("tracking.uri=") else conceal(w) for w in words]
             options = _options(chosen.command).parse_intermixed_args(words[1:])
             return getattr(commands, f"{chosen.command}_")(options, terminal)
     except UserError as error:

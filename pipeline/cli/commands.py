@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import re
 import shutil
 import sys
@@ -14,7 +13,7 @@ from pipeline import api
 from pipeline.cli.terminal import Terminal
 from pipeline.errors import UserError
 from pipeline.results import catalog
-from pipeline.results.files import Json, read_json, redact
+from pipeline.results.files import Json, read_json
 
 _CHANGE = re.compile(r"[a-z_.]+=.*", re.DOTALL)
 
@@ -24,7 +23,7 @@ def run(words: list[str], terminal: Terminal) -> int:
     parser.add_argument("--config-dir", "-cd", type=lambda path: Path(path).expanduser().resolve())
     parser.add_argument("--multirun", "-m", action="store_true")
     options, rest = parser.parse_known_args(words)
-    folder, overrides = options.config_dir, [_without_password(w) for w in rest if "=" in w]
+    folder, overrides = options.config_dir, [w for w in rest if "=" in w]
     flags = [word for word in rest if "=" not in word or word.startswith("-")]
 
     from pipeline.config.app import OtherSweeper, hydra_main
@@ -49,15 +48,6 @@ def _job(configs: list[Json], words: list[str], folder: Path | None) -> float:
     loss = (results.best or {}).get("val_loss")
     print(f"{' '.join(words)}: {results.trials['outcome'].iloc[0]}, validation loss {loss}")
     return math.inf if loss is None else loss
-
-
-def _without_password(override: str) -> str:
-    """Hydra's other sweepers store their overrides, so a password travels in the environment."""
-    key, _, value = override.partition("=")
-    if key != "tracking.uri" or redact(value) == value:
-        return override
-    os.environ["MLFLOW_TRACKING_URI"] = value.strip("'\"")
-    return redact(override)
 
 
 def _split(options: argparse.Namespace, most: int | None) -> tuple[list[str], dict[str, str]]:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from pipeline.results.files import redact
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ class Terminal(Observer):
         self._show(name, 0, None)
 
     def warn(self, message: str) -> None:
-        self._err.print(_plain(f"Warning: {redact(message)}"), style="yellow")
+        self._err.print(_plain(f"Warning: {message}"), style="yellow")
 
     def _show(self, text: str, done: int, total: int | None) -> None:
         if not self._err.is_terminal:
@@ -75,7 +74,7 @@ class Terminal(Observer):
         self._out.print(_plain(text), style=style)
 
     def fail(self, message: str) -> None:
-        self._err.print(_plain(redact(message)), style="red")
+        self._err.print(_plain(message), style="red")
         if self._folder:
             self._err.print(f"To finish this sweep: etasweep resume {_typed(self._folder)}")
 

@@ -1,5 +1,6 @@
 """The two ways into Hydra: composing a sweep, and running as an ordinary Hydra app."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,10 +22,12 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from pipeline.config.credentials import apart_from_configs, set_apart
 from pipeline.config.expand import parse, resolved, shapes_config
 from pipeline.config.overrides import protect
 from pipeline.errors import UserError
-from pipeline.results.files import Json, redact
+from pipeline.results.files import Json
+from pipeline.tracking.address import Address
 
 USER_FOLDER: ContextVar[Path | None] = ContextVar("USER_FOLDER", default=None)
 """The search path plugin puts it before the built-in configs."""
@@ -39,9 +42,14 @@ class OtherSweeper(UserError):
 
 
 def compose(overrides: Sequence[str], config_dir: Path | None = None) -> list[Json]:
-    """The sweep's resolved configs."""
-    arguments = [protect(override) for override in overrides]
-    with _own_hydra(config_dir), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+    """The sweep's resolved configs. A `tracking.uri` with credentials is an `Address` in them."""
+    kept: list[Address] = []
+    arguments = [protect(override) for override in set_apart(overrides, kept.append)]
+    with (
+        _own_hydra(config_dir),
+        apart_from_configs(kept.append),
+        hydra.initialize_config_dir(str(CONF), version_base="1.3"),
+    ):
         loader = GlobalHydra.instance().config_loader()
         single = [o for o in parse(loader, arguments) if not o.is_sweep_override()]
         shaping = [str(o.input_line) for o in single if shapes_config(loader, o)]
@@ -54,7 +62,11 @@ def compose(overrides: Sequence[str], config_dir: Path | None = None) -> list[Js
         sweeper = Plugins.instance().instantiate_sweeper(
             hydra_context=context, task_function=lambda configs: configs, config=master
         )
-        return sweeper.sweep(arguments)
+        configs = sweeper.sweep(arguments)
+    for node in (config.get("tracking") or {} for config in configs):
+        if "uri" in node:  # the first is the command line's, which outranks the configs'
+            node["uri"] = next((a for a in kept if a.shown == node["uri"]), node["uri"])
+    return configs
 
 
 def hydra_main(
@@ -70,13 +82,15 @@ def hydra_main(
             return job(config, list(overrides))
         return job([resolved(config)], list(HydraConfig.get().overrides.task))
 
-    argv = ["etasweep run", *map(protect, overrides), *(flags or ["--multirun"])]
-    with (
-        _own_hydra(config_dir),
-        patch.object(sys, "argv", argv),
-        patch.dict("os.environ", HYDRA_FULL_ERROR="1"),  # raise, so that we set the exit status
-    ):
-        hydra.main(str(CONF), "config", version_base="1.3")(task)()
+    def keep(address: Address) -> None:
+        """Launchers store what they send to a job, but not its environment."""
+        os.environ["MLFLOW_TRACKING_URI"] = address.uri
+
+    with patch.dict("os.environ", HYDRA_FULL_ERROR="1"):  # raise, so that we set the exit status
+        flags, overrides = set_apart(flags), set_apart(overrides, keep)
+        argv = ["etasweep run", *map(protect, overrides), *(flags or ["--multirun"])]
+        with _own_hydra(config_dir), apart_from_configs(keep), patch.object(sys, "argv", argv):
+            hydra.main(str(CONF), "config", version_base="1.3")(task)()
 
 
 @contextmanager
@@ -92,7 +106,7 @@ def _own_hydra(config_dir: Path | None) -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        cause = redact(str(error)).partition("Config search path")[0].strip()
+        cause = str(error).partition("Config search path")[0].strip()
         raise UserError(cause) from None
     finally:
         USER_FOLDER.reset(token)

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config.expand import AXES, dotted
-from pipeline.config.parts import Parts, importing_from, locate
+from pipeline.config.parts import Parts, importing_from
+from pipeline.config.site import SITE_KEYS, build_site, storable
+from pipeline.config.values import one_of, real, switch, whole
 from pipeline.core.objective import OBJECTIVES
 from pipeline.data.spec import DataSpec, Source
 from pipeline.data.splitting.folds import SCALES, Validation
 from pipeline.errors import UserError, nearest
-from pipeline.results.files import Json, redact
+from pipeline.results.files import Json
 from pipeline.sweep.axis import Axis, Value, parse_axis
-from pipeline.sweep.spec import Cluster, Grid, Setting, Site, Sweep, Tracking, Zoom, check_size
+from pipeline.sweep.spec import Grid, Setting, Sweep, Zoom, check_size
 
-SITE_KEYS = ("output_dir", "tracking", "executor", "report", "figures")
 _SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "name", "description")
 _COLUMNS = (*AXES, "objective", "seed", "epochs", "init", "loss", "penalty", "solver", "schedule")
 _MAX_EPOCHS = 10**9
@@ -37,19 +38,16 @@ def build(configs: Sequence[Json], command: str, table: Source | None = None) ->
         grids = [_grid(c, own, parts, table) for c, own in zip(configs, labels, strict=True)]
     check_size(sum(grid.eta.least_size() * grid.lam.least_size() for grid in grids))
     zoom, data = first["zoom"], grids[0].setting.data
-    frozen = deepcopy(list(configs))
-    for config in frozen:
-        if config["tracking"].get("uri"):
-            config["tracking"]["uri"] = redact(config["tracking"]["uri"])
+    site = build_site(first)
     return Sweep(
         grids=tuple(grids),
-        zoom=Zoom(_whole("zoom.rounds", zoom["rounds"], 0), _real("zoom.tol", zoom.get("tol", 0))),
-        batch_trials=first["batch_trials"] and _whole("batch_trials", first["batch_trials"], 1),
-        site=build_site(first),
+        zoom=Zoom(whole("zoom.rounds", zoom["rounds"], 0), real("zoom.tol", zoom.get("tol", 0))),
+        batch_trials=first["batch_trials"] and whole("batch_trials", first["batch_trials"], 1),
+        site=site,
         name=str(first["name"] or first["choices"].get("experiment") or data.name),
         description=first["description"],
         command=command,
-        configs=frozen,
+        configs=deepcopy([storable(config, site) for config in configs]),
         constants=constants,
         own_code=tuple(parts.own_code),
     )
@@ -69,24 +67,6 @@ def _absolute(path: object) -> str:
     return str(Path(os.path.expanduser(str(path))).resolve())  # noqa: PTH111 - leaves "~x" alone
 
 
-def build_site(config: Json) -> Site:
-    tracking = cluster = None
-    if node := config["tracking"]:
-        named = os.environ.get("MLFLOW_TRACKING_URI") or None
-        # A stored address has lost its password, which the environment may still hold.
-        uri = named if node["uri"] in (None, named and redact(named)) else node["uri"]
-        tracking = Tracking(uri, str(node["experiment"]))
-    if node := config["executor"]:
-        workers = node["workers"] and _whole("executor.workers", node["workers"], 1)
-        cluster = Cluster(node["address"], workers)
-    figures = tuple(config["figures"])
-    with importing_from(config["code_folders"]):
-        for figure in figures:
-            locate("figures", figure)
-    report = _switch("report", config["report"])
-    return Site(Path(config["output_dir"]), tracking, cluster, report, figures)
-
-
 def _grid(config: Json, labels: Json, parts: Parts, table: Source | None) -> Grid:
     penalty, solver, schedule = (parts.option(config, g) for g in ("penalty", "solver", "schedule"))
     if reason := solver.value.refusal(penalty.value, schedule.value):
@@ -103,8 +83,8 @@ def _grid(config: Json, labels: Json, parts: Parts, table: Source | None) -> Gri
             "Give lambda as a number, or use penalty=l1 or penalty=elastic_net."
         )
     epochs = config["epochs"]
-    epochs = None if epochs == "auto" else _whole("epochs", epochs, 1, _MAX_EPOCHS)
-    spacing = _real("curve_spacing", config["curve_spacing"])
+    epochs = None if epochs == "auto" else whole("epochs", epochs, 1, _MAX_EPOCHS)
+    spacing = real("curve_spacing", config["curve_spacing"])
     if min(3 / (spacing or 1e-300), epochs or math.inf) > _MAX_CURVE / 10:
         raise UserError(
             f"curve_spacing={spacing:g} records too many points. Give epochs of at most "
@@ -117,19 +97,19 @@ def _grid(config: Json, labels: Json, parts: Parts, table: Source | None) -> Gri
         penalty=penalty,
         solver=solver,
         schedule=schedule,
-        objective=_one_of("objective", config["objective"], OBJECTIVES),
+        objective=one_of("objective", config["objective"], OBJECTIVES),
         epochs=epochs,
-        tol=_real("tol", config["tol"]),
+        tol=real("tol", config["tol"]),
         spacing=spacing,
     )
-    seed = _whole("seed", config["seed"], 0)
+    seed = whole("seed", config["seed"], 0)
     return Grid(setting, parts.option(config, "init"), seed, eta, lam, labels)
 
 
 def _validation(config: Json) -> Validation:
     node = config["validation"]
-    folds = _whole("validation.folds", node["folds"], 2) if "folds" in node else 0
-    fraction = _real("validation.fraction", node.get("fraction", 0.0))
+    folds = whole("validation.folds", node["folds"], 2) if "folds" in node else 0
+    fraction = real("validation.fraction", node.get("fraction", 0.0))
     if "fraction" in node and not 0 < fraction < 1:
         raise UserError(f"validation.fraction={fraction:g} must lie between 0 and 1.")
     return Validation(folds, fraction)
@@ -155,8 +135,8 @@ def _data(node: Json, parts: Parts, table: Source | None) -> DataSpec:
             "Give it again, as `data=` in Python."
         )
     keys["target"] = None if node["target"] is None else str(node["target"])
-    _one_of("data.scale", node["scale"], SCALES)
-    _switch("data.intercept", node["intercept"])
+    one_of("data.scale", node["scale"], SCALES)
+    switch("data.intercept", node["intercept"])
     return DataSpec(**keys)
 
 
@@ -193,28 +173,3 @@ def _labels(configs: Sequence[Json]) -> tuple[list[Json], Json]:
 
 def _spelling(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _real(key: str, value: Any) -> float:
-    if type(value) not in (int, float) or not 0 <= value < math.inf:
-        raise UserError(f"{key}={value} must be a number from 0.")
-    return float(value)
-
-
-def _whole(key: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
-    if type(value) not in (int, float) or not least <= value <= most or value % 1:
-        limit = f" to {most:,}" if most < 2**63 - 1 else ""
-        raise UserError(f"{key}={value} must be a whole number from {least}{limit}.")
-    return int(value)
-
-
-def _one_of(key: str, value: Any, options: Sequence[str]) -> str:
-    if value not in options:
-        raise UserError(f"{key}={value} does not exist. {nearest(str(value), options)}")
-    return str(value)
-
-
-def _switch(key: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise UserError(f"{key}={value} must be true or false.")
-    return value

@@ -18,7 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from pipeline.config.overrides import protect
 from pipeline.errors import UserError, nearest
-from pipeline.results.files import Json, redact
+from pipeline.results.files import Json
 from pipeline.sweep.axis import tidy
 from pipeline.sweep.spec import check_size
 
@@ -35,7 +35,7 @@ def parse(loader: ConfigLoader, overrides: Sequence[str]) -> list[Override]:
             parsed += parser.parse_overrides([text])
         except HydraException as error:
             raise UserError(
-                f"{redact(text)} is not understood: {str(error).splitlines()[0]}. "
+                f"{text} is not understood: {str(error).splitlines()[0]}. "
                 "Put a value with special characters in quotes, as in \"key='a (b)'\"."
             ) from None
     return parsed

@@ -70,10 +70,14 @@ def _literal(text: str) -> str:
     return re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + r"\${", text)
 
 
-def _text(item: str, interpolate: bool = False) -> str:
+def unquoted(item: str) -> str:
     if _QUOTED.fullmatch(item):
-        item = str(OverridesParser.create().parse_override(f"key={item}").value())
-    return quote(item if interpolate else _literal(item))
+        return str(OverridesParser.create().parse_override(f"key={item}").value())
+    return item
+
+
+def _text(item: str, interpolate: bool = False) -> str:
+    return quote(unquoted(item) if interpolate else _literal(unquoted(item)))
 
 
 def _list(text: str) -> str:

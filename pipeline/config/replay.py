@@ -1,18 +1,21 @@
 """Builds a stored sweep again from its frozen configs. Hydra and `conf/` play no part."""
 
+import shlex
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 
-from pipeline.config.build import anchor, build, build_site
+from pipeline.config.build import anchor, build
+from pipeline.config.site import Site, build_site
 from pipeline.data.spec import Source
 from pipeline.errors import UserError
 from pipeline.results.files import Json
-from pipeline.sweep.spec import Site, Sweep
+from pipeline.sweep.spec import Sweep
+from pipeline.tracking.address import conceal
 
 _PATHS = ("data.path", "data.test_path")
 _GROUPS: dict[str, dict[str, Json]] = {
-    "tracking": {"none": {}, "mlflow": {"uri": None, "experiment": "etasweep"}},
+    "tracking": {"none": {}, "mlflow": {"uri": None, "experiment": None}},
     "executor": {"local": {}, "dask": {"address": None, "workers": None}},
 }
 _WITH_KEYS = {"tracking": "mlflow", "executor": "dask"}
@@ -28,7 +31,10 @@ def thaw(manifest: Json, changes: Mapping[str, str], table: Source | None = None
                 raise UserError(
                     f"{data[key]} is gone. Point to its new place with data.{key}=FILE."
                 )
-    return build(configs, manifest["command"], table)
+    # Version 0.1.0 left some kinds of credentials in the command.
+    words = shlex.split(manifest["command"])
+    command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
+    return build(configs, command, table)
 
 
 def thaw_site(manifest: Json, changes: Mapping[str, str]) -> Site:
@@ -76,6 +82,6 @@ def _change(config: Json, key: str, value: str) -> None:
     else:
         allowed = ", ".join([*_PATHS, "output_dir", "report", *_GROUPS, *_KEYS])
         raise UserError(
-            f"{key}={value} cannot be applied to a stored sweep, whose settings are frozen. "
-            f"It takes {allowed}. For anything else, start a new sweep with `etasweep run`."
+            f"{key}={conceal(value)} cannot be applied to a stored sweep, whose settings are "
+            f"frozen. It takes {allowed}. For anything else, start a new sweep with `etasweep run`."
         )

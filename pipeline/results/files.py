@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +13,6 @@ from pipeline.errors import UserError
 FORMAT_VERSION = 1
 
 Json = dict[str, Any]
-
-_PASSWORD = re.compile(r"(?i)(?<=\w)(://[^/:@]*:).*(?=@)|\b((?:password|pwd)=)[^&;'\"]*")
 
 
 @contextmanager
@@ -59,8 +56,3 @@ def read_summary(folder: Path) -> Json:
     if not (folder / "summary.json").exists():
         raise UserError(f"The sweep in {folder} is unfinished. Run `etasweep resume` on it first.")
     return read_json(folder / "summary.json")
-
-
-def redact(text: str) -> str:
-    """The text with `***` for the password of a URI in it. In doubt it hides too much."""
-    return _PASSWORD.sub(r"\1\2***", text)

@@ -82,26 +82,9 @@ class Zoom:
 
 
 @dataclass(frozen=True)
-class Tracking:
-    uri: str | None = field(default=None, repr=False)
-    experiment: str = "etasweep"
-
-
-@dataclass(frozen=True)
 class Cluster:
     address: str | None = None
     workers: int | None = None
-
-
-@dataclass(frozen=True)
-class Site:
-    """Where a sweep runs and what it writes. None of it changes a result."""
-
-    output_dir: Path
-    tracking: Tracking | None
-    cluster: Cluster | None
-    report: bool
-    figures: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +92,8 @@ class Sweep:
     grids: tuple[Grid, ...]
     zoom: Zoom
     batch_trials: int | None
-    site: Site
+    site: Any
+    """A `config.site.Site`."""
     name: str
     description: str | None
     command: str

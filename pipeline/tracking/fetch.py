@@ -5,25 +5,25 @@ from contextlib import closing
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.results.files import read_manifest, redact
-from pipeline.tracking import address
+from pipeline.results.files import read_manifest
+from pipeline.tracking.address import DATABASE, Address, explain
 from pipeline.tracking.stores import database
 from pipeline.tracking.stores.connect import connect
 from pipeline.tracking.stores.store import PARENT_TAG
 from pipeline.tracking.worker import TrackingError
 
 
-def fetch(run_id: str, output_dir: Path, uri: str | None, into: Path) -> Path:
+def fetch(run_id: str, output_dir: Path, address: Address | None, into: Path) -> Path:
     """Download the record of this sweep, or of this trial's sweep, as the folder `into`."""
-    where = redact(uri) if uri else output_dir / database.DATABASE
+    where = address or output_dir / DATABASE
     unknown = UserError(
         f"There is no run {run_id!r} in {where}. Check the id, and set MLFLOW_TRACKING_URI if "
         "the sweep was logged elsewhere."
     )
-    if uri is None and not database.exists(output_dir):
+    if address is None and not database.exists(output_dir):
         raise unknown
     try:
-        with closing(connect(output_dir, uri)) as store:
+        with closing(connect(output_dir, address)) as store:
             run = store.get(run_id)
             if run is None:
                 raise unknown
@@ -36,7 +36,7 @@ def fetch(run_id: str, output_dir: Path, uri: str | None, into: Path) -> Path:
             store.download(run.tags[PARENT_TAG] if role == "trial" else run.id, into.absolute())
     except (TrackingError, sqlite3.Error) as error:
         raise UserError(
-            f"Cannot read run {run_id} from {where}: {address.explain(error, uri)}. Check that the "
+            f"Cannot read run {run_id} from {where}: {explain(error, address)}. Check that the "
             "store is reachable, or give the sweep's folder."
         ) from None
     if not (into / "summary.json").exists():

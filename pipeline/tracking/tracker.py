@@ -10,9 +10,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from pipeline.results.files import Json, redact, write_json
+from pipeline.results.files import Json, write_json
 from pipeline.results.record import Record, Tables
-from pipeline.tracking import address
+from pipeline.tracking.address import DATABASE, HIDDEN, Address, explain, parse
 from pipeline.tracking.receipt import RECEIPT, read_receipt
 from pipeline.tracking.session import Session
 from pipeline.tracking.stores import database
@@ -32,7 +32,7 @@ class Logged:
     problem: str | None
 
 
-def prepare(output_dir: Path, uri: str | None) -> None:
+def prepare(output_dir: Path, address: Address | None) -> None:
     """Start on what a first sweep would wait for. Writes nothing to `output_dir`."""
 
     def warm() -> None:
@@ -40,7 +40,7 @@ def prepare(output_dir: Path, uri: str | None) -> None:
         with suppress(Exception):
             database.cached_template()
 
-    if uri is None and not database.exists(output_dir):
+    if address is None and not database.exists(output_dir):
         threading.Thread(target=warm, daemon=True).start()
 
 
@@ -52,17 +52,17 @@ class Tracker:
         output_dir: Path,
         folder: Path,
         manifest: Json,
-        uri: str | None,
+        address: Address | None,
         experiment: str,
         warn: Callable[[str], None],
     ) -> None:
         self._output_dir = output_dir.absolute()
         self._folder = folder.absolute()
         self._manifest = manifest
-        self._uri = uri
+        self._address = address
         self._warn = warn
         self._receipt: Json = {
-            "uri": uri and redact(uri),
+            "uri": address and address.shown,
             "experiment": experiment,
             "run_id": None,
             "complete": False,
@@ -126,20 +126,20 @@ class Tracker:
 
     def _begin(self) -> Session | None:
         earlier = read_receipt(self._folder)
-        if earlier.get("uri") == self._receipt["uri"]:
+        address, before = self._address, earlier.get("uri")
+        if (before and parse(before).place) == (address and address.place):
             self._receipt |= {key: earlier.get(key) for key in ("run_id", "link")}
         if not earlier:
             self._save_receipt()
-        self._store = connect(self._output_dir, self._uri)
+        self._store = connect(self._output_dir, address)
         if self._leaving.is_set():
             return None
         experiment, known_id = self._receipt["experiment"], self._receipt["run_id"]
         session = Session(self._store, self._manifest, experiment, known_id, self._leaving.is_set)
         self._session = session
         self._receipt["run_id"] = session.run_id
-        if self._uri and address.is_http(self._uri):
-            server = address.split_login(self._uri)[0].rstrip("/")
-            self._receipt["link"] = f"{server}/{session.route}"
+        if address and address.is_http:
+            self._receipt["link"] = f"{address.place.rstrip('/')}/{session.route}"
         # A sweep that is logged in full stays so, whatever becomes of this attempt.
         if earlier != self._receipt | {"complete": True}:
             self._save_receipt()
@@ -157,8 +157,11 @@ class Tracker:
         self._attempt(conclude)
 
     def _fail(self, error: Exception) -> None:
-        where = self._receipt["uri"] or self._output_dir / database.DATABASE
-        self._problem = f"Cannot log to MLflow at {where}: {address.explain(error, self._uri)}."
+        address = self._address
+        where = address or self._output_dir / DATABASE
+        self._problem = f"Cannot log to MLflow at {where}: {explain(error, address)}."
+        if address and HIDDEN in address.shown and not address.secrets:
+            self._problem += " Credentials are never stored: give the whole tracking.uri again."
         first = self._failed_at is None
         self._failed_at = time.monotonic()
         self._receipt["complete"] = False

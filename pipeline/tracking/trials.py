@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.results.files import Json, redact
+from pipeline.results.files import Json
 from pipeline.results.record import OUTCOME_COLOURS, Tables
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
@@ -173,6 +173,6 @@ def _dataset(entry: Json) -> Dataset:
         name=valid_text(entry["name"], NAME_LIMIT) or "data",
         digest=entry["fingerprint"][:8],
         source_type="local",
-        source=json.dumps({"uri": redact(str(entry["source"]))}),
+        source=json.dumps({"uri": str(entry["source"])}),
         profile=json.dumps({"num_rows": entry["n_rows"]}),
     )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pipeline.results.files import write_json
 from pipeline.results.record import Record, Tables
+from pipeline.tracking.address import find
 from pipeline.tracking.tracker import Logged, Tracker
 
 # As in a record: every epoch up to 30, then odd gaps of about 10%.
@@ -119,7 +120,8 @@ def tracker(
     experiment: str = "etasweep",
 ) -> Tracker:
     warn = print if warnings is None else warnings.append
-    return Tracker(record.folder.parents[1], record.folder, record.manifest, uri, experiment, warn)
+    home = record.folder.parents[1]
+    return Tracker(home, record.folder, record.manifest, find(uri, home), experiment, warn)
 
 
 def log(record: Record, uri: str | None = None, experiment: str = "etasweep") -> Logged:

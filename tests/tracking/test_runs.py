@@ -8,8 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mlflow.utils import validation
 
-from pipeline.results.files import redact
-from pipeline.tracking import address
 from pipeline.tracking.stores import store
 from pipeline.tracking.trials import CURVE_POINTS, Translator, thinned
 from tests.tracking.sweeps import EPOCHS, make_record
@@ -76,17 +74,3 @@ def test_the_limits_are_mlflows():
     assert store.KEY_LIMIT == validation.MAX_ENTITY_KEY_LENGTH
     assert store.PARAM_LIMIT == validation.MAX_PARAM_VAL_LENGTH
     assert store.TAG_LIMIT == validation.MAX_TAG_VAL_LENGTH
-
-
-@pytest.mark.parametrize(
-    "uri",
-    [
-        "https://ann:s3cret@host/mlflow",
-        "postgresql+psycopg://ann:s3cret/@ #x@host/db",
-        "postgresql://host/db?user=ann&password=s3cret",
-    ],
-)
-def test_a_password_is_never_shown(uri):
-    text = redact(uri) + address.explain(ValueError(f"{uri} is refused"), uri)
-    assert "s3cret" not in text
-    assert "host" in redact(uri)

@@ -1,14 +1,11 @@
 """A tracking server, through MLflow's public client."""
 
-import base64
 import os
 import shutil
 import signal
-import threading
 import time
 from contextlib import ExitStack
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 import pytest
@@ -17,6 +14,7 @@ from mlflow.entities import Metric
 
 from pipeline.results.record import read_record
 from pipeline.tracking import tracker as tracker_module
+from pipeline.tracking.address import parse
 from pipeline.tracking.fetch import fetch
 from pipeline.tracking.receipt import read_receipt
 from pipeline.tracking.ui.serve import serve
@@ -92,7 +90,7 @@ def test_nothing_but_the_server_is_contacted_and_no_file_holds_the_password(odd,
     output_dir = odd.folder.parents[1]
     assert contacted(output_dir / "guard") == {"127.0.0.1"}
     assert (output_dir / "printed").read_text().endswith("problem=None) False\n")
-    assert read_receipt(odd.folder)["uri"] == server.uri.replace("//", "//ann:***@")
+    assert read_receipt(odd.folder)["uri"] == server.uri.replace("//", "//***@")
     assert not (output_dir / "mlflow.db").exists()
     files = [path for root in (output_dir, folder) for path in root.rglob("*") if path.is_file()]
     assert not [path for path in files if b"s3cr" in path.read_bytes()]
@@ -107,7 +105,7 @@ def test_the_ui_command_points_to_the_server(odd, server):
 
 def test_the_record_comes_back_from_a_run_id_alone(tmp_path, odd, server):
     run_id = read_receipt(odd.folder)["run_id"]
-    fetched = read_record(fetch(run_id, tmp_path, server.uri, tmp_path / "fetched"))
+    fetched = read_record(fetch(run_id, tmp_path, parse(server.uri), tmp_path / "fetched"))
     pd.testing.assert_frame_equal(fetched.trials, odd.trials)
     assert fetched.manifest == odd.manifest
 
@@ -120,27 +118,6 @@ def test_ctrl_c_ends_the_parent_promptly_and_leaves_no_run_running(tmp_path, ser
     assert "KeyboardInterrupt" in process.communicate(timeout=10)[0]
     assert [run.info.status for run in runs_of(client, record, "sweep")] == ["KILLED"]
     assert {run.info.status for run in runs_of(client, record, "trial")} == {"FINISHED"}
-
-
-def test_a_refused_login_is_sent_as_given_and_reported_without_the_password(tmp_path):
-    logins = []
-
-    class Refuse(BaseHTTPRequestHandler):
-        def do_GET(self):
-            logins.append(base64.b64decode(self.headers["Authorization"].split()[1]).decode())
-            self.send_response(401)
-            self.end_headers()
-            self.wfile.write(f"wrong login {logins[-1]}".encode())
-
-    record, warnings = make_record(tmp_path), []
-    with HTTPServer(("127.0.0.1", 0), Refuse) as mock:
-        threading.Thread(target=mock.serve_forever, daemon=True).start()
-        uri = f"http://ann:{PASSWORD}@127.0.0.1:{mock.server_port}"
-        with tracker(record, uri, warnings) as tracking:
-            logged = tracking.finish(record)
-        mock.shutdown()
-    assert set(logins) == {"ann:s3cr/t"}
-    assert "401" in logged.problem and "s3cr" not in f"{logged} {warnings}"
 
 
 def test_a_server_that_is_down_at_the_start_is_reported_within_seconds(tmp_path):

@@ -5,28 +5,27 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
+from urllib.parse import parse_qsl
 
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
+from requests import PreparedRequest, Session
 
-from pipeline.tracking.address import is_http, split_login
+from pipeline.tracking.address import Address
 from pipeline.tracking.stores.store import DATASET_CONTEXT, Experiment, Run, Stored
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 
 
 class ClientStore:
-    def __init__(self, uri: str, artifact_root: str | None = None) -> None:
+    def __init__(self, address: Address, artifact_root: str | None = None) -> None:
         # MLflow's own defaults wait four minutes for a server that is down. They suit only files.
         self._transfer = {_TIMEOUT: os.environ.get(_TIMEOUT, "120")}
         os.environ.setdefault(_TIMEOUT, "8")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-        if is_http(uri):
-            uri, login = split_login(uri)
-            if login:
-                os.environ["MLFLOW_TRACKING_USERNAME"] = login[0]
-                os.environ["MLFLOW_TRACKING_PASSWORD"] = login[1]
+        uri = _log_in(address) if address.is_http else address.uri
         os.environ["MLFLOW_TRACKING_URI"] = uri
         self._client = MlflowClient(uri)
         self._artifact_root = artifact_root
@@ -114,6 +113,24 @@ class ClientStore:
         elif run.status is not None:
             client.update_run(run_id, run.status)
         return run_id
+
+
+def _log_in(address: Address) -> str:
+    """Hand the credentials to MLflow, and return the URI without them, which it may then quote."""
+    token = dict(parse_qsl(address.query)).get("token") or (not address.password and address.user)
+    login = {"USERNAME": address.user, "PASSWORD": address.password, "TOKEN": token}
+    os.environ.update({f"MLFLOW_TRACKING_{key}": value for key, value in login.items() if value})
+    send = Session.send
+
+    def send_with_query(session: Session, request: PreparedRequest, **keys: Any) -> Any:
+        """MLflow appends its routes to the URI, so the URI itself cannot carry a query."""
+        if str(request.url).lower().startswith(address.place.lower().rstrip("/") + "/"):
+            request.prepare_url(str(request.url), address.query)
+        return send(session, request, **keys)
+
+    if address.query:
+        patch.object(Session, "send", send_with_query).start()
+    return address.place
 
 
 def _stored(run: entities.Run) -> Stored:

@@ -4,15 +4,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
+from pipeline.tracking.address import Address, parse
 from pipeline.tracking.stores import bulk, database
 from pipeline.tracking.stores.store import Store
 from pipeline.tracking.worker import Worker
 
 
-def connect(output_dir: Path, uri: str | None) -> Store:
-    """The store at `uri`, or else the embedded one, which is created if need be."""
-    if uri is not None:
-        return cast(Store, Worker(database.CLIENT, uri))
+def connect(output_dir: Path, address: Address | None) -> Store:
+    """The store at `address`, or else the embedded one, which is created if need be."""
+    if address is not None:
+        return cast(Store, Worker(database.CLIENT, address))
     root = database.artifact_root(output_dir)
     with ExitStack() as stack:
         connection = database.open_database(output_dir)
@@ -20,4 +21,4 @@ def connect(output_dir: Path, uri: str | None) -> Store:
         if bulk.knows(connection):
             stack.pop_all()
             return bulk.BulkStore(connection, root)
-    return cast(Store, Worker(database.CLIENT, database.RELATIVE_URI, root, cwd=output_dir))
+    return cast(Store, Worker(database.CLIENT, parse(database.RELATIVE_URI), root, cwd=output_dir))

@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from pipeline.results.files import atomic
+from pipeline.tracking.address import DATABASE, parse
 from pipeline.tracking.worker import Worker
 
-DATABASE = "mlflow.db"
 # Opened from its own folder, so no path has to survive being quoted in a URI.
 RELATIVE_URI = f"sqlite:///{DATABASE}"
 CLIENT = "pipeline.tracking.stores.client:ClientStore"
@@ -85,7 +85,7 @@ def _sound(path: Path) -> bool:
 
 
 def _build(folder: Path) -> Path:
-    Worker(CLIENT, RELATIVE_URI, cwd=folder).close()
+    Worker(CLIENT, parse(RELATIVE_URI), cwd=folder).close()
     return folder / DATABASE
 
 

@@ -10,8 +10,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Protocol
 
-from pipeline.results.files import redact
-
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 Metric = tuple[str, float, int]  # key, value, step
 
@@ -112,8 +110,8 @@ def storable(value: float) -> bool:
 
 @lru_cache(maxsize=4096)
 def valid_text(text: str, limit: int) -> str:
-    """Text that every database takes, with no password in it."""
-    text = redact(text).replace("\0", "").encode(errors="replace").decode()
+    """Text that every database takes."""
+    text = text.replace("\0", "").encode(errors="replace").decode()
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

@@ -34,10 +34,10 @@ def serve(
         return
     if uri := receipt.get("uri"):
         raise UserError(
-            f"This sweep is tracked at {uri}, not in {output_dir}. "
+            f"This sweep is tracked at {address.parse(uri)}, not in {output_dir}. "
             + (
                 "Run `etasweep resume` to log it there."
-                if address.is_http(uri)
+                if address.parse(uri).is_http
                 else "Open that store with `mlflow ui --backend-store-uri`."
             )
         )
@@ -55,7 +55,7 @@ def serve(
                 server.wait()
     except (TrackingError, sqlite3.Error) as error:
         raise UserError(
-            f"The MLflow UI cannot serve {output_dir / database.DATABASE}: "
+            f"The MLflow UI cannot serve {output_dir / address.DATABASE}: "
             f"{address.explain(error, None)}. If the file is damaged, move it away, and "
             "`etasweep resume` logs a sweep again."
         ) from None
