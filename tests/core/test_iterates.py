@@ -144,7 +144,7 @@ def test_an_sgd_epoch_of_tiny_steps_adds_up_to_gd_steps(size):
     np.testing.assert_allclose(sampled, 40 / size * full, rtol=1e-4)
 
 
-def test_a_loss_that_cannot_be_compiled_still_runs():
+def test_a_loss_that_cannot_be_compiled_still_runs_with_one_warning():
     calls = []
 
     class Interpreted(Squared):
@@ -153,7 +153,9 @@ def test_a_loss_that_cannot_be_compiled_still_runs():
             return Squared.derivative(self, p, y)
 
     X, y = table()
-    slow = fit(Problem(Design.of(X, True), y, Interpreted()), 0.02, 0.1, solver="sgd", epochs=3)
+    with pytest.warns(UserWarning, match="cannot compile Interpreted.derivative") as warned:
+        slow = fit(Problem(Design.of(X, True), y, Interpreted()), 0.02, 0.1, solver="sgd", epochs=3)
+    assert len(warned) == 1
     fast = fit(problem_of(X, y), 0.02, 0.1, solver="sgd", epochs=3)
     np.testing.assert_allclose(slow.weights, fast.weights, rtol=1e-10)
     assert len(calls) > 3 * len(y)

@@ -2,6 +2,8 @@
 
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
 from pipeline.core.arrays import Array
 
 
@@ -34,3 +36,8 @@ class Penalty(Protocol):
     def prox(self, v: Array, step: Array) -> Array:
         """The w that minimises ½ (w − v)² + step × the other part. Step 0 leaves v as it is."""
         return v
+
+
+def soft_threshold(v: Array, cut: Array) -> Array:
+    """The proximal map of cut · |w|."""
+    return v - np.minimum(np.maximum(v, -cut), cut)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.penalties import Penalty
+from pipeline.core.penalties import Penalty, soft_threshold
 from pipeline.errors import UserError
 
 
@@ -30,5 +30,4 @@ class ElasticNet(Penalty):
         return self.l1_ratio * np.sign(w)
 
     def prox(self, v: Array, step: Array) -> Array:
-        cut = self.l1_ratio * step
-        return v - np.minimum(np.maximum(v, -cut), cut)
+        return soft_threshold(v, self.l1_ratio * step)

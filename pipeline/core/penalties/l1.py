@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.penalties import Penalty
+from pipeline.core.penalties import Penalty, soft_threshold
 
 
 @dataclass(frozen=True)
@@ -20,4 +20,4 @@ class L1(Penalty):
         return np.sign(w)
 
     def prox(self, v: Array, step: Array) -> Array:
-        return v - np.minimum(np.maximum(v, -step), step)
+        return soft_threshold(v, step)
