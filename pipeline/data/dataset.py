@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pipeline.core.arrays import Matrix
 from pipeline.data.encoding.columns import Column
 from pipeline.data.encoding.encoder import Encoder
 from pipeline.data.encoding.learning import learn_columns, stays_sparse
 from pipeline.data.encoding.target import learn_target, rows_with_target, target_values, third_value
 from pipeline.data.reading.frames import from_python, from_vector
 from pipeline.data.reading.libsvm import LABEL
-from pipeline.data.reading.reader import locate, read
-from pipeline.data.reading.spelling import tidy
-from pipeline.data.reading.table import Matrix, Table
+from pipeline.data.reading.reader import existing_file, read
+from pipeline.data.reading.spelling import cell_text
+from pipeline.data.reading.table import Table
 from pipeline.data.spec import DataSpec
 from pipeline.data.wording import count, listing, note, quoted
 from pipeline.errors import UserError
@@ -108,7 +109,7 @@ def split(rows: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.
 
 
 def _from_file(spec: DataSpec, path: str) -> _Input:
-    file = locate(path)
+    file = existing_file(path)
     table = read(file, spec.reading(), [] if spec.target is None else [str(spec.target)])
     if len(table.names) < 2:
         raise UserError(
@@ -128,7 +129,7 @@ def _from_source(spec: DataSpec) -> _Input:
         target = _target(table, supplied.target if spec.target is None else spec.target)
         return _Input(spec.name, spec.name, table, table, target, supplied.truth)
     own = supplied.y.name if isinstance(supplied.y, pd.Series) else None
-    target = tidy(supplied.target or spec.target or own or "y")
+    target = cell_text(supplied.target or spec.target or own or "y")
     if supplied.target and spec.target is not None and spec.target.casefold() != target.casefold():
         raise UserError(
             f"data.target={spec.target} does not apply: the built-in {spec.name} has the target "

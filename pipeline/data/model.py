@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pipeline.core.arrays import Matrix
 from pipeline.data.encoding.encoder import Encoder
-from pipeline.data.reading.table import Matrix
 
 
 @dataclass(frozen=True, eq=False)

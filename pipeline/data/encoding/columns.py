@@ -10,12 +10,12 @@ import numpy as np
 from pipeline.data.reading import dates
 from pipeline.data.reading.spelling import (
     PLACEHOLDERS,
+    cell_text,
     decimal_marks,
     is_ambiguous,
     is_number,
-    level_key,
+    match_key,
     readings,
-    tidy,
 )
 from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
@@ -47,12 +47,12 @@ class Column:
     def level_indices(self, cells: Cells) -> np.ndarray:
         """Each row's level, or −1 for one that training did not see."""
         known = self._by_key
-        found = np.array([known.get(level_key(value), -1) for value in cells.values], dtype=int)
+        found = np.array([known.get(match_key(value), -1) for value in cells.values], dtype=int)
         return cells.spread(found, known.get(MISSING_LEVEL, -1))
 
     @cached_property
     def _by_key(self) -> dict[str, int]:
-        return {level_key(level): index for index, level in enumerate(self.levels)}
+        return {match_key(level): index for index, level in enumerate(self.levels)}
 
 
 def kind_of(cells: Cells) -> str:
@@ -71,7 +71,9 @@ def kind_of(cells: Cells) -> str:
 def unit_of(cells: Cells) -> str:
     """The unit that follows the number in most of a column's many values, if there is one."""
     values = cells.values[:: len(cells.values) // _JUDGED_VALUES + 1]
-    units = Counter(found[1] for value in values if (found := _WITH_UNIT.fullmatch(tidy(value))))
+    units = Counter(
+        found[1] for value in values if (found := _WITH_UNIT.fullmatch(cell_text(value)))
+    )
     unit, times = units.most_common(1)[0] if units else ("", 0)
     return unit if 2 * times > max(len(values), _MANY_VALUES) else ""
 
@@ -80,10 +82,10 @@ def levels_of(cells: Cells) -> tuple[str, ...]:
     """Each label in its most common spelling, sorted without regard to case."""
     seen: Counter[str] = Counter()
     for value, times in zip(cells.values, cells.counts().tolist(), strict=True):
-        seen[tidy(value)] += times
+        seen[cell_text(value)] += times
     common: dict[str, str] = {}
     for text in sorted(sorted(seen), key=seen.__getitem__, reverse=True):
-        common.setdefault(level_key(text), text)
+        common.setdefault(match_key(text), text)
     return tuple(sorted(common.values(), key=str.casefold))
 
 
@@ -124,7 +126,7 @@ def numbers_of(table: Table, column: Column, rows: np.ndarray, reading: Reading)
         values = _plain_numbers(table, column, cells, rows, reading)
     strays = np.flatnonzero(cells.spread(np.isnan(values), False))
     if len(strays):
-        word = quoted(tidy(cells.values[cells.codes[strays[0]]]))
+        word = quoted(cell_text(cells.values[cells.codes[strays[0]]]))
         others = f" ({len(strays):,} such cells)" if len(strays) > 1 else ""
         raise UserError(
             f"{table.place(name, rows[strays[0]])} holds {word} among {column.kind}s{others}. "
@@ -138,7 +140,7 @@ def _plain_numbers(
     table: Table, column: Column, cells: Cells, rows: np.ndarray, reading: Reading
 ) -> np.ndarray:
     def read(cell: object) -> tuple[float | None, float | None]:
-        return readings(tidy(cell).removesuffix(column.unit) if column.unit else cell)
+        return readings(cell_text(cell).removesuffix(column.unit) if column.unit else cell)
 
     name = column.name
     both = [read(value) for value in cells.values]

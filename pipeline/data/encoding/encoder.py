@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from pipeline.core.arrays import Matrix
 from pipeline.data.encoding.columns import Column, infinite, numbers_of
 from pipeline.data.limits import require_room
 from pipeline.data.reading.reader import read
-from pipeline.data.reading.table import Matrix, Table, unique
+from pipeline.data.reading.table import Table, unique
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count, listing
 from pipeline.errors import UserError, nearest

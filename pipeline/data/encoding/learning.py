@@ -13,7 +13,7 @@ from pipeline.data.encoding.columns import (
     levels_of,
     unit_of,
 )
-from pipeline.data.reading.spelling import PLACEHOLDERS, tidy
+from pipeline.data.reading.spelling import PLACEHOLDERS, cell_text
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count, note
@@ -91,7 +91,7 @@ def _learn(
     if not as_text and len(levels) == len(rows) - gaps > 2:
         decided["unique"][name] = ""
         return None
-    if merged := len({tidy(value) for value in cells.values}) - len(levels):
+    if merged := len({cell_text(value) for value in cells.values}) - len(levels):
         decided["merged"][name] = count(merged, "spelling")
     if gaps and MISSING_LEVEL not in levels:
         decided["gaps"][name] = count(gaps, "training row")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.encoding.columns import Column, infinite, kind_of, levels_of, numbers_of, unit_of
-from pipeline.data.reading.spelling import PLACEHOLDERS, tidy
+from pipeline.data.reading.spelling import PLACEHOLDERS, cell_text
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count, listing, quoted
@@ -76,7 +76,7 @@ def target_values(table: Table, column: Column, rows: np.ndarray, reading: Readi
 
 
 def third_value(table: Table, name: str, row: int, classes: tuple[Any, ...]) -> UserError:
-    value = tidy(table.column(name, np.array([row])).values[0])
+    value = cell_text(table.column(name, np.array([row])).values[0])
     return UserError(
         f"{table.place(name, row)} holds {quoted(value)}, but in the training rows the target "
         f"has just the two values {listing(classes)}. Correct it, add it to data.missing to "

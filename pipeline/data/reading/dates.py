@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.reading.spelling import tidy
+from pipeline.data.reading.spelling import cell_text
 
 _CLOCK = r"(?:(?:,? |T| at )\d{1,2}(?::\d\d| ?[ap]m).*)?"
 _NUMERIC = re.compile(
@@ -36,7 +36,7 @@ _TIME = re.compile(
 def is_date(cell: Any) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, dt.date)
-    text = tidy(cell)
+    text = cell_text(cell)
     if parts := _NUMERIC.fullmatch(text):
         first, second, third = parts[1], parts[3], parts[4]
         # A version such as 1.2.3 or a time such as 18.00.00 is no date.
@@ -46,7 +46,7 @@ def is_date(cell: Any) -> bool:
 
 def is_time(cell: Any) -> bool:
     return isinstance(cell, dt.time) or (
-        isinstance(cell, str) and bool(_TIME.fullmatch(tidy(cell)))
+        isinstance(cell, str) and bool(_TIME.fullmatch(cell_text(cell)))
     )
 
 
@@ -54,7 +54,7 @@ def orders(cells: Sequence[Any]) -> dict[str, int]:
     """The first cell that proves `dmy`, the first that proves `mdy`, the first with `either`."""
     found: dict[str, int] = {}
     for index, cell in enumerate(cells):
-        parts = _NUMERIC.fullmatch(tidy(cell))
+        parts = _NUMERIC.fullmatch(cell_text(cell))
         if parts and len(parts[1]) < 4 and int(parts[1]) != int(parts[3]):
             order = "dmy" if int(parts[1]) > 12 else "mdy" if int(parts[3]) > 12 else "either"
             found.setdefault(order, index)
@@ -63,7 +63,7 @@ def orders(cells: Sequence[Any]) -> dict[str, int]:
 
 def days(cells: Sequence[Any], order: str | None) -> np.ndarray:
     """NaN where a cell is no date. A date with a time zone counts in UTC."""
-    texts = [_year_first(tidy(cell), order) if is_date(cell) else None for cell in cells]
+    texts = [_year_first(cell_text(cell), order) if is_date(cell) else None for cell in cells]
     stamps = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
     since = stamps.tz_localize(None).as_unit("us").to_numpy() - np.datetime64("1970-01-01", "us")
     return since / np.timedelta64(1, "D")
@@ -73,7 +73,7 @@ def hours(cells: Sequence[Any]) -> np.ndarray:
     """NaN where a cell is no time of day."""
     result = np.full(len(cells), np.nan)
     for index, cell in enumerate(cells):
-        if parts := _TIME.fullmatch(tidy(cell)):
+        if parts := _TIME.fullmatch(cell_text(cell)):
             hour = int(parts[1])
             if parts[6]:
                 hour = hour % 12 + (12 if parts[6] in "pP" else 0)

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from pipeline.data.limits import require_room
 from pipeline.data.reading.layout import TOP_ROWS, find_layout, laid_out
-from pipeline.data.reading.spelling import level_key
+from pipeline.data.reading.spelling import match_key
 from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import quoted
@@ -52,7 +52,7 @@ def _wanted(book: CalamineWorkbook, reading: Reading, path: Path) -> list[str]:
     names, sheet = book.sheet_names, reading.sheet
     if sheet is None:
         return names
-    if alike := [name for name in names if level_key(name) == level_key(sheet)]:
+    if alike := [name for name in names if match_key(name) == match_key(sheet)]:
         return alike[:1]
     if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
         return [names[int(sheet) - 1]]
@@ -63,7 +63,7 @@ def _wanted(book: CalamineWorkbook, reading: Reading, path: Path) -> list[str]:
 
 def _promise(sheet: Any, expected: Sequence[str]) -> tuple[int, int]:
     """Sheets rank by how many expected names share a row, then by size."""
-    wanted = {level_key(name) for name in expected}
+    wanted = {match_key(name) for name in expected}
     top = sheet.to_python(nrows=30)
-    found = max((len(wanted & set(map(level_key, row))) for row in top), default=0)
+    found = max((len(wanted & set(map(match_key, row))) for row in top), default=0)
     return found, sheet.height * sheet.width

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pipeline.core.arrays import Matrix
 from pipeline.data.limits import require_room
-from pipeline.data.reading.spelling import tidy
-from pipeline.data.reading.table import Cells, Matrix, Table, unique
+from pipeline.data.reading.spelling import cell_text
+from pipeline.data.reading.table import Cells, Table, unique
 from pipeline.data.wording import note, quoted
 from pipeline.errors import UserError
 
@@ -23,7 +24,7 @@ def assemble(
     label: str, header: Sequence[Any], numbers: Matrix, cells: dict[int, Cells], lines: np.ndarray
 ) -> Table:
     """Name the columns. `cells` go by position, and `numbers` holds all the others in order."""
-    given = [tidy(name) for name in header]
+    given = [cell_text(name) for name in header]
     names = unique([name or f"column{j + 1}" for j, name in enumerate(given)])
     plain = [name for j, name in enumerate(names) if j not in cells]
     repeats = [new for old, new in zip(given, names, strict=True) if old and old != new]

@@ -9,7 +9,13 @@ import numpy as np
 
 from pipeline.data.reading.dates import is_date, is_time
 from pipeline.data.reading.frames import assemble
-from pipeline.data.reading.spelling import PLACEHOLDERS, is_number, level_key, missing_marks, tidy
+from pipeline.data.reading.spelling import (
+    PLACEHOLDERS,
+    cell_text,
+    is_number,
+    match_key,
+    missing_marks,
+)
 from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count
@@ -45,7 +51,7 @@ def find_layout(
             )
     else:
         first, named = _first_row(top, filled, label, reading, expected)
-    header = [tidy(cell) for cell in top[first]] if named else None
+    header = [cell_text(cell) for cell in top[first]] if named else None
     return Layout(header, first + named, sum(i < first for i in filled))
 
 
@@ -71,7 +77,9 @@ def _first_row(
     data = next((i for i in wide if "word" not in among_numbers(i)), wide[-1] + 1)
     above = [i for i in filled if i < data and "word" in among_numbers(i)]
     # A title has few cells, and a row of units or group names no more than the header has.
-    fullest = max(above, key=lambda i: len({tidy(cell) for cell in top[i]} - {""}), default=None)
+    fullest = max(
+        above, key=lambda i: len({cell_text(cell) for cell in top[i]} - {""}), default=None
+    )
     holding = [i for i in wide if i <= data and _holds(top[i], expected)]
     if reading.header is not None and not reading.header:
         return (fullest if fullest in wide and fullest is not None else wide[0]), False
@@ -94,29 +102,29 @@ def _first_row(
         # Rows of data with many gaps may come before the first full one.
         sparse = [i for i in filled if i < first and "value" in among_numbers(i) and i not in above]
         return min([first, *sparse]), False
-    later = {(j, tidy(cell)) for i in wide[1:] for j, cell in enumerate(top[i])}
-    return first, not all((j, tidy(cell)) in later for j, cell in enumerate(top[first]))
+    later = {(j, cell_text(cell)) for i in wide[1:] for j, cell in enumerate(top[i])}
+    return first, not all((j, cell_text(cell)) in later for j, cell in enumerate(top[first]))
 
 
 def _holds(row: Sequence[Any], expected: Sequence[str]) -> bool:
     """Whether a row has the expected names. One that is a number could be there by chance."""
-    found = set(map(level_key, expected)) & set(map(level_key, row))
+    found = set(map(match_key, expected)) & set(map(match_key, row))
     return len(found) == len(expected) > 1 or not all(map(is_number, found))
 
 
 def _kind(cell: Any, marks: frozenset[str]) -> str:
-    if level_key(cell) in marks:
+    if match_key(cell) in marks:
         return "missing"
     return "value" if is_number(cell) or is_date(cell) or is_time(cell) else "word"
 
 
 def _names_all_but_index(row: Sequence[Any], usual: float) -> bool:
-    return usual == 2 and len(row) == 2 and not tidy(row[0])
+    return usual == 2 and len(row) == 2 and not cell_text(row[0])
 
 
 def _counts_up(row: Sequence[Any]) -> bool:
     """Whether a row is 0, 1, 2, … as pandas names columns, or a run of years."""
-    values = [int(text) for cell in row if (text := tidy(cell)).isdecimal()]
+    values = [int(text) for cell in row if (text := cell_text(cell)).isdecimal()]
     if len(values) < 3 or len(values) < sum(map(is_number, row)):
         return False
     rising = values == list(range(values[0], values[0] + len(values)))
@@ -129,7 +137,7 @@ def laid_out(
     """The table below the header, without empty rows and columns, closing totals or remarks."""
     width = numbers.shape[1] + len(cells)
     header = [*(layout.header or []), *[""] * width][:width]
-    cells = {j: c.keep([bool(tidy(value)) for value in c.values]) for j, c in cells.items()}
+    cells = {j: c.keep([bool(cell_text(value)) for value in c.values]) for j, c in cells.items()}
     gaps = np.isnan(numbers)
     words = sum((column.codes >= 0 for column in cells.values()), np.zeros(len(lines), dtype=int))
     filled = words + numbers.shape[1] - np.count_nonzero(gaps, axis=1)
@@ -174,7 +182,7 @@ def _remarks(cells: dict[int, Cells], rows: np.ndarray, filled: np.ndarray) -> i
         return 0
     for found, row in enumerate(rows[::-1]):
         code = cells[0].codes[row]
-        text = tidy(cells[0].values[code]) if code >= 0 else ""
+        text = cell_text(cells[0].values[code]) if code >= 0 else ""
         if filled[row] > 1 or " " not in text or _kind(text, frozenset()) == "value":
             return found
     return 0
@@ -184,6 +192,6 @@ def _is_total(cells: dict[int, Cells], rows: np.ndarray) -> bool:
     """Whether the last row has a label such as `Total` that no other row has."""
     for column in cells.values():
         code = column.codes[rows[-1]]
-        if code >= 0 and _TOTAL.fullmatch(tidy(column.values[code])):
+        if code >= 0 and _TOTAL.fullmatch(cell_text(column.values[code])):
             return bool(column.counts()[code] == 1)
     return False

@@ -18,7 +18,7 @@ from pipeline.errors import UserError, nearest
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def locate(path: str | os.PathLike[str]) -> Path:
+def existing_file(path: str | os.PathLike[str]) -> Path:
     """The absolute path of an existing file."""
     file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on `~$a.xlsx`)
     try:
@@ -37,7 +37,7 @@ def read(source: Any, reading: Reading, expected: Sequence[str] = ()) -> Table:
     """Read a path, a DataFrame or a matrix. `expected` names help to find the sheet and header."""
     if not isinstance(source, str | os.PathLike):
         return from_python(source, "the table").blanked(reading.missing)
-    path = locate(source)
+    path = existing_file(source)
     try:
         return _read_file(path, reading, expected).blanked(reading.missing)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:

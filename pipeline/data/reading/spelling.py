@@ -34,7 +34,7 @@ _DIGITS = {
 }
 
 
-def tidy(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     """A cell as text, without padding and invisible characters."""
     if isinstance(cell, float):
         return repr(float(cell)).removesuffix(".0")
@@ -44,21 +44,21 @@ def tidy(cell: Any) -> str:
     return " ".join(text.replace("\x1a", "").split())  # DOS ends a file with \x1a
 
 
-def level_key(cell: Any) -> str:
+def match_key(cell: Any) -> str:
     """What all spellings of a label share. `07` and `7.0` agree, as readers turn both into 7."""
-    text = tidy(cell)
-    return tidy(float(text)) if _PLAIN.fullmatch(text) else text.casefold()
+    text = cell_text(cell)
+    return cell_text(float(text)) if _PLAIN.fullmatch(text) else text.casefold()
 
 
 def missing_marks(extra: Iterable[str]) -> frozenset[str]:
-    return MISSING | {level_key(mark) for mark in extra}
+    return MISSING | {match_key(mark) for mark in extra}
 
 
 def readings(cell: Any) -> tuple[float | None, float | None]:
     """A cell's value with a decimal point and with a decimal comma; `None` where it has none."""
     if isinstance(cell, int | float | Decimal) and not isinstance(cell, bool):
         return float(cell), float(cell)
-    text = tidy(cell)
+    text = cell_text(cell)
     if _CERTAIN.fullmatch(text):
         return float(text), None
     text = text.translate(_SIGNS)

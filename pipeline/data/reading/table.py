@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from pipeline.data.reading.spelling import level_key, missing_marks, readings, tidy
+from pipeline.core.arrays import Matrix
+from pipeline.data.reading.spelling import cell_text, match_key, missing_marks, readings
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError, nearest
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,7 @@ class Cells:
     def without(self, marks: frozenset[str]) -> Self:
         # Most cells are longer than any mark, which is far quicker to see than their key.
         longest = max(map(len, marks)) + 1
-        wanted = [len(str(v).strip()) > longest or level_key(v) not in marks for v in self.values]
+        wanted = [len(str(v).strip()) > longest or match_key(v) not in marks for v in self.values]
         return self if all(wanted) else self.keep(wanted)
 
     def counts(self) -> np.ndarray:
@@ -93,7 +91,7 @@ class Table:
         """The column with this name, or the only one that differs just in case or spacing."""
         if name in self:
             return name
-        alike = self._by_key.get(level_key(name), [])
+        alike = self._by_key.get(match_key(name), [])
         return alike[0] if len(alike) == 1 else None
 
     def find(self, name: str, key: str) -> str:
@@ -144,7 +142,7 @@ class Table:
     def _by_key(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for name in self.names:
-            groups.setdefault(level_key(name), []).append(name)
+            groups.setdefault(match_key(name), []).append(name)
         return groups
 
 
@@ -168,5 +166,5 @@ def unique(names: Sequence[str], reserved: Sequence[str] = ()) -> tuple[str, ...
 
 
 def _as_number(mark: str) -> float | None:
-    point, comma = readings(tidy(mark))
+    point, comma = readings(cell_text(mark))
     return comma if point is None else point
