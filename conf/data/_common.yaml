@@ -2,7 +2,8 @@
 path: null # your table, read in place of the built-in: CSV, Excel, Parquet or LIBSVM
 target: null # the column to predict: its name, or its position from 1
 drop: [] # columns to leave out
-text: [] # columns whose values are labels, even if they look like numbers or dates
+text: [] # columns whose values are labels, even if they look like numbers, dates or NA
+numbers: [] # columns that are numbers, in spite of leading zeros or a type that says labels
 missing: [] # more marks of a missing value, such as [-999,unknown]
 
 test_fraction: 0.2 # share of the rows held out, and scored once for the winner

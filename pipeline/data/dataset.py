@@ -4,22 +4,23 @@ import hashlib
 import json
 import zlib
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from pipeline.core.arrays import Matrix
+from pipeline.data.encoding import target as targets
 from pipeline.data.encoding.columns import Column
-from pipeline.data.encoding.encoder import Encoder
+from pipeline.data.encoding.encoder import Encoder, gaps_by_feature
 from pipeline.data.encoding.learning import learn_columns, stays_sparse
-from pipeline.data.encoding.target import learn_target, rows_with_target, target_values, third_value
 from pipeline.data.reading.frames import from_python, from_vector
 from pipeline.data.reading.libsvm import LABEL
 from pipeline.data.reading.reader import existing_file, read
 from pipeline.data.reading.spelling import cell_text
 from pipeline.data.reading.table import Table
-from pipeline.data.spec import DataSpec
+from pipeline.data.spec import DataSpec, Supplied
 from pipeline.data.wording import count, listing, note, quoted
 from pipeline.errors import UserError
 
@@ -44,29 +45,25 @@ class Dataset:
     truth: dict[str, float] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class _Input:
-    name: str
-    origin: str
-    table: Table
-    answers: Table  # where the target is: the table itself, or `y`
-    target: str
-    truth: dict[str, float] | None = None
-
-
 def load(spec: DataSpec) -> Dataset:
-    given = _from_source(spec) if spec.path is None else _from_file(spec, spec.path)
-    table, answers, target, reading = given.table, given.answers, given.target, spec.reading()
+    file = None if spec.path is None else existing_file(spec.path)
+    given = _from_file(spec, file) if file else _from_source(spec)
+    table, target, reading = given.table, str(given.target), spec.reading()
+    kinds = {table.find(str(name), "numbers"): "number" for name in spec.numbers}
+    text = {table.find(str(name), "text") for name in spec.text}
+    kinds |= dict.fromkeys(text, "text")
+    table = table.as_typed(text).blanked(reading.missing, text | (table.declared - {target}))
+    answers = table if given.y is None else given.y.blanked(reading.missing)
     notes = list(table.notes)
-    rows = _usable_rows(answers, target, notes)
+    rows = targets.rows_with_target(answers, target, notes)
     train_rows, test_rows = split(rows, 0 if spec.test_path else spec.test_fraction, spec.seed)
-    goal, classes = learn_target(answers, target, train_rows, reading)
+    as_text = target in text | answers.declared
+    goal, classes = targets.learn_target(answers, target, train_rows, reading, as_text)
 
     dropped = list(dict.fromkeys(table.find(str(name), "drop") for name in spec.drop))
     unused = {*dropped, target} if answers is table else set(dropped)
-    text = {table.find(str(name), "text") for name in spec.text}
     names = [name for name in table.names if name not in unused]
-    columns, decisions = learn_columns(table, names, text, train_rows, reading)
+    columns, decisions = learn_columns(table, names, kinds, train_rows, reading)
     notes += note("Left out {columns} named in data.drop: {names}.", dropped) + decisions
     if not columns:
         raise UserError(
@@ -74,19 +71,18 @@ def load(spec: DataSpec) -> Dataset:
             + " ".join([*notes, "Add a column, or check data.drop and data.delimiter."])
         )
     is_sparse = sparse.issparse(table.numbers) or stays_sparse(columns, len(train_rows))
-    # The sheet and the header's row describe this one file, and the other keys its kind.
+    # New files are read with the same keys, but their sheet and header row may be elsewhere.
     header = reading.header if isinstance(reading.header, bool) else None
     kept = replace(reading, sheet=None, header=header, usual_decimal=table.decimal)
     encoder = Encoder(columns, target, classes, table.names, is_sparse, kept)
 
     train = _rows(encoder, goal, table, answers, train_rows)
     if spec.test_path:
-        table = answers = _test_table(encoder, spec.test_path)
-        own = list(table.notes)
-        test_rows = _usable_rows(answers, target, own)
-        notes += [f"Test file: {sentence}" for sentence in own]
-    test = _rows(encoder, goal, table, answers, test_rows)
-    notes += _gap_notes(encoder, train, test)
+        test, own = _test_file(encoder, goal, spec.test_path)
+        notes += _gap_notes(encoder, train) + [f"Test file: {sentence}" for sentence in own]
+    else:
+        test = _rows(encoder, goal, table, answers, test_rows)
+        notes += _gap_notes(encoder, train, test)
     if classes:
         positive = train.y == train.y.max()
         notes.append(
@@ -95,9 +91,8 @@ def load(spec: DataSpec) -> Dataset:
             f"the negative ({int((~positive).sum()):,})."
         )
     fingerprint = _fingerprint(encoder, train, test)
-    return Dataset(
-        given.name, given.origin, train, test, encoder, tuple(notes), fingerprint, given.truth
-    )
+    name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
+    return Dataset(name, origin, train, test, encoder, tuple(notes), fingerprint, given.truth)
 
 
 def split(rows: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -108,8 +103,7 @@ def split(rows: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.
     return rows[~held_out], rows[held_out]
 
 
-def _from_file(spec: DataSpec, path: str) -> _Input:
-    file = existing_file(path)
+def _from_file(spec: DataSpec, file: Path) -> Supplied:
     table = read(file, spec.reading(), [] if spec.target is None else [str(spec.target)])
     if len(table.names) < 2:
         raise UserError(
@@ -117,17 +111,17 @@ def _from_file(spec: DataSpec, path: str) -> _Input:
             "If it has more, set data.delimiter (comma, semicolon, tab, pipe or space)."
         )
     target = _target(table, LABEL if table.libsvm and spec.target is None else spec.target)
-    return _Input(file.name, str(file), table, table, target)
+    return Supplied(table, target=target)
 
 
-def _from_source(spec: DataSpec) -> _Input:
+def _from_source(spec: DataSpec) -> Supplied:
     if spec.source is None:
         raise UserError("There is no data. Set data.path to a file, or data to a built-in.")
     supplied = spec.source.load()
-    table = from_python(supplied.table, "the table", supplied.names).blanked(spec.missing)
+    table = from_python(supplied.table, "the table", supplied.names)
     if supplied.y is None:
         target = _target(table, supplied.target if spec.target is None else spec.target)
-        return _Input(spec.name, spec.name, table, table, target, supplied.truth)
+        return replace(supplied, table=table, target=target)
     own = supplied.y.name if isinstance(supplied.y, pd.Series) else None
     target = cell_text(supplied.target or spec.target or own or "y")
     if supplied.target and spec.target is not None and spec.target.casefold() != target.casefold():
@@ -135,11 +129,11 @@ def _from_source(spec: DataSpec) -> _Input:
             f"data.target={spec.target} does not apply: the built-in {spec.name} has the target "
             f"{quoted(target)}. Set data.path to use a table of your own."
         )
-    answers = from_vector(supplied.y, target, len(table)).blanked(spec.missing)
+    answers = from_vector(supplied.y, target, supplied.table, len(table))
     if target in table and target in (own, spec.target):
-        # y was taken from this very table.
+        # y is a column of the table, and must not also be a feature.
         table = replace(table, names=tuple(name for name in table.names if name != target))
-    return _Input(spec.name, spec.name, table, answers, target, supplied.truth)
+    return replace(supplied, table=table, target=target, y=answers)
 
 
 def _target(table: Table, name: str | None) -> str:
@@ -151,46 +145,27 @@ def _target(table: Table, name: str | None) -> str:
     return table.find(str(name), "target")
 
 
-def _test_table(encoder: Encoder, path: str) -> Table:
+def _test_file(encoder: Encoder, goal: Column, path: str) -> tuple[Rows, list[str]]:
     table = encoder.read(path)
     if encoder.target not in table:
         raise UserError(
             f"data.test_path: {table.label} lacks the target {quoted(encoder.target)}. "
             "Add it, or use `etasweep predict` for rows whose target is unknown."
         )
-    return table
-
-
-def _usable_rows(table: Table, target: str, notes: list[str]) -> np.ndarray:
-    if not len(table):
-        raise UserError(f"There are no rows in {table.label}. Give a row for each observation.")
-    rows = rows_with_target(table, target)
-    if not len(rows):
-        raise UserError(
-            f"The target {quoted(target)} is missing in every row of {table.label}. "
-            "Check data.target and data.missing."
-        )
-    if len(rows) < len(table):
-        notes.append(f"Left out {count(len(table) - len(rows), 'row')} with no target.")
-    return rows
+    notes = list(table.notes)
+    table = targets.without_full_stops(table, goal, notes)
+    rows = targets.rows_with_target(table, encoder.target, notes)
+    test = _rows(encoder, goal, table, table, rows)
+    return test, notes + encoder.unmatched(table, rows, test.X)
 
 
 def _rows(encoder: Encoder, goal: Column, table: Table, answers: Table, rows: np.ndarray) -> Rows:
-    y = target_values(answers, goal, rows, encoder.reading)
-    if encoder.classes and goal.kind == "number":
-        other = ~np.isin(y, encoder.classes)
-        if other.any():
-            raise third_value(answers, goal.name, rows[np.argmax(other)], encoder.classes)
+    y = targets.target_values(answers, goal, rows, encoder.reading, encoder.classes)
     return Rows(encoder.encode(table, rows), y)
 
 
 def _gap_notes(encoder: Encoder, *parts: Rows) -> list[str]:
-    gaps = np.zeros(len(encoder.features), dtype=int)
-    for X in (part.X for part in parts):
-        if not isinstance(X, np.ndarray):
-            gaps += np.bincount(X.indices[np.isnan(X.data)], minlength=len(gaps))
-        elif X.size and np.isnan(X.min()):
-            gaps += np.isnan(X).sum(axis=0)
+    gaps = np.sum([gaps_by_feature(part.X) for part in parts], axis=0)
     counts = {encoder.features[j]: f"{gaps[j]:,}" for j in np.flatnonzero(gaps)}
     total = count(int(gaps.sum()), "missing number")
     return note(f"Filled {total} from the training rows, in {{columns}}: {{names}}.", counts)
@@ -198,18 +173,13 @@ def _gap_notes(encoder: Encoder, *parts: Rows) -> list[str]:
 
 def _fingerprint(encoder: Encoder, *parts: Rows) -> str:
     """SHA-256 over the names and a checksum of every 64 kB of the encoded rows."""
-    digest = hashlib.sha256(
-        json.dumps([encoder.features, encoder.target, encoder.classes]).encode()
-    )
-    for part in parts:
-        X = part.X
-        arrays = (
-            [X]
-            if isinstance(X, np.ndarray)
-            else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
-        )
+    names = json.dumps([encoder.features, encoder.target, encoder.classes])
+    digest = hashlib.sha256(names.encode())
+    for X, y in ((part.X, part.y) for part in parts):
+        dense = isinstance(X, np.ndarray)
+        arrays = [X] if dense else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
         digest.update(str(X.shape).encode())
-        for array in (*arrays, part.y):
+        for array in (*arrays, y):
             data = array.ravel().view(np.uint8).data
             for start in range(0, len(data), _DIGEST_BYTES):
                 digest.update(zlib.crc32(data[start : start + _DIGEST_BYTES]).to_bytes(4))

@@ -1,5 +1,6 @@
 """How large a table may be."""
 
+import os
 from pathlib import Path
 
 import psutil
@@ -9,14 +10,19 @@ from pipeline.errors import UserError
 MAX_COLUMNS = 5_000_000
 # The encoded table, its scaled copy, and room for the solvers.
 COPIES = 3
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def memory() -> int:
-    """Bytes of memory in this machine, or in this container if that is less."""
-    total = int(psutil.virtual_memory().total)
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
-    return min(total, int(limit)) if limit.isdigit() else total
+    """Bytes of memory in this machine, or the least that a control group above us allows."""
+    limits = [int(psutil.virtual_memory().total)]
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.is_file() else []:
+        _, controllers, path = line.split(":", 2)  # version 2 names no controllers
+        name, group = "memory.limit_in_bytes" if controllers else "memory.max", Path(path[1:])
+        files = [_CGROUPS / controllers / folder / name for folder in (group, *group.parents)]
+        texts = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+        limits += [int(text) for text in texts if text.isdigit()]
+    return min(limits)
 
 
 def require_room(label: str, rows: int, columns: int, stored: int | None = None) -> None:

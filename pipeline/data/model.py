@@ -1,14 +1,25 @@
 """A fitted linear model with its preprocessing, as plain data."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypedDict, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from pipeline.core.arrays import Matrix
-from pipeline.data.encoding.encoder import Encoder
+from pipeline.data.encoding.encoder import Encoder, EncoderJson
+
+
+class ModelJson(TypedDict):
+    features: list[str]
+    weights: list[float]
+    intercept: float
+    fill: list[float]
+    logistic: bool
+    encoder: EncoderJson
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +47,13 @@ class Model:
     def predict(self, table: Any, **keys: Any) -> pd.DataFrame:
         """A row for each row of a path, DataFrame or matrix. `keys` replace reader keys.
 
-        `probability` is that of the positive class, `encoder.classes[1]`.
+        `probability` is that of the positive class, `encoder.classes[1]`. Each column with unseen
+        levels or filled cells gives a `UserWarning`.
         """
-        p = self.linear(self.encoder.transform(table, **keys))
+        X, unmatched = self.encoder.transform(table, **keys)
+        for line in unmatched:
+            warnings.warn(line, stacklevel=2)
+        p = self.linear(X)
         index = table.index if isinstance(table, pd.DataFrame) else None
         classes = self.encoder.classes
         if classes is None or not (self.logistic or isinstance(classes[0], str | bool)):
@@ -50,8 +65,8 @@ class Model:
         labels = np.array(classes)[positive.astype(int)]
         return pd.DataFrame({"prediction": labels, "probability": probability}, index=index)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
+    def to_json(self) -> dict[str, object]:
+        content: ModelJson = {
             "features": list(self.encoder.features),
             "weights": self.weights.tolist(),
             "intercept": float(self.intercept),
@@ -59,13 +74,11 @@ class Model:
             "logistic": bool(self.logistic),
             "encoder": self.encoder.to_json(),
         }
+        return dict(content)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(
-            Encoder.from_json(data["encoder"]),
-            np.array(data["weights"], dtype=np.float64),
-            data["intercept"],
-            np.array(data["fill"], dtype=np.float64),
-            data["logistic"],
-        )
+    def from_json(cls, content: Mapping[str, object]) -> Self:
+        data = cast(ModelJson, content)
+        weights, fill = np.array([data["weights"], data["fill"]], dtype=np.float64)
+        encoder = Encoder.from_json(data["encoder"])
+        return cls(encoder, weights, data["intercept"], fill, data["logistic"])

@@ -1,15 +1,17 @@
 """What the `data.*` keys say."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pipeline.errors import UserError, nearest
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+_CHOICES = {"decimal": ["point", "comma"], "date_order": ["dmy", "mdy", "ymd"]}
+_READER_KEYS = ("missing", "header", "delimiter", "decimal", "date_order", "encoding", "sheet")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Supplied:
     """What a source hands over: a DataFrame or a dense or sparse matrix, and its target."""
 
@@ -41,10 +43,10 @@ class Reading:
     usual_decimal: str | None = None
 
     def __post_init__(self) -> None:
-        _choose("decimal", self.decimal, ("point", "comma"))
-        _choose("date_order", self.date_order, ("dmy", "mdy", "ymd"))
-        if len(str(self.delimiter)) != 1:
-            _choose("delimiter", self.delimiter, tuple(DELIMITERS))
+        for key, options in (_CHOICES | {"delimiter": [*DELIMITERS]}).items():
+            value = getattr(self, key)
+            if value not in (None, *options) and not (key == "delimiter" and len(str(value)) == 1):
+                raise UserError(f"data.{key}={value} is unknown. Choose from {', '.join(options)}.")
         if not isinstance(self.header, int | None) or (self.header or 0) < 0:
             raise UserError(
                 f"data.header={self.header} is not understood. "
@@ -68,6 +70,7 @@ class DataSpec:
     target: str | None = None
     drop: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     test_fraction: float = 0.2
     test_path: str | None = None
@@ -92,33 +95,22 @@ class DataSpec:
         self.reading()
 
     def reading(self) -> Reading:
-        return Reading(
-            missing=tuple(str(mark) for mark in self.missing),
-            header=self.header,
-            delimiter=self.delimiter,
-            decimal=self.decimal,
-            date_order=self.date_order,
-            encoding=self.encoding,
-            sheet=None if self.sheet is None else str(self.sheet),
-        )
+        keys = {key: getattr(self, key) for key in _READER_KEYS}
+        keys["sheet"] = None if self.sheet is None else str(self.sheet)
+        keys["missing"] = tuple(map(str, self.missing))
+        return Reading(**keys)
 
 
 def typed_keys(typed: Mapping[str, str]) -> dict[str, Any]:
     """`Reading`'s fields, from the text of `data.KEY=VALUE` words."""
-    known = [field.name for field in fields(Reading) if field.name != "usual_decimal"]
     keys: dict[str, Any] = dict(typed)
     for key, text in typed.items():
-        if key not in known:
-            raise UserError(f"data.{key} does not say how to read a file. {nearest(key, known)}")
+        if key not in _READER_KEYS:
+            hint = nearest(key, _READER_KEYS)
+            raise UserError(f"data.{key} does not say how to read a file. {hint}")
         if key == "missing":
             keys[key] = tuple(mark.strip(" '\"") for mark in text.strip("[]").split(","))
         if key == "header":
-            keys[key] = (
-                int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
-            )
+            switches = {"true": True, "false": False}
+            keys[key] = int(text) if text.isdecimal() else switches.get(text, text)
     return keys
-
-
-def _choose(key: str, value: str | None, options: tuple[str, ...]) -> None:
-    if value is not None and value not in options:
-        raise UserError(f"data.{key}={value} is unknown. Choose from {', '.join(options)}.")

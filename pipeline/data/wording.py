@@ -16,16 +16,16 @@ def quoted(text: object) -> str:
 
 def listing(names: Sequence[str] | Mapping[str, str]) -> str:
     """The first few names, each with its detail if there is one, and how many more there are."""
-    shown = [
-        f"{quoted(name)} ({names[name]})" if isinstance(names, Mapping) else quoted(name)
-        for name in list(names)[:_SHOWN]
-    ]
+    details = names if isinstance(names, Mapping) else {}
+    shown = [quoted(n) + (f" ({details[n]})" if details.get(n) else "") for n in [*names][:_SHOWN]]
     more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
     return ", ".join(shown) + more
 
 
 def note(template: str, names: Sequence[str] | Mapping[str, str]) -> list[str]:
     """One sentence about a group of columns, or none if the group is empty."""
-    if not names:
-        return []
-    return [template.format(columns=count(len(names), "column"), names=listing(names))]
+    return (
+        [template.format(columns=count(len(names), "column"), names=listing(names))]
+        if names
+        else []
+    )

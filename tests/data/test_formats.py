@@ -30,13 +30,21 @@ MARKED = CLEAN.replace("\n,", "\n?,")
 FRAME = pd.read_csv(io.StringIO(CLEAN))
 
 
-def workbook(**sheets):
+def workbook(hidden=(), note_at=None, **sheets):
     book = openpyxl.Workbook()
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+    if note_at:
+        sheet[note_at] = "a note"
     book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def stata(version):
+    FRAME.to_stata(buffer := io.BytesIO(), write_index=False, version=version)
     return buffer.getvalue()
 
 
@@ -70,6 +78,9 @@ SAVED = {
     **{f"missing {m}": MARKED.replace("?", m) for m in ("?", "NA", " n/a ", "#N/A", "-", "NULL")},
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(GERMAN.encode()),
+    "bzip2 at level 1": bz2.compress(CLEAN.encode(), 1),
+    "stata": stata(118),
+    "excel with a hidden sheet": workbook(hidden=["old"], old=ROWS + ROWS[1:], data=ROWS),
     "xz": lzma.compress(CLEAN.encode("utf-8-sig")),
     "parquet": FRAME.to_parquet(),
     "parquet with index": FRAME.set_axis([7, 3, 9, 1]).astype({"city": "category"}).to_parquet(),
@@ -155,6 +166,18 @@ def test_libsvm_stays_sparse_and_needs_no_target(loaded, pack):
     assert_array_equal(data.train.y, [1, -1, -1])
 
 
+@pytest.mark.parametrize("start", ["# remark\n" * 60 + "1", "1 qid:1", "1 qid:1 # remark"])
+def test_libsvm_is_recognised_behind_comments_and_rows_of_zeros(loaded, start):
+    data = loaded(f"{start}\n2 qid:1 1:5\n4 qid:2 2:6\n", target=None)
+    assert_array_equal(data.train.X.toarray(), [[0, 0], [5, 0], [0, 6]])
+    assert_array_equal(data.train.y, [1, 2, 4])
+
+
+def test_a_named_sheet_is_read_even_if_hidden_or_beside_a_stretched_one(loaded):
+    content = workbook(hidden=["data"], data=ROWS, other=ROWS, note_at="Z1048576")
+    assert_array_equal(loaded(content, sheet="data").train.X, X)
+
+
 def test_a_file_longer_than_its_head_and_its_chunks(loaded, monkeypatch):
     monkeypatch.setattr(delimited, "_CHUNK_CELLS", 60)
     monkeypatch.setattr(streams, "_HEAD_BYTES", 100)
@@ -179,6 +202,12 @@ def test_a_file_longer_than_its_head_and_its_chunks(loaded, monkeypatch):
         (gzip.compress(CLEAN.encode())[:-12], "complete"),
         (FRAME.to_parquet()[:-20], "Parquet"),
         (workbook(data=ROWS)[:-50], "workbook"),
+        (stata(118)[:400], "Stata"),
+        ("@relation r\n@attribute x string\n@data\na\n", "ARFF"),
+        (workbook(data=ROWS, note_at="Z1048576"), "'data' .* Z1048576"),
+        (workbook(data=ROWS * 100, note_at="XFD1"), "'data' .* XFD1"),
+        (gzip.compress(b"1," * 6_000_000), "limit is 5,000,000"),
+        (b"1 " * 1_000_000, "one line of 1,000,000 cells"),
         ("1 1:2 3:4\n-1 2:x\n", "LIBSVM"),
         ("1 1:2 2000000000:4\n-1 2:1\n", "limit is 5,000,000"),
     ],

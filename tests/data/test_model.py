@@ -29,7 +29,8 @@ def stored(data, weights, intercept=0.0, logistic=False):
 def test_columns_match_by_name_and_gaps_and_new_levels_are_no_error(loaded, write):
     model = stored(loaded(TRAIN.format(1, 2, 4), missing=("-1",)), [2, 10, 20], 0.5)
     new = write("extra;CITY;size\na; oslo;1,5\nb;Rome;2\nc;Lyon;-1\nd;;?\n", "new.csv")
-    assert model.predict(new).to_dict("list") == {"prediction": [23.5, 4.5, 24.5, 14.5]}
+    with pytest.warns(UserWarning, match="Column '(size|city)'"):
+        assert model.predict(new).to_dict("list") == {"prediction": [23.5, 4.5, 24.5, 14.5]}
     frame = pd.DataFrame({"city": ["Oslo"], "size": [1.5]}, index=["mine"])
     assert model.predict(frame).to_dict() == {"prediction": {"mine": 23.5}}
     with pytest.raises(UserError, match=r"lacks: 'size'.*Did you mean 'sizes'"):

@@ -1,32 +1,27 @@
 """One column: what kind it is, and its cells as numbers or levels."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pipeline.data.reading import dates
-from pipeline.data.reading.spelling import (
-    PLACEHOLDERS,
-    cell_text,
-    decimal_marks,
-    is_ambiguous,
-    is_number,
-    match_key,
-    readings,
-)
+from pipeline.data.reading import dates, spelling
+from pipeline.data.reading.spelling import MISSING, NO_VALUE, cell_text, match_key, readings
 from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
-from pipeline.data.wording import quoted
+from pipeline.data.wording import listing, quoted
 from pipeline.errors import UserError
 
 MISSING_LEVEL = "(missing)"
-_TESTS = {"number": is_number, "time": dates.is_time, "date": dates.is_date}
+_TESTS = {"number": spelling.is_number, "time": dates.is_time, "date": dates.is_date}
 # This many different numbers make a number column, however often its words recur.
 _MANY_VALUES = 20
 _JUDGED_VALUES = 2000
+# Mistakes among numbers are few or alike. More different words, in this share of rows, are codes.
+_FEW_WORDS, _WORDY_SHARE = 5, 0.1
+_TRUTHS = {"true": "1", "false": "0"}
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,' ]*([^\d.,' ]\D{0,11}[23]?)")
 
 
@@ -37,56 +32,84 @@ class Column:
     levels: tuple[str, ...] = ()
     date_order: str | None = None
     unit: str = ""  # text after each number, as in `12 kg`
+    decimal: str | None = None  # the column's decimal mark, where its spelling depends on one
+    as_typed: bool = False  # levels are spellings; models of release 0.1.0 merged `01` with `1`
 
     @property
     def features(self) -> list[str]:
-        if self.kind == "text":
-            return [f"{self.name}={level}" for level in self.levels]
-        return [self.name]
+        return [f"{self.name}={level}" for level in self.levels] or [self.name]
 
-    def level_indices(self, cells: Cells) -> np.ndarray:
+    def level_indices(self, table: Table, rows: np.ndarray) -> np.ndarray:
         """Each row's level, or −1 for one that training did not see."""
-        known = self._by_key
-        found = np.array([known.get(match_key(value), -1) for value in cells.values], dtype=int)
-        return cells.spread(found, known.get(MISSING_LEVEL, -1))
+        cells = table.column(self.name, rows)
+        for number in cells.values if self.name in table.numeric else []:
+            if len(alike := self._by_value.get(match_key(number), [])) > 1:
+                raise UserError(
+                    f"Column {quoted(self.name)} of {table.label} holds numbers, which cannot tell "
+                    f"the labels {listing(alike)} apart. Give it as text, as with dtype=str."
+                )
+        found = np.array([self._level(value) for value in cells.values], dtype=int)
+        return cells.spread(found, self._level(MISSING_LEVEL))
+
+    def _level(self, cell: object) -> int:
+        key = cell_text(cell).casefold()
+        if key in self._by_key or key in MISSING:
+            return self._by_key.get(key, self._by_key.get(MISSING_LEVEL, -1))
+        # Programs respell `07` as 7 or 7.0 and True as 1, but none of them turns 7 into `07`.
+        value = match_key(cell)
+        alike = self._by_value.get(_TRUTHS.get(value, value), [])
+        respelt = key.removesuffix(".0") == value or not self.as_typed
+        return self._by_key[alike[0].casefold()] if respelt and len(alike) == 1 else -1
 
     @cached_property
     def _by_key(self) -> dict[str, int]:
-        return {match_key(level): index for index, level in enumerate(self.levels)}
+        return {level.casefold(): index for index, level in enumerate(self.levels)}
+
+    @cached_property
+    def _by_value(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for level in self.levels:
+            value = match_key(level.replace(",", ".") if self.decimal == "comma" else level)
+            groups.setdefault(_TRUTHS.get(value, value), []).append(level)
+        return groups
 
 
 def kind_of(cells: Cells) -> str:
     """The kind that most cells have. The other cells are then mistakes, and not levels."""
-    cells = cells.without(PLACEHOLDERS)
+    cells = cells.without(NO_VALUE)
     step = len(cells.values) // _JUDGED_VALUES + 1
     values, counts = cells.values[::step], cells.counts()[::step]
     fits = {kind: np.array([test(v) for v in values], dtype=bool) for kind, test in _TESTS.items()}
-    # 10.03.04 is both. It is a time only if some other cell cannot be a date.
+    # 10.03.04 reads as a date and as a time. A tie goes to the earlier kind, the date.
     kind = max(("number", "date", "time"), key=lambda kind: fits[kind].sum())
     fit = fits[kind]
-    most = 2 * counts[fit].sum() > counts.sum()
-    return kind if most or fit.sum() > max(_MANY_VALUES, (~fit).sum()) else "text"
+    words = {re.sub(r"[\W\d]", "", str(values[i]).casefold()) for i in np.flatnonzero(~fit)}
+    wordy = len(words) > _FEW_WORDS and counts[~fit].sum() > _WORDY_SHARE * counts.sum()
+    most = 2 * counts[fit].sum() > counts.sum() or fit.sum() > max(_MANY_VALUES, (~fit).sum())
+    return kind if most and not (kind == "number" and wordy) else "text"
 
 
 def unit_of(cells: Cells) -> str:
     """The unit that follows the number in most of a column's many values, if there is one."""
     values = cells.values[:: len(cells.values) // _JUDGED_VALUES + 1]
-    units = Counter(
-        found[1] for value in values if (found := _WITH_UNIT.fullmatch(cell_text(value)))
-    )
+    units = Counter(found[1] for v in values if (found := _WITH_UNIT.fullmatch(cell_text(v))))
     unit, times = units.most_common(1)[0] if units else ("", 0)
     return unit if 2 * times > max(len(values), _MANY_VALUES) else ""
 
 
-def levels_of(cells: Cells) -> tuple[str, ...]:
-    """Each label in its most common spelling, sorted without regard to case."""
-    seen: Counter[str] = Counter()
-    for value, times in zip(cells.values, cells.counts().tolist(), strict=True):
-        seen[cell_text(value)] += times
-    common: dict[str, str] = {}
-    for text in sorted(sorted(seen), key=seen.__getitem__, reverse=True):
-        common.setdefault(match_key(text), text)
-    return tuple(sorted(common.values(), key=str.casefold))
+def levels_of(cells: Cells) -> dict[str, int]:
+    """Each label in its most common spelling, sorted without regard to case, and its row count."""
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for text, times in zip(map(cell_text, cells.values), cells.counts().tolist(), strict=True):
+        spellings[text.casefold()][text] += times
+    groups = (spellings[key] for key in sorted(spellings))
+    return {max(sorted(group), key=group.__getitem__): group.total() for group in groups}
+
+
+def decimal_of(cells: Cells, unit: str) -> str | None:
+    """The decimal mark that a column of numbers proves, if it proves just one."""
+    marks = spelling.decimal_marks(_readings(value, unit) for value in cells.values)
+    return marks.pop() if len(marks) == 1 else None
 
 
 def date_order(table: Table, name: str, reading: Reading, usual: str | None = None) -> str | None:
@@ -117,14 +140,15 @@ def numbers_of(table: Table, column: Column, rows: np.ndarray, reading: Reading)
     name = column.name
     if column.kind == "number" and name in table.numeric:
         return table.number_column(name)[rows]
-    cells = table.column(name, rows).without(PLACEHOLDERS)
+    cells = table.column(name, rows).without(NO_VALUE)
     if column.kind == "date":
         values = dates.days(cells.values, date_order(table, name, reading, column.date_order))
     elif column.kind == "time":
         values = dates.hours(cells.values)
     else:
         values = _plain_numbers(table, column, cells, rows, reading)
-    strays = np.flatnonzero(cells.spread(np.isnan(values), False))
+    # A remark or `Total` below the table is no mistake: its row gets a prediction like any other.
+    strays = np.flatnonzero(cells.spread(np.isnan(values), False) & ~np.isin(rows, table.aside))
     if len(strays):
         word = quoted(cell_text(cells.values[cells.codes[strays[0]]]))
         others = f" ({len(strays):,} such cells)" if len(strays) > 1 else ""
@@ -139,29 +163,27 @@ def numbers_of(table: Table, column: Column, rows: np.ndarray, reading: Reading)
 def _plain_numbers(
     table: Table, column: Column, cells: Cells, rows: np.ndarray, reading: Reading
 ) -> np.ndarray:
-    def read(cell: object) -> tuple[float | None, float | None]:
-        return readings(cell_text(cell).removesuffix(column.unit) if column.unit else cell)
-
-    name = column.name
-    both = [read(value) for value in cells.values]
+    if all(match_key(value) in _TRUTHS for value in cells.values):
+        return np.array([float(_TRUTHS[match_key(value)]) for value in cells.values])
+    both = [_readings(value, column.unit) for value in cells.values]
     point, comma = np.array(both, dtype=np.float64).reshape(-1, 2).T
     if reading.decimal:
         return comma if reading.decimal == "comma" else point
-    unsure = [index for index, pair in enumerate(both) if is_ambiguous(*pair)]
-    mark = None
-    if unsure:
-        marks = decimal_marks(map(read, table.cells[name].values))
-        mark = marks.pop() if len(marks) == 1 else table.decimal or reading.usual_decimal
-        with_comma = [index for index in unsure if "," in str(cells.values[index])]
-        if mark is None and with_comma:
-            row = rows[np.argmax(cells.codes == with_comma[0])]
-            raise UserError(
-                f"{table.place(name, row)}: {quoted(cells.values[with_comma[0]])} may have "
-                "decimals or a thousands separator. Name the decimal mark: data.decimal=point "
-                "or data.decimal=comma."
-            )
+    unsure = [index for index, pair in enumerate(both) if len({*pair} - {None}) == 2]
+    proven = decimal_of(table.cells[column.name], column.unit) if unsure else None
+    mark = proven or column.decimal or table.decimal or reading.usual_decimal
+    if mark is None and (with_comma := [i for i in unsure if "," in str(cells.values[i])]):
+        place = table.place(column.name, rows[np.argmax(cells.codes == with_comma[0])])
+        raise UserError(
+            f"{place}: {quoted(cells.values[with_comma[0]])} may have decimals or a thousands "
+            "separator. Name the decimal mark: data.decimal=point or data.decimal=comma."
+        )
     first, second = (comma, point) if mark == "comma" else (point, comma)
     return np.where(np.isnan(first), second, first)
+
+
+def _readings(cell: object, unit: str) -> tuple[float | None, float | None]:
+    return readings(cell_text(cell).removesuffix(unit) if unit else cell)
 
 
 def infinite(table: Table, name: str, row: int) -> UserError:

@@ -1,22 +1,44 @@
 """From a table's columns to a matrix of features, the same way for every table."""
 
-from dataclasses import asdict, dataclass, replace
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NotRequired, Self, TypedDict, cast
 
 import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Matrix
-from pipeline.data.encoding.columns import Column, infinite, numbers_of
+from pipeline.data.encoding.columns import MISSING_LEVEL, Column, infinite, numbers_of
 from pipeline.data.limits import require_room
 from pipeline.data.reading.reader import read
+from pipeline.data.reading.spelling import MISSING, cell_text
 from pipeline.data.reading.table import Table, unique
 from pipeline.data.spec import Reading
-from pipeline.data.wording import count, listing
+from pipeline.data.wording import count, listing, quoted
 from pipeline.errors import UserError, nearest
 
 _BLOCK_CELLS = 1 << 16
+
+
+class ColumnJson(TypedDict):
+    name: str
+    kind: str
+    levels: Sequence[str]
+    date_order: str | None
+    unit: str
+    decimal: NotRequired[str | None]  # release 0.1.0 wrote neither of these two
+    as_typed: NotRequired[bool]
+
+
+class EncoderJson(TypedDict):
+    columns: list[str | ColumnJson]  # plain numbers are just a name: there may be a million
+    target: str
+    classes: Sequence[str | float] | None
+    layout: Sequence[str]
+    sparse: bool
+    reading: dict[str, Sequence[str] | int | None]  # the fields of `Reading`
 
 
 @dataclass(frozen=True)
@@ -35,19 +57,55 @@ class Encoder:
         names = [feature for column in self.columns for feature in column.features]
         return unique(names, reserved=["(intercept)"])
 
-    def transform(self, source: Any, **keys: Any) -> Matrix:
-        """Encode a path, DataFrame or matrix. `keys` replace the remembered reader keys."""
+    def transform(self, source: Any, **keys: Any) -> tuple[Matrix, list[str]]:
+        """Every row of a path, DataFrame or matrix, encoded, and what did not match."""
         encoder = replace(self, reading=replace(self.reading, **keys)) if keys else self
         table = encoder.read(source)
-        return encoder.encode(table, np.arange(len(table)))
+        rows = np.delete(np.arange(len(table)), table.blank_lines)
+        X = encoder.encode(table, rows)
+        return X, [*filter(None, [table.doubt]), *self.unmatched(table, rows, X)]
 
     def read(self, source: Any) -> Table:
-        """A new table, with its columns named as in training."""
+        """A new table, with its columns named and its gaps marked as in training."""
         needed = [column.name for column in self.columns]
-        table = read(source, self.reading, needed)
-        if table.libsvm:
-            return self._widened(table)
-        if not table.named:
+        table = self._named(read(source, self.reading, [*needed, self.target]), needed)
+        typed = {column.name for column in self.columns if column.as_typed or column.decimal}
+        if MISSING & {str(label).casefold() for label in self.classes or ()}:
+            typed.add(self.target)
+        return table.as_typed(typed).blanked(self.reading.missing, typed)
+
+    def unmatched(self, table: Table, rows: np.ndarray, X: Matrix) -> list[str]:
+        """A line for each column of the encoded rows `X` with filled cells or unseen levels."""
+        lines, gaps = [], gaps_by_feature(X)
+        for start, column in zip(self._starts, self.columns, strict=False):
+            if gaps[start]:
+                filled = f"filled {count(gaps[start], 'missing cell')} from the training rows"
+                lines.append(f"Column {quoted(column.name)}: {filled}.")
+            elif column.levels and len(new := rows[column.level_indices(table, rows) < 0]):
+                cells = table.column(column.name, new)
+                levels = [*map(cell_text, cells.values), *[MISSING_LEVEL] * (-1 in cells.codes)]
+                lines.append(
+                    f"Column {quoted(column.name)}: training did not see {listing(levels)}, so "
+                    f"the column adds nothing in {count(len(new), 'row')}."
+                )
+        return lines
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Each column's first feature, and then the number of features."""
+        return np.cumsum([0, *(len(c.levels) or 1 for c in self.columns)]).tolist()
+
+    def _named(self, table: Table, needed: list[str]) -> Table:
+        if table.libsvm and (self.sparse or any(name in table for name in needed)):
+            # A column that a LIBSVM file never mentions is all zeros.
+            numbers = sparse.hstack([table.numbers, np.zeros((len(table), 1))], format="csr")
+            zeros = {name: table.numbers.shape[1] for name in needed if name not in table}
+            return replace(table, numbers=sparse.csr_array(numbers), numeric=table.numeric | zeros)
+        # pandas labels columns 0, 1, 2, …. They are names if training's were, else positions.
+        numbered = all(name.isdecimal() and int(name) <= len(self.layout) for name in table.names)
+        if numbered and not any(map(str.isdecimal, needed)):
+            return self._by_position(replace(table, names=tuple(sorted(table.names, key=int))))
+        if not table.named and not (numbered and all(name in table for name in needed)):
             return self._by_position(table)
         found = {table.match(name): name for name in (*needed, self.target) if name not in table}
         table = table.renamed(unique([found.get(name, name) for name in table.names]))
@@ -63,101 +121,55 @@ class Encoder:
 
     def encode(self, table: Table, rows: np.ndarray) -> Matrix:
         """The features of these rows: unscaled, with NaN for a missing number."""
-        starts = np.cumsum([0, *(len(c.levels) or 1 for c in self.columns)]).tolist()
         plain: dict[int, int] = {}  # feature → column of `table.numbers`
         others: dict[int, Column] = {}  # first feature → column
-        for start, column in zip(starts, self.columns, strict=False):
+        for start, column in zip(self._starts, self.columns, strict=False):
             if column.kind == "number" and column.name in table.numeric:
                 plain[start] = table.numeric[column.name]
             else:
                 others[start] = column
-        shape = (len(rows), starts[-1])
+        shape = (len(rows), self._starts[-1])
         if self.sparse or sparse.issparse(table.numbers):
-            X = self._sparse(table, rows, shape, plain, others)
+            X = _gather_sparse(table, rows, shape, plain, len(self.columns))
+            if others:
+                parts = [self._entries(table, rows, *other) for other in others.items()]
+                at, features, values = map(np.concatenate, zip(*parts, strict=True))
+                X = X + sparse.csr_array((values, (at, features)), shape=shape)
+            X.sort_indices()
         else:
             require_room(table.label, *shape)
             X = _gather(table.numbers, rows, shape, plain)
             for start, column in others.items():
-                at, offsets, values = self._entries(table, column, rows)
-                X[at, start + offsets] = values
-        self._refuse_infinite(X, table, rows)
+                at, features, values = self._entries(table, rows, start, column)
+                X[at, features] = values
+        if np.isinf(X.data if sparse.issparse(X) else X).any():
+            at, features = (abs(X) == np.inf).nonzero()
+            owner = self.columns[bisect(self._starts, features[0]) - 1]
+            raise infinite(table, owner.name, rows[at[0]])
         return X
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            # A plain number column is just its name: there may be a million of them.
-            "columns": [
-                c.name if c.kind == "number" else {**asdict(c), "levels": list(c.levels)}
-                for c in self.columns
-            ],
-            "target": self.target,
-            "classes": self.classes and list(self.classes),
-            "layout": list(self.layout),
-            "sparse": self.sparse,
-            "reading": {**asdict(self.reading), "missing": list(self.reading.missing)},
-        }
+    def to_json(self) -> EncoderJson:
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        own["columns"] = [c.name if c == Column(c.name) else asdict(c) for c in self.columns]
+        return cast(EncoderJson, own | {"reading": asdict(self.reading)})
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(
-            tuple(
-                Column(c) if isinstance(c, str) else Column(**{**c, "levels": tuple(c["levels"])})
-                for c in data["columns"]
-            ),
-            data["target"],
-            data["classes"] and tuple(data["classes"]),
-            tuple(data["layout"]),
-            data["sparse"],
-            Reading(**{**data["reading"], "missing": tuple(data["reading"]["missing"])}),
-        )
+    def from_json(cls, data: EncoderJson) -> Self:
+        columns = (Column(c) if type(c) is str else Column(**_frozen(c)) for c in data["columns"])
+        nested = {"columns": tuple(columns), "reading": Reading(**_frozen(data["reading"]))}
+        return cls(**_frozen({**data, **nested}))
 
     def _entries(
-        self, table: Table, column: Column, rows: np.ndarray
+        self, table: Table, rows: np.ndarray, start: int, column: Column
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One column's non-zero features: row, offset from its first feature, and value."""
+        """The non-zero cells of the column whose first feature is `start`: row, feature, value."""
         if column.kind == "text":
-            levels = column.level_indices(table.column(column.name, rows))
+            levels = column.level_indices(table, rows)
             at = np.flatnonzero(levels >= 0)
-            return at, levels[at], np.ones(len(at))
+            return at, start + levels[at], np.ones(len(at))
         values = numbers_of(table, column, rows, self.reading)
         at = np.flatnonzero(values)
-        return at, np.zeros_like(at), values[at]
-
-    def _sparse(
-        self,
-        table: Table,
-        rows: np.ndarray,
-        shape: tuple[int, int],
-        plain: dict[int, int],
-        others: dict[int, Column],
-    ) -> Matrix:
-        taken = np.fromiter(plain.values(), dtype=int)
-        if isinstance(table.numbers, np.ndarray):
-            require_room(table.label, *shape, stored=len(rows) * len(self.columns))
-            block = sparse.csr_array(table.numbers[np.ix_(rows, taken)])
-        else:
-            block = table.numbers[rows][:, taken]
-        moved = np.array(list(plain), dtype=block.indices.dtype)[block.indices]
-        X = sparse.csr_array((block.data, moved, block.indptr), shape=shape)
-        if others:
-            parts = [self._entries(table, column, rows) for column in others.values()]
-            at, offsets, values = (np.concatenate(part) for part in zip(*parts, strict=True))
-            starts = np.repeat(list(others), [len(part[0]) for part in parts])
-            X = X + sparse.csr_array((values, (at, starts + offsets)), shape=shape)
-        X.sort_indices()
-        return X
-
-    def _refuse_infinite(self, X: Matrix, table: Table, rows: np.ndarray) -> None:
-        wrong = np.isinf(X if isinstance(X, np.ndarray) else X.data)
-        if not wrong.any():
-            return
-        first = int(np.argmax(wrong))
-        if isinstance(X, np.ndarray):
-            row, feature = divmod(first, X.shape[1])
-        else:
-            row, feature = int(np.searchsorted(X.indptr, first, "right")) - 1, X.indices[first]
-        owners = [column.name for column in self.columns for _ in column.features]
-        raise infinite(table, owners[feature], rows[row])
+        return at, np.full_like(at, start), values[at]
 
     def _by_position(self, table: Table) -> Table:
         inputs = [name for name in self.layout if name != self.target]
@@ -170,21 +182,29 @@ class Encoder:
             "Give those, in that order or under a header."
         )
 
-    def _widened(self, table: Table) -> Table:
-        absent = [column.name for column in self.columns if column.name not in table]
-        if len(absent) == len(self.columns) and not self.sparse:
-            raise UserError(
-                f"{table.label} is a LIBSVM file, but the model needs the columns "
-                f"{listing(absent)}. Give a table with those names."
-            )
-        zeros = sparse.csr_array((len(table), len(absent)))
-        added = {name: table.numbers.shape[1] + j for j, name in enumerate(absent)}
-        return replace(
-            table,
-            names=(*table.names, *absent),
-            numbers=sparse.hstack([table.numbers, zeros], format="csr"),
-            numeric=table.numeric | added,
-        )
+
+def gaps_by_feature(X: Matrix) -> np.ndarray:
+    if sparse.issparse(X):
+        return np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1])
+    return np.isnan(X).sum(axis=0) if X.size and np.isnan(X.min()) else np.zeros(X.shape[1], int)
+
+
+def _frozen(content: Any) -> dict[str, Any]:
+    """A JSON object as a frozen dataclass's arguments, with tuples for lists."""
+    return {key: tuple(value) if type(value) is list else value for key, value in content.items()}
+
+
+def _gather_sparse(
+    table: Table, rows: np.ndarray, shape: tuple[int, int], plain: dict[int, int], width: int
+) -> Matrix:
+    taken = np.fromiter(plain.values(), dtype=int)
+    if isinstance(table.numbers, np.ndarray):
+        require_room(table.label, *shape, stored=len(rows) * width)
+        block = sparse.csr_array(table.numbers[np.ix_(rows, taken)])
+    else:
+        block = table.numbers[rows][:, taken]
+    moved = np.array(list(plain), dtype=block.indices.dtype)[block.indices]
+    return sparse.csr_array((block.data, moved, block.indptr), shape=shape)
 
 
 def _gather(
@@ -192,11 +212,9 @@ def _gather(
 ) -> np.ndarray:
     """A C-ordered matrix with the plain columns in place and zeros elsewhere."""
     X = np.zeros(shape)
-    if not plain:
-        return X
     into, taken = _selector(list(plain)), _selector(list(plain.values()))
     # Blocks of rows keep the temporary copy in cache.
-    step = max(_BLOCK_CELLS // numbers.shape[1], 8)
+    step = max(_BLOCK_CELLS // max(numbers.shape[1], 1), 8)
     for start in range(0, len(rows), step):
         X[start : start + step, into] = numbers[rows[start : start + step]][:, taken]
     return X
@@ -204,5 +222,5 @@ def _gather(
 
 def _selector(indices: list[int]) -> slice | np.ndarray:
     """A slice where possible, which is several times faster than an index array."""
-    run = range(indices[0], indices[0] + len(indices))
+    run = range(min(indices, default=0), max(indices, default=-1) + 1)
     return slice(run.start, run.stop) if indices == list(run) else np.array(indices)

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -14,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.limits import require_room
-from pipeline.data.reading.layout import TOP_ROWS, find_layout, laid_out
-from pipeline.data.reading.spelling import decimal_marks, is_ambiguous, is_number, readings
+from pipeline.data.reading.layout import TOP_ROWS, Grid, find_layout, laid_out
+from pipeline.data.reading.spelling import are_padded_codes, decimal_marks, is_number, readings
 from pipeline.data.reading.streams import Head, open_bytes
 from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import DELIMITERS, Reading
@@ -25,8 +26,11 @@ from pipeline.errors import UserError
 _CHUNK_CELLS = 4_000_000
 _SAMPLE_CELLS = 20_000
 _SNIFFED_CHARACTERS = 50_000
-# The marks that keep a column on the fast path. `Table.blanked` knows all the others.
+_LONE_LINE_CELLS = 100_000  # a file of one line with more cells has lost its line ends
+# With only these marks among its numbers, pandas parses a column. Others are read cell by cell.
 _COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A")
+_PARSING = {"header": None, "skip_blank_lines": False, "keep_default_na": False}
+_PARSING |= {"skipinitialspace": True, "low_memory": False}
 # A table has too few words to tell legacy code pages apart: given them all, detection misreads
 # most Western European files.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -36,31 +40,17 @@ _ALIGNED = re.compile(r"\S {2,}\S")
 
 
 def read_delimited(path: Path, head: Head, reading: Reading, expected: Sequence[str]) -> Table:
-    encoding = reading.encoding or _encoding(head.data, path.name)
-    try:
-        return _read(path, head, encoding, reading, expected)
-    except UnicodeError as error:
-        raise UserError(
-            f"{path.name} is not {encoding} text throughout ({error}). "
-            "Name its encoding, as in data.encoding=cp1252 (Western European), cp1251 (Cyrillic), "
-            "cp932 (Japanese) or gbk (Chinese), or save it as UTF-8."
-        ) from error
-    except (pd.errors.ParserError, csv.Error) as error:
-        detail = str(error).split("C error:")[-1].strip()
-        raise UserError(
-            f"{path.name} is not a regular table: {detail}. Check the quotes and delimiters "
-            "there, or set data.delimiter (comma, semicolon, tab, pipe or space)."
-        ) from error
-
-
-def _read(
-    path: Path, head: Head, encoding: str, reading: Reading, expected: Sequence[str]
-) -> Table:
-    label = path.name
+    label, encoding = path.name, reading.encoding or _encoding(head.data, path.name)
     text = io.TextIOWrapper(io.BytesIO(head.data), encoding).read().removeprefix("\ufeff")
     if _CONTROL.search(text[:4096]) or _DOCUMENT.match(text):
         raise _no_table(label)
     lines = text.removesuffix("\n").split("\n")
+    # Dialect detection takes minutes on millions of cells, so they are counted roughly first.
+    longest = max(lines[:TOP_ROWS], key=len)
+    most = max(len(longest.split()), *(longest.count(mark) + 1 for mark in ",;|"))
+    require_room(label, 1, most)
+    if len(lines) == 1 and most > _LONE_LINE_CELLS + len(expected):
+        raise UserError(f"{label} is one line of {most:,} cells. Give a line for each row.")
     given = reading.delimiter
     delimiter, quote = (DELIMITERS.get(given, given), '"') if given else _dialect(lines)
     top = list(islice(_split((f"{line}\n" for line in lines), delimiter, quote), TOP_ROWS))
@@ -68,39 +58,50 @@ def _read(
     body = [row for row in top[layout.start :] if any(row)]
     if layout.header and body:
         layout = replace(layout, header=_aligned(layout.header, body, label, top))
+    if layout.header is None and not layout.skipped:
+        layout = replace(layout, start=0)  # a first row of empty cells is a row too
     width = max(map(len, [layout.header or [], *body]))
     require_room(label, round(len(lines) / head.share), width)
     decimal = reading.decimal or _decimal(body, delimiter, reading, label)
 
-    def chunks(**options: Any) -> Iterator[pd.DataFrame]:
+    @contextmanager
+    def opened() -> Iterator[io.TextIOBase]:
         with open_bytes(path) as raw, io.TextIOWrapper(raw, encoding) as stream:
             if stream.read(1) != "\ufeff":
                 stream.seek(0)
-            for _ in islice(_split(stream, delimiter, quote), layout.start):
-                pass
-            with pd.read_csv(
-                _Padded(stream, delimiter, width),
-                sep=r"\s+" if delimiter == " " else delimiter,
-                quotechar=quote,
-                header=None,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                low_memory=False,
-                chunksize=max(_CHUNK_CELLS // width, 2),
-                **options,
-            ) as reader:
-                yield from reader
+            list(islice(_split(stream, delimiter, quote), layout.start))
+            yield stream
+
+    def chunks(**options: Any) -> Iterator[pd.DataFrame]:
+        options |= {"sep": r"\s+" if delimiter == " " else delimiter, "quotechar": quote}
+        options |= {"chunksize": max(_CHUNK_CELLS // width, 2), **_PARSING}
+        with opened() as stream, pd.read_csv(_Padded(stream, delimiter, width), **options) as parts:
+            yield from parts
+
+    def typed(places: list[int]) -> dict[int, Cells]:
+        texts = pd.concat(chunks(usecols=places, dtype=str, na_filter=False)) if places else {}
+        return {j: Cells.of(texts[j].iloc[1:]) for j in places}
 
     marks = {"na_values": _COMMON_MARKS, "decimal": "," if decimal == "comma" else "."}
     numbers, others = _numbers(chunks(**marks), width, label)
-    cells = {}
-    if others:
-        texts = pd.concat(chunks(usecols=others, dtype=str, na_filter=False)).iloc[1:]
-        cells = {j: Cells.of(texts[j]) for j in others}
-    table = laid_out(label, layout, numbers, cells, layout.start + 1 + np.arange(len(numbers)))
+    table = replace(laid_out(label, layout, numbers, typed(others)), reread=typed)
+    # pandas drops the zeros of `007`. If the text has any, whole numbers are read again as typed.
+    fractional = (np.modf(table.numbers[:TOP_ROWS])[0] > 0).any(axis=0)
+    whole = [name for name, j in table.numeric.items() if not fractional[j]]
+    padded = re.compile(rf"""0(?<![^\s"'{re.escape(delimiter)}]0)\d++(?![-/.:])""")
+    with opened() as stream:
+        blocks = iter(lambda: stream.read(1 << 20) + stream.readline(), "")
+        if whole and any(map(padded.search, blocks)):
+            spelt = table.as_typed(whole).cells
+            table = table.as_typed([name for name in whole if are_padded_codes(spelt[name].values)])
+    if table.aside and width > 1:
+        # pandas reads an empty line like `,,`. It is a row only in a table of one column.
+        with opened() as stream:
+            rows = enumerate(_split(stream, delimiter, quote))
+            blank = [i for i, row in rows if len(row) < 2 and not "".join(row).strip()]
+        table = replace(table, blank_lines=blank)
     notes = ["Read numbers with a decimal comma."] if decimal == "comma" else []
-    doubt = ""
+    doubt = table.doubt
     if reading.encoding is None and not encoding.lower().startswith("utf"):
         doubt = f"Read the text as {encoding}; if letters look wrong, set data.encoding."
         notes.append(doubt)
@@ -108,10 +109,7 @@ def _read(
 
 
 class _Padded(io.TextIOBase):
-    """The text with a full row of zeros in front.
-
-    pandas takes the table's width from the first row, which may be short or empty.
-    """
+    """The text behind a full row of zeros, as pandas takes the table's width from the first row."""
 
     def __init__(self, stream: io.TextIOBase, delimiter: str, width: int) -> None:
         self._stream, self._first = stream, delimiter.join("0" * width) + "\n"
@@ -121,9 +119,7 @@ class _Padded(io.TextIOBase):
         return first or self._stream.read(-1 if size is None else size)
 
 
-def _numbers(
-    chunks: Iterator[pd.DataFrame], width: int, label: str
-) -> tuple[np.ndarray, list[int]]:
+def _numbers(chunks: Iterator[Any], width: int, label: str) -> tuple[np.ndarray, list[int]]:
     """The columns that hold plain numbers throughout, and the positions of the others."""
     plain = np.ones(width, dtype=bool)
     blocks: list[tuple[np.ndarray, np.ndarray]] = []
@@ -155,7 +151,7 @@ def _encoding(data: bytes, label: str) -> str:
 def _no_table(label: str) -> UserError:
     return UserError(
         f"{label} is not a table: it is binary, a document or text without regular columns. "
-        "Give a CSV, Excel, Parquet or LIBSVM file; for an unusual CSV, set data.delimiter."
+        "Give CSV, Excel, Parquet, LIBSVM, ARFF or Stata; for an unusual CSV, set data.delimiter."
     )
 
 
@@ -194,9 +190,7 @@ def _is_spaced(lines: list[str], delimiter: str) -> bool:
     return delimiter != "," or all(is_number(c) and c.strip(",") == c for c in with_comma)
 
 
-def _aligned(
-    header: list[str], body: list[list[str]], label: str, top: list[list[str]]
-) -> list[str]:
+def _aligned(header: list[str], body: Grid, label: str, top: Grid) -> list[str]:
     """The names, one for each column. R leaves out the name of its row labels."""
     if header[0] == "#" and len(header) > max(map(len, body)):
         return header[1:]  # NumPy writes its header as a comment
@@ -218,14 +212,11 @@ def _aligned(
 def _decimal(body: list[list[str]], delimiter: str, reading: Reading, label: str) -> str | None:
     """The file's decimal mark, if its top rows or its delimiter tell."""
     cells = list(islice((cell for row in body for cell in row), _SAMPLE_CELLS))
-    values = [readings(cell) for cell in cells]
-    marks = decimal_marks(values)
-    if marks:
+    if marks := decimal_marks(map(readings, cells)):
         return marks.pop() if len(marks) == 1 else None
     if reading.usual_decimal or delimiter == ",":
         return reading.usual_decimal or "point"
-    unsure = [cell for cell, value in zip(cells, values, strict=True) if is_ambiguous(*value)]
-    if unsure and delimiter == ";":
+    if delimiter == ";" and (unsure := [c for c in cells if len({*readings(c)} - {None}) == 2]):
         raise UserError(
             f"In {label}, {quoted(unsure[0])} may have decimals or a thousands separator. "
             "Name the decimal mark: data.decimal=point or data.decimal=comma."

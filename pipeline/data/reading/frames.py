@@ -21,23 +21,18 @@ _NO_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 def assemble(
-    label: str, header: Sequence[Any], numbers: Matrix, cells: dict[int, Cells], lines: np.ndarray
+    label: str, header: Sequence[Any], numbers: Matrix, cells: dict[int, Cells], start: int = 0
 ) -> Table:
     """Name the columns. `cells` go by position, and `numbers` holds all the others in order."""
     given = [cell_text(name) for name in header]
     names = unique([name or f"column{j + 1}" for j, name in enumerate(given)])
     plain = [name for j, name in enumerate(names) if j not in cells]
     repeats = [new for old, new in zip(given, names, strict=True) if old and old != new]
-    return Table(
-        label,
-        names,
-        numbers,
-        {name: j for j, name in enumerate(plain)},
-        {names[j]: column for j, column in cells.items()},
-        lines,
-        unnamed=frozenset(n for n, g in zip(names, given, strict=True) if _NO_NAME.fullmatch(g)),
-        notes=tuple(note("Renamed {columns} whose name was taken: {names}.", repeats)),
-    )
+    numeric = {name: j for j, name in enumerate(plain)}
+    table = Table(label, names, numbers, numeric, {names[j]: c for j, c in cells.items()}, start)
+    unnamed = frozenset(n for n, g in zip(names, given, strict=True) if _NO_NAME.fullmatch(g))
+    notes = tuple(note("Renamed {columns} whose name was taken: {names}.", repeats))
+    return replace(table, unnamed=unnamed, notes=notes)
 
 
 def from_python(data: Any, label: str, names: Sequence[str] | None = None) -> Table:
@@ -47,8 +42,7 @@ def from_python(data: Any, label: str, names: Sequence[str] | None = None) -> Ta
         data = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):
         return from_frame(data, label)
-    if not sparse.issparse(data):
-        data = _array(data, label)
+    data = data if sparse.issparse(data) else _array(data, label)
     if data.ndim != 2:
         raise UserError(
             f"{label} has the shape {data.shape}, not rows × columns. "
@@ -57,83 +51,69 @@ def from_python(data: Any, label: str, names: Sequence[str] | None = None) -> Ta
     rows, width = data.shape
     require_room(label, rows, width, data.nnz if sparse.issparse(data) else None)
     header = names or [f"x{j}" for j in range(width)]
-    if data.dtype.kind not in "biuf":
-        table = from_frame(pd.DataFrame(data, columns=header), label)
+    if sparse.issparse(data):
+        table = assemble(label, header, sparse.csr_array(data, dtype=np.float64, copy=True), {})
+        table.numbers.sum_duplicates()
+    elif data.dtype.kind in "biuf":
+        table = assemble(label, header, np.asarray(data, dtype=np.float64), {})
     else:
-        table = assemble(label, header, _floats(data), {}, np.arange(1, rows + 1))
+        table = from_frame(pd.DataFrame(data, columns=header), label)
     return replace(table, named=names is not None)
 
 
 def from_frame(frame: pd.DataFrame, label: str) -> Table:
     dtypes = frame.dtypes.tolist()
-    plain = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iuf"]
+    # Floats would merge integers beyond 2⁵³, which may be codes.
+    whole = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iu"]
+    long = {j for j in whole if (frame.iloc[:, j].abs() > 2**53).any()}
+    plain = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iuf" and j not in long]
     block = frame if len(plain) == len(dtypes) else frame.iloc[:, plain]
     if any(isinstance(dtypes[j], pd.SparseDtype) for j in plain):
-        numbers = _sparse_block(block)
+        # pandas' own `to_coo` takes neither dense columns nor a fill value other than 0.
+        columns = (column.to_numpy(dtype=np.float64)[:, None] for _, column in block.items())
+        numbers = sparse.hstack([sparse.csc_array(column) for column in columns]).tocsr()
     else:
         require_room(label, *frame.shape)
         numbers = block.to_numpy(dtype=np.float64)
-    cells = {
-        j: column_cells(frame.iloc[:, j], label)
-        for j, t in enumerate(dtypes)
-        if t.kind not in "iuf"
-    }
+    cells = {j: _cells(frame.iloc[:, j], label) for j in sorted({*range(len(dtypes))} - {*plain})}
     header = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]
-    table = assemble(label, header, numbers, cells, np.arange(1, len(frame) + 1))
-    return replace(table, named=not isinstance(frame.columns, pd.RangeIndex))
+    table = assemble(label, header, numbers, cells)
+    # `str` is only pandas' guess for any text, such as `$5` or a date. `string` is a choice.
+    declared = frozenset(table.names[j] for j in cells if dtypes[j].name in ("category", "string"))
+    return replace(table, declared=declared, named=header != list(range(len(header))))
 
 
-def from_vector(y: Any, name: str, rows: int) -> Table:
-    """A target that was given apart from its table."""
-    values = y if isinstance(y, pd.Series) else np.asarray(y, dtype=_own_dtype(y))
+def from_vector(y: Any, name: str, data: Any, rows: int) -> Table:
+    """A target that was given apart from its table `data`. Their rows pair up by position."""
+    values = y if isinstance(y, pd.Series) else _array(y, "y")
     if values.shape not in ((rows,), (rows, 1)):
         raise UserError(
             f"y has the shape {values.shape}, but the table has {rows:,} rows. "
             "Give one value for each row."
         )
+    indexed = all(isinstance(part, pd.Series | pd.DataFrame) for part in (data, y))
+    if indexed and not data.index.equals(y.index) and set(data.index) == set(y.index):
+        raise UserError(
+            "The index of y holds the table's row labels in another order. Pass y.loc[X.index] "
+            "to pair the rows by label, or y.to_numpy() to pair them by position."
+        )
     column = values.array if isinstance(values, pd.Series) else values.ravel()
     return from_frame(pd.DataFrame({name: column}).infer_objects(), "y")
-
-
-def _own_dtype(data: Any) -> Any:
-    """Lists go through objects, or NumPy would turn numbers that stand beside text into text."""
-    return object if isinstance(data, list | tuple) else None
 
 
 def _array(data: Any, label: str) -> np.ndarray:
     if np.ma.isMaskedArray(data):
         return np.ma.filled(data.astype(np.float64), np.nan)
-    array = np.asarray(data, dtype=_own_dtype(data))
+    # Lists go through objects, or NumPy would turn numbers that stand beside text into text.
+    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.dtype.kind == "c":
         raise UserError(f"{label} holds complex numbers. Give their parts as separate columns.")
     return array
 
 
-def _floats(matrix: Any) -> Matrix:
-    if not sparse.issparse(matrix):
-        return np.asarray(matrix, dtype=np.float64)
-    result = sparse.csr_array(matrix, dtype=np.float64, copy=True)
-    result.sum_duplicates()
-    return result
-
-
-def _sparse_block(block: pd.DataFrame) -> Matrix:
-    """pandas' own `to_coo` takes neither dense columns nor a fill value other than 0."""
-    rows, values = [], []
-    for _, column in block.items():
-        dense = column.to_numpy(dtype=np.float64)
-        rows.append(np.flatnonzero(dense))
-        values.append(dense[rows[-1]])
-    starts = np.cumsum([0, *map(len, rows)])
-    parts = (np.concatenate(values), np.concatenate(rows), starts)
-    return sparse.csc_array(parts, shape=block.shape).tocsr()
-
-
-def column_cells(column: pd.Series, label: str) -> Cells:
-    if column.dtype.kind == "m":
-        column = column / pd.Timedelta(days=1)
+def _cells(column: pd.Series, label: str) -> Cells:
     try:
-        return Cells.of(column)
+        return Cells.of(column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column)
     except (TypeError, NotImplementedError):
         raise UserError(
             f"Column {quoted(column.name)} of {label} holds lists or records. "

@@ -9,18 +9,13 @@ import numpy as np
 
 from pipeline.data.reading.dates import is_date, is_time
 from pipeline.data.reading.frames import assemble
-from pipeline.data.reading.spelling import (
-    PLACEHOLDERS,
-    cell_text,
-    is_number,
-    match_key,
-    missing_marks,
-)
+from pipeline.data.reading.spelling import NO_VALUE, cell_text, is_number, match_key
 from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count
 from pipeline.errors import UserError
 
+Grid = Sequence[Sequence[Any]]  # rows of cells
 TOP_ROWS = 200  # how many rows decide the layout
 _JUDGED_COLUMNS = 200
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -33,13 +28,10 @@ class Layout:
     skipped: int  # rows above the table that hold something
 
 
-def find_layout(
-    top: Sequence[Sequence[Any]], label: str, reading: Reading, expected: Sequence[str]
-) -> Layout:
+def find_layout(top: Grid, label: str, reading: Reading, expected: Sequence[str]) -> Layout:
     """Find the header among the top rows. `expected` are names that it is likely to hold."""
-    filled = {
-        i: n for i, row in enumerate(top) if (n := sum(bool(str(cell).strip()) for cell in row))
-    }
+    counts = (sum(bool(str(cell).strip()) for cell in row) for row in top)
+    filled = {i: n for i, n in enumerate(counts) if n}
     if not filled:
         raise UserError(f"{label} is empty. Give a table with a row for each observation.")
     if reading.header and reading.header is not True:
@@ -56,14 +48,10 @@ def find_layout(
 
 
 def _first_row(
-    top: Sequence[Sequence[Any]],
-    filled: dict[int, int],
-    label: str,
-    reading: Reading,
-    expected: Sequence[str],
+    top: Grid, filled: dict[int, int], label: str, reading: Reading, expected: Sequence[str]
 ) -> tuple[int, bool]:
     """The table's first row, and whether it is a header."""
-    marks = missing_marks(reading.missing) | PLACEHOLDERS
+    marks = NO_VALUE | set(map(match_key, reading.missing))
     kinds = {i: [_kind(cell, marks) for cell in top[i][:_JUDGED_COLUMNS]] for i in filled}
     usual = float(np.median(list(filled.values())[len(filled) // 2 :]))
     wide = [i for i, n in filled.items() if n > usual / 2]
@@ -76,16 +64,16 @@ def _first_row(
 
     data = next((i for i in wide if "word" not in among_numbers(i)), wide[-1] + 1)
     above = [i for i in filled if i < data and "word" in among_numbers(i)]
-    # A title has few cells, and a row of units or group names no more than the header has.
-    fullest = max(
-        above, key=lambda i: len({cell_text(cell) for cell in top[i]} - {""}), default=None
-    )
+    # The header has the most different cells: a title has few, and units or groups repeat.
+    fullest = max(above, key=lambda i: len(set(map(cell_text, top[i])) - {""}), default=None)
     holding = [i for i in wide if i <= data and _holds(top[i], expected)]
     if reading.header is not None and not reading.header:
         return (fullest if fullest in wide and fullest is not None else wide[0]), False
     if holding:
         return max(holding, key=filled.__getitem__), True
-    if fullest is not None and (fullest in wide or _names_all_but_index(top[fullest], usual)):
+    # Above an unnamed index and one column, the header has a single name, as a title has.
+    lone = [i for i in above if usual == len(top[i]) == 2 and not cell_text(top[i][0])]
+    if fullest is not None and fullest in wide + lone:
         first = min(i for i in [*wide, fullest] if filled[i] >= filled[fullest])
         kinds_there = among_numbers(first)
         plain = kinds_there.count("value") <= kinds_there.count("word")
@@ -107,19 +95,15 @@ def _first_row(
 
 
 def _holds(row: Sequence[Any], expected: Sequence[str]) -> bool:
-    """Whether a row has the expected names. One that is a number could be there by chance."""
+    """Whether a row has an expected name. Numbers occur by chance, so only one may be absent."""
     found = set(map(match_key, expected)) & set(map(match_key, row))
-    return len(found) == len(expected) > 1 or not all(map(is_number, found))
+    return len(found) >= max(len(expected) - 1, 2) or not all(map(is_number, found))
 
 
 def _kind(cell: Any, marks: frozenset[str]) -> str:
     if match_key(cell) in marks:
         return "missing"
     return "value" if is_number(cell) or is_date(cell) or is_time(cell) else "word"
-
-
-def _names_all_but_index(row: Sequence[Any], usual: float) -> bool:
-    return usual == 2 and len(row) == 2 and not cell_text(row[0])
 
 
 def _counts_up(row: Sequence[Any]) -> bool:
@@ -131,31 +115,26 @@ def _counts_up(row: Sequence[Any]) -> bool:
     return rising and (values[0] == 0 or 1900 <= values[0] <= 2100)
 
 
-def laid_out(
-    label: str, layout: Layout, numbers: np.ndarray, cells: dict[int, Cells], lines: np.ndarray
-) -> Table:
-    """The table below the header, without empty rows and columns, closing totals or remarks."""
+def laid_out(label: str, layout: Layout, numbers: np.ndarray, cells: dict[int, Cells]) -> Table:
+    """The table below the header. Empty rows, closing totals and remarks stay in it, set aside."""
     width = numbers.shape[1] + len(cells)
     header = [*(layout.header or []), *[""] * width][:width]
     cells = {j: c.keep([bool(cell_text(value)) for value in c.values]) for j, c in cells.items()}
     gaps = np.isnan(numbers)
-    words = sum((column.codes >= 0 for column in cells.values()), np.zeros(len(lines), dtype=int))
+    words = sum((column.codes >= 0 for column in cells.values()), np.zeros(len(numbers), dtype=int))
     filled = words + numbers.shape[1] - np.count_nonzero(gaps, axis=1)
     rows = np.flatnonzero(filled)
-    if not len(rows):
-        raise UserError(f"{label} has a header but no rows of data. Add the rows below it.")
-    notes = []
-    if layout.skipped:
-        notes.append(f"Skipped {count(layout.skipped, 'row')} above the table.")
+    notes = [f"Skipped {count(layout.skipped, 'row')} above the table."] if layout.skipped else []
+    doubt = "".join(notes) if layout.header is None else ""  # then they may have been data
     if layout.header is None:
         notes.append("The table has no header, so its columns are named column1, column2, ….")
-    if len(rows) < len(lines):
-        notes.append(f"Left out {count(len(lines) - len(rows), 'empty row')}.")
+    if len(rows) < len(numbers):
+        notes.append(f"Left out {count(len(numbers) - len(rows), 'empty row')}.")
     if remarks := _remarks(cells, rows, filled):
         notes.append(f"Skipped {count(remarks, 'row')} of remarks below the table.")
         rows = rows[:-remarks]
-    if len(rows) > 2 and _is_total(cells, rows):
-        notes.append(f"Left out row {lines[rows[-1]]}, which holds totals.")
+    if len(rows) > 2 and _is_total(cells, rows[-1]):
+        notes.append(f"Left out row {layout.start + rows[-1] + 1}, which holds totals.")
         rows = rows[:-1]
 
     plain = [j for j in range(width) if j not in cells]
@@ -167,18 +146,19 @@ def laid_out(
         kept = list(range(kept[0], kept[-1] + 1))
     if len(kept) < width:
         notes.append(f"Left out {count(width - len(kept), 'empty column')}.")
-    if len(kept) < width or len(rows) < len(lines):
-        numbers = numbers[np.ix_(rows, np.flatnonzero(np.isin(plain, kept)))]
-        cells = {new: cells[j].take(rows) for new, j in enumerate(kept) if j in cells}
-    table = assemble(label, [header[j] for j in kept], numbers, cells, lines[rows])
+        numbers = numbers[:, np.isin(plain, kept)]
+        cells = {new: cells[j] for new, j in enumerate(kept) if j in cells}
+    table = assemble(label, [header[j] for j in kept], numbers, cells, layout.start)
     if layout.header is None:
         table = replace(table, named=False, unnamed=frozenset())
-    return replace(table, notes=(*notes, *table.notes))
+    aside = np.delete(np.arange(len(numbers)), rows).tolist()
+    places = np.intersect1d(plain, kept).tolist()
+    return replace(table, aside=aside, places=places, doubt=doubt, notes=(*notes, *table.notes))
 
 
 def _remarks(cells: dict[int, Cells], rows: np.ndarray, filled: np.ndarray) -> int:
     """How many rows at the end hold just a phrase in the first column, such as a source."""
-    if 0 not in cells or np.median(filled[rows]) < 2:
+    if 0 not in cells or not len(rows) or np.median(filled[rows]) < 2:
         return 0
     for found, row in enumerate(rows[::-1]):
         code = cells[0].codes[row]
@@ -188,10 +168,7 @@ def _remarks(cells: dict[int, Cells], rows: np.ndarray, filled: np.ndarray) -> i
     return 0
 
 
-def _is_total(cells: dict[int, Cells], rows: np.ndarray) -> bool:
-    """Whether the last row has a label such as `Total` that no other row has."""
-    for column in cells.values():
-        code = column.codes[rows[-1]]
-        if code >= 0 and _TOTAL.fullmatch(cell_text(column.values[code])):
-            return bool(column.counts()[code] == 1)
-    return False
+def _is_total(cells: dict[int, Cells], row: int) -> bool:
+    """Whether a row has a label such as `Total` that no other row has."""
+    own = [c for c in cells.values() if c.codes[row] >= 0 and c.counts()[c.codes[row]] == 1]
+    return any(_TOTAL.fullmatch(cell_text(column.values[column.codes[row]])) for column in own)

@@ -1,8 +1,7 @@
 """Any file or Python object as a table. A file's content tells its format, not its name."""
 
-import lzma
 import os
-import zlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,16 @@ from pipeline.data.reading.frames import from_python
 from pipeline.data.reading.libsvm import is_libsvm, read_libsvm
 from pipeline.data.reading.streams import read_head
 from pipeline.data.reading.table import Table
+from pipeline.data.reading.typed_files import read_arff, read_parquet, read_stata
 from pipeline.data.spec import Reading
 from pipeline.errors import UserError, nearest
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TYPED_FORMATS = {
+    "Parquet": (rb"(?s)PAR1.*\0", read_parquet),
+    "ARFF": (rb"(?i)(\xef\xbb\xbf)?(\s*%.*)*+\s*@relation\s", read_arff),
+    "Stata": (rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01", read_stata),
+}
 
 
 def existing_file(path: str | os.PathLike[str]) -> Path:
@@ -36,26 +41,28 @@ def existing_file(path: str | os.PathLike[str]) -> Path:
 def read(source: Any, reading: Reading, expected: Sequence[str] = ()) -> Table:
     """Read a path, a DataFrame or a matrix. `expected` names help to find the sheet and header."""
     if not isinstance(source, str | os.PathLike):
-        return from_python(source, "the table").blanked(reading.missing)
-    path = existing_file(source)
+        return from_python(source, "the table")
+    path, form = existing_file(source), "a table"
+    advice = "Check that it is complete and that you may read it."
     try:
-        return _read_file(path, reading, expected).blanked(reading.missing)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise UserError(
-            f"Cannot read {path}: {error}. Check that it is complete and that you may read it."
-        ) from error
+        head = read_head(path)
+        for name, (signature, reader) in _TYPED_FORMATS.items():
+            if re.match(signature, head.data):
+                form = name
+                return reader(path)
+        if head.data.startswith(_WORKBOOK):
+            from pipeline.data.reading.excel import read_excel
 
-
-def _read_file(path: Path, reading: Reading, expected: Sequence[str]) -> Table:
-    head = read_head(path)
-    if head.data.startswith(b"PAR1") and (path.suffix == ".parquet" or b"\0" in head.data):
-        from pipeline.data.reading.parquet import read_parquet
-
-        return read_parquet(path)
-    if head.data.startswith(_WORKBOOK):
-        from pipeline.data.reading.excel import read_excel
-
-        return read_excel(path, reading, expected)
-    if reading.delimiter is None and is_libsvm(head):
-        return read_libsvm(path, head)
-    return read_delimited(path, head, reading, expected)
+            form, advice = "a workbook", "Unpack a ZIP archive; save a workbook without a password."
+            return read_excel(path, reading, expected)
+        if reading.delimiter is None and is_libsvm(head):
+            form, advice = "LIBSVM", "Give a label, then index:value pairs with rising indices."
+            return read_libsvm(path, head)
+        advice = "Check that it is complete and its quotes are closed, or set data.delimiter."
+        return read_delimited(path, head, reading, expected)
+    except UserError:
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        if isinstance(error, UnicodeError):
+            advice = "Name its encoding, as in data.encoding=cp1251 or gbk, or save it as UTF-8."
+        raise UserError(f"Cannot read {path} as {form}: {str(error).strip()}. {advice}") from error

@@ -10,8 +10,8 @@ MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n"}
     | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-# Among labels these may be meant as they stand. Among numbers or dates they cannot be.
-PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", ".", "..", "...", "none", "missing"})
+# A dash or `none` may be a label, but among numbers or dates it can only mark a gap.
+NO_VALUE = MISSING | {"-", "--", "---", "–", "—", ".", "..", "...", "none", "missing"}
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 # Typographic signs, and the full-width forms of ASCII.
@@ -45,13 +45,15 @@ def cell_text(cell: Any) -> str:
 
 
 def match_key(cell: Any) -> str:
-    """What all spellings of a label share. `07` and `7.0` agree, as readers turn both into 7."""
+    """A cell without its case, and a number by its value: `07` and `7.0` both give `7`."""
     text = cell_text(cell)
     return cell_text(float(text)) if _PLAIN.fullmatch(text) else text.casefold()
 
 
-def missing_marks(extra: Iterable[str]) -> frozenset[str]:
-    return MISSING | {match_key(mark) for mark in extra}
+def are_padded_codes(cells: Iterable[Any]) -> bool:
+    """Whether all cells are digits and some have a leading zero, which no quantity needs."""
+    texts = [text for text in map(cell_text, cells) if text.casefold() not in NO_VALUE]
+    return all(map(str.isdecimal, texts)) and any(text[0] == "0" != text for text in texts)
 
 
 def readings(cell: Any) -> tuple[float | None, float | None]:
@@ -85,12 +87,4 @@ def is_number(cell: Any) -> bool:
 
 def decimal_marks(values: Iterable[tuple[float | None, float | None]]) -> set[str]:
     """The decimal marks that some cell proves, by having no reading with the other."""
-    return {
-        "point" if comma is None else "comma"
-        for point, comma in values
-        if (point is None) != (comma is None)
-    }
-
-
-def is_ambiguous(point: float | None, comma: float | None) -> bool:
-    return point is not None and comma is not None and point != comma
+    return {"point" if c is None else "comma" for p, c in values if (p is None) != (c is None)}

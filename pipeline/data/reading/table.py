@@ -1,6 +1,7 @@
 """A table as it was read, before any column is interpreted."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Matrix
-from pipeline.data.reading.spelling import cell_text, match_key, missing_marks, readings
+from pipeline.data.reading.spelling import MISSING, match_key, readings
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError, nearest
 
@@ -38,7 +39,7 @@ class Cells:
         return type(self)([self.values[i] for i in kept], renumbered[self.codes])
 
     def without(self, marks: frozenset[str]) -> Self:
-        # Most cells are longer than any mark, which is far quicker to see than their key.
+        # Computing a key is slow, so cells that are longer than every mark skip it.
         longest = max(map(len, marks)) + 1
         wanted = [len(str(v).strip()) > longest or match_key(v) not in marks for v in self.values]
         return self if all(wanted) else self.keep(wanted)
@@ -60,24 +61,28 @@ class Table:
     numbers: Matrix  # float64; may be the user's own array, so it is never written to
     numeric: dict[str, int]  # name → column of `numbers`
     cells: dict[str, Cells]
-    lines: np.ndarray  # each row's number in the file, from 1
+    start: int  # how many of the file's rows stand above the first one here
     named: bool = True  # False if the names were made up from positions
     unnamed: frozenset[str] = frozenset()  # columns whose header cell was empty
     decimal: str | None = None
-    libsvm: bool = False  # there, a column that is never mentioned is all zeros
-    doubt: str = ""  # why a name may have been misread
+    libsvm: bool = False
+    declared: frozenset[str] = frozenset()  # columns whose type says that they hold labels
+    aside: Sequence[int] = ()  # rows that are no observations: empty ones, remarks and totals
+    blank_lines: Sequence[int] = ()  # those of them that are not rows at all
+    places: Sequence[int] = ()  # column of `numbers` → its position in the file
+    reread: Callable[[list[int]], dict[int, Cells]] | None = None  # positions → cells as typed
+    doubt: str = ""  # a guess of the reader's that a key can overrule
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return int(self.numbers.shape[0])
 
     def __contains__(self, name: str) -> bool:
         return name in self.numeric or name in self.cells
 
     def number_column(self, name: str) -> np.ndarray:
-        if isinstance(self.numbers, np.ndarray):
-            return self.numbers[:, self.numeric[name]]
-        return self.numbers[:, [self.numeric[name]]].toarray().ravel()
+        j, dense = self.numeric[name], isinstance(self.numbers, np.ndarray)
+        return self.numbers[:, j] if dense else self.numbers[:, [j]].toarray().ravel()
 
     def column(self, name: str, rows: np.ndarray) -> Cells:
         if name in self.cells:
@@ -85,14 +90,11 @@ class Table:
         return Cells.of(self.number_column(name)[rows])
 
     def place(self, name: str, row: int) -> str:
-        return f"Column {quoted(name)}, row {self.lines[row]} of {self.label}"
+        return f"Column {quoted(name)}, row {self.start + row + 1} of {self.label}"
 
     def match(self, name: str) -> str | None:
         """The column with this name, or the only one that differs just in case or spacing."""
-        if name in self:
-            return name
-        alike = self._by_key.get(match_key(name), [])
-        return alike[0] if len(alike) == 1 else None
+        return name if name in self else self._by_key.get(match_key(name))
 
     def find(self, name: str, key: str) -> str:
         """The column that a `data.*` key means: by name, else by position from 1 or from −1."""
@@ -115,18 +117,29 @@ class Table:
 
     def renamed(self, names: Sequence[str]) -> Self:
         new = dict(zip(self.names, names, strict=True))
-        return replace(
-            self,
-            names=tuple(names),
-            numeric={new[name]: j for name, j in self.numeric.items()},
-            cells={new[name]: cells for name, cells in self.cells.items()},
-        )
+        numeric = {new[name]: j for name, j in self.numeric.items()}
+        cells = {new[name]: column for name, column in self.cells.items()}
+        return replace(self, names=tuple(names), numeric=numeric, cells=cells)
 
-    def blanked(self, extra: Sequence[str]) -> Self:
-        """The table with the usual marks of a missing value, and these, made missing."""
-        marks = missing_marks(extra)
-        codes = [code for mark in extra if (code := _as_number(mark)) is not None]
-        cells = {name: column.without(marks) for name, column in self.cells.items()}
+    def as_typed(self, names: Collection[str]) -> Self:
+        """The table with these columns in the file's own spelling, where `1.10` is not `1.1`."""
+        if self.reread is None:
+            return self
+        parsed = {name: self.places[self.numeric[name]] for name in names if name in self.numeric}
+        typed = self.reread(list(parsed.values()))
+        cells = self.cells | {name: typed[place] for name, place in parsed.items()}
+        numeric = {name: j for name, j in self.numeric.items() if name not in parsed}
+        return replace(self, numeric=numeric, cells=cells)
+
+    def blanked(self, extra: Sequence[str], labels: Collection[str] = ()) -> Self:
+        """Make the `extra` marks missing, and the usual ones in all columns but `labels`."""
+        marks = frozenset({"", *map(match_key, extra)})
+        values = (comma if point is None else point for point, comma in map(readings, extra))
+        codes = [value for value in values if value is not None]
+        cells = {
+            name: column.without(marks if name in labels else marks | MISSING)
+            for name, column in self.cells.items()
+        }
         if not codes:
             return replace(self, cells=cells)
         for name, column in cells.items():
@@ -139,11 +152,9 @@ class Table:
         return replace(self, numbers=numbers, cells=cells)
 
     @cached_property
-    def _by_key(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for name in self.names:
-            groups.setdefault(match_key(name), []).append(name)
-        return groups
+    def _by_key(self) -> dict[str, str]:
+        times = Counter(map(match_key, self.names))
+        return {key: name for name in self.names if times[key := match_key(name)] == 1}
 
 
 def unique(names: Sequence[str], reserved: Sequence[str] = ()) -> tuple[str, ...]:
@@ -151,20 +162,14 @@ def unique(names: Sequence[str], reserved: Sequence[str] = ()) -> tuple[str, ...
     taken = {*names, *reserved}
     if len(taken) == len(names) + len(reserved):
         return tuple(names)
-    seen = dict.fromkeys(reserved, 1)
+    copies = dict.fromkeys(reserved, 1)
     result = []
     for name in names:
         new = name
-        if name in seen:
-            while new in taken:
-                seen[name] += 1
-                new = f"{name} ({seen[name]})"
-            taken.add(new)
-        seen.setdefault(name, 1)
+        while name in copies and new in taken:
+            copies[name] += 1
+            new = f"{name} ({copies[name]})"
+        taken.add(new)
+        copies.setdefault(name, 1)
         result.append(new)
     return tuple(result)
-
-
-def _as_number(mark: str) -> float | None:
-    point, comma = readings(cell_text(mark))
-    return comma if point is None else point
