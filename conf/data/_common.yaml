@@ -1,5 +1,5 @@
 # The keys that every data set shares. docs/data.md explains them.
-path: null # your table, read in place of the built-in: CSV, Excel, Parquet or LIBSVM
+path: null # your table, read in place of the built-in: CSV, Excel, Parquet, LIBSVM, ARFF or Stata
 target: null # the column to predict: its name, or its position from 1
 drop: [] # columns to leave out
 text: [] # columns whose values are labels, even if they look like numbers, dates or NA

@@ -1,6 +1,8 @@
 """A saved model gives a row for each row, and says what it could not match."""
 
 import json
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -70,6 +72,21 @@ def test_each_column_counts_what_it_could_not_match(loaded, write):
 def test_every_row_gets_a_prediction_and_an_empty_line_is_no_row(loaded, write, text, expected):
     found, lines = predicted(saved(loaded(TRAIN), [10, 20, 1]), write(text, "new.csv"))
     assert found == expected and lines
+
+
+def test_the_command_keeps_its_warnings_out_of_the_csv(write, tmp_path):
+    def etasweep(*words):
+        script = "import sys; from pipeline.cli import main; sys.exit(main())"
+        command = [sys.executable, "-c", script, *words, f"output_dir={tmp_path / 'outputs'}"]
+        return subprocess.run(command, capture_output=True, text=True, check=True)
+
+    train = write("city,y\n" + "Lyon,10\nOslo,20\n" * 20)
+    etasweep("run", f"data.path={train}", "data.target=y", "tracking=none", "report=false")
+    done = etasweep("predict", write("city\nRome\nOslo\n", "new.csv"))
+    header, _, oslo = done.stdout.splitlines()
+    assert header == "prediction" and float(oslo) == pytest.approx(20, abs=0.01)
+    (line,) = done.stderr.splitlines()
+    assert "'city'" in line and "'Rome'" in line and "1 row" in line
 
 
 def test_in_a_single_column_an_empty_line_is_a_missing_cell(loaded, write):

@@ -44,10 +44,7 @@ _Decisions = defaultdict[str, dict[str, str]]  # kind of note → column → det
 def learn_columns(
     table: Table, names: Sequence[str], kinds: Mapping[str, str], rows: np.ndarray, reading: Reading
 ) -> tuple[tuple[Column, ...], list[str]]:
-    """The columns to use among `names`, and a note for each kind of decision.
-
-    `kinds` holds `text` or `number` for the columns that `data.text` and `data.numbers` name.
-    """
+    """The columns to use among `names`, and notes. `kinds` holds those that the user stated."""
     decided: _Decisions = defaultdict(dict)
     first = sparse.csr_array(table.numbers[rows[:1]])
     gaps = set(first.indices[np.isnan(first.data)].tolist())  # only these columns can be empty

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow.compute import match_substring_regex  # many times faster than `re`
 
 from pipeline.data.limits import require_room
 from pipeline.data.reading.layout import TOP_ROWS, Grid, find_layout, laid_out
@@ -88,10 +89,10 @@ def read_delimited(path: Path, head: Head, reading: Reading, expected: Sequence[
     # pandas drops the zeros of `007`. If the text has any, whole numbers are read again as typed.
     fractional = (np.modf(table.numbers[:TOP_ROWS])[0] > 0).any(axis=0)
     whole = [name for name, j in table.numeric.items() if not fractional[j]]
-    padded = re.compile(rf"""0(?<![^\s"'{re.escape(delimiter)}]0)\d++(?![-/.:])""")
+    padded = rf"""(?:^|[\s"'\x{{{ord(delimiter):x}}}])0\d+(?:$|[^-/.:\d])"""
     with opened() as stream:
         blocks = iter(lambda: stream.read(1 << 20) + stream.readline(), "")
-        if whole and any(map(padded.search, blocks)):
+        if whole and any(match_substring_regex(block, padded).as_py() for block in blocks):
             spelt = table.as_typed(whole).cells
             table = table.as_typed([name for name in whole if are_padded_codes(spelt[name].values)])
     if table.aside and width > 1:

@@ -65,7 +65,7 @@ def from_frame(frame: pd.DataFrame, label: str) -> Table:
     dtypes = frame.dtypes.tolist()
     # Floats would merge integers beyond 2⁵³, which may be codes.
     whole = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iu"]
-    long = {j for j in whole if (frame.iloc[:, j].abs() > 2**53).any()}
+    long = set(np.compress((frame.iloc[:, whole].abs() > 2**53).any().to_numpy(bool), whole))
     plain = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iuf" and j not in long]
     block = frame if len(plain) == len(dtypes) else frame.iloc[:, plain]
     if any(isinstance(dtypes[j], pd.SparseDtype) for j in plain):
