@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,7 +97,10 @@ def predict_(options: argparse.Namespace, terminal: Terminal) -> int:
     out = Path(options.out).expanduser() if options.out else None
     if out and out.exists() and table.exists() and out.samefile(table):
         raise UserError(f"--out {options.out} would overwrite the input. Name another file.")
-    predictions = predict(names[0] if len(names) > 1 else None, changes, table, options.winner)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        predictions = predict(names[0] if len(names) > 1 else None, changes, table, options.winner)
+    for warning in caught:
+        terminal.warn(str(warning.message))
     if out:
         with writing(out):
             out.parent.mkdir(parents=True, exist_ok=True)

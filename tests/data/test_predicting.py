@@ -80,7 +80,7 @@ def test_the_command_keeps_its_warnings_out_of_the_csv(write, tmp_path):
         command = [sys.executable, "-c", script, *words, f"output_dir={tmp_path / 'outputs'}"]
         return subprocess.run(command, capture_output=True, text=True, check=True)
 
-    train = write("city,y\n" + "Lyon,10\nOslo,20\n" * 20)
+    train = write("city,y\n" + "Lyon,10\nOslo,20\nBonn,40\n" * 20)
     etasweep("run", f"data.path={train}", "data.target=y", "tracking=none", "report=false")
     done = etasweep("predict", write("city\nRome\nOslo\n", "new.csv"))
     header, _, oslo = done.stdout.splitlines()
