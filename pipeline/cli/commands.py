@@ -121,7 +121,7 @@ def ui_(options: argparse.Namespace, terminal: Terminal) -> int:
 
     folder = locate(next(iter(names), None), changes)
     home = catalog.home_of(folder, catalog.output_dir(changes))
-    serve(home, folder, options.port, terminal.say)
+    serve(home, folder, options.port, terminal.say, changes.get("tracking.uri"))
     return 0
 
 

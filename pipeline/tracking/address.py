@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from pipeline.errors import UserError
+from pipeline.tracking.worker import SchemaError
 
 DATABASE = "mlflow.db"
 HIDDEN = "***"
@@ -24,11 +25,11 @@ _UNCLEAR = (
 @dataclass(frozen=True)
 class Address:
     shown: str
-    """With `***` for the credentials. Parsing it gives the same place."""
+    """The URI with `***` for its credentials, which may be printed and stored."""
     place: str
-    """Without a login. Two addresses of one store have the same."""
+    """The URI without any login, by which two addresses are seen to name one store."""
     uri: str = field(repr=False)
-    """For the client alone, like the fields below."""
+    """The whole URI. It and the fields below are for MLflow's client alone."""
     user: str = field(default="", repr=False)
     password: str = field(default="", repr=False)
     query: str = field(default="", repr=False)
@@ -50,6 +51,11 @@ class Address:
         return {"" if self.is_sql else self.user, self.password, self.query, *values} - {""}
 
     @property
+    def lacks_credentials(self) -> bool:
+        """True of an address that was read back from a file."""
+        return HIDDEN in self.shown and not self.secrets
+
+    @property
     def file(self) -> Path | None:
         """The database, if this is SQLite's address of one."""
         scheme, _, path = self.place.partition("?")[0].partition(":///")
@@ -62,7 +68,7 @@ def find(uri: Address | str | None, output_dir: Path) -> Address | None:
     """The store that `uri` or else the environment names. None for the output folder's own."""
     address = uri if isinstance(uri, Address) else parse(str(uri)) if uri else None
     # A stored address has lost its credentials, which the environment may still hold.
-    lost = address is None or (HIDDEN in address.shown and not address.secrets)
+    lost = address is None or address.lacks_credentials
     named = os.environ.get("MLFLOW_TRACKING_URI")
     if lost and named and (address is None or parse(named).place == address.place):
         address = parse(named)
@@ -137,9 +143,12 @@ def conceal(word: str) -> str:
 def explain(error: Exception, address: Address | None) -> str:
     """One short line on a failure. A driver's or a server's own words may quote the credentials."""
     text = str(error)
-    if address and address.secrets:
+    if address and address.secrets and not isinstance(error, SchemaError):
         basic = b64encode(f"{address.user}:{address.password}".encode()).decode()
         spellings = {s for x in address.secrets for s in (x, quote(x, safe=""), repr(x)[1:-1])}
         for secret in sorted({basic, *spellings}, key=len, reverse=True):
             text = text.replace(secret, HIDDEN)
-    return textwrap.shorten(text, 300, placeholder=" …").rstrip(".") or type(error).__name__
+    text = textwrap.shorten(text, 300, placeholder=" …").rstrip(".") or type(error).__name__
+    if address and address.lacks_credentials and not isinstance(error, SchemaError):
+        return f"{text}. Credentials are never stored: give the whole tracking.uri again"
+    return text

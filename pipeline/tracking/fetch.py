@@ -1,6 +1,7 @@
 """A sweep's record, back from its parent run."""
 
 import sqlite3
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def fetch(run_id: str, output_dir: Path, address: Address | None, into: Path) ->
     if address is None and not database.exists(output_dir):
         raise unknown
     try:
-        with closing(connect(output_dir, address)) as store:
+        with closing(connect(output_dir, address, warnings.warn)) as store:
             run = store.get(run_id)
             if run is None:
                 raise unknown
@@ -36,8 +37,8 @@ def fetch(run_id: str, output_dir: Path, address: Address | None, into: Path) ->
             store.download(run.tags[PARENT_TAG] if role == "trial" else run.id, into.absolute())
     except (TrackingError, sqlite3.Error) as error:
         raise UserError(
-            f"Cannot read run {run_id} from {where}: {explain(error, address)}. Check that the "
-            "store is reachable, or give the sweep's folder."
+            f"Cannot read run {run_id} from {where}: {explain(error, address)}. "
+            "The sweep's folder can be given instead."
         ) from None
     if not (into / "summary.json").exists():
         raise UserError(

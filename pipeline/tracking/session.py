@@ -11,7 +11,7 @@ from pipeline.results.files import Json, write_json
 from pipeline.results.record import Record, Tables
 from pipeline.tracking import parent
 from pipeline.tracking.pyfunc import write_model
-from pipeline.tracking.receipt import RECEIPT
+from pipeline.tracking.receipt import RECEIPT, Receipt
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
     PARENT_TAG,
@@ -31,7 +31,7 @@ WINNER_COLOUR = "#009E73"
 class Session:
     """Finds the sweep's parent run, or creates it.
 
-    `known_id` is where it was last seen. Once `stopped()`, long steps end early.
+    `known_id` is its id in an earlier attempt. Once `stopped()`, long steps end early.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class Session:
         else:
             self.experiment_id = _active_experiment(store, experiment)
             found = self._find_parent(manifest["id"])
-        # A finished sweep stays finished, whatever becomes of this session.
+        # A parent run that has finished is never reopened or marked as failed.
         self._ended = found.end if found and found.status == "FINISHED" else None
         opening = replace(
             parent.opening(manifest, self._translator), id=found.id if found else None
@@ -60,8 +60,7 @@ class Session:
         self.run_id = found.id if found and self._ended else self._write(opening)
         self._trials: dict[int, str] = {}
         self._whole: set[int] = set()
-        if found:
-            self._read_trials()
+        self._read_trials()
 
     @property
     def route(self) -> str:
@@ -81,7 +80,7 @@ class Session:
             self._trials.update(zip(trials, ids, strict=True))
             self._whole.update(trials)
 
-    def conclude(self, record: Record, receipt: Json) -> bool:
+    def conclude(self, record: Record, receipt: Receipt) -> bool:
         """The missing trials, the view, the files and the verdict. False if it was stopped."""
         self.log(record)
         if self._stopped():
@@ -128,9 +127,15 @@ class Session:
         return self._only([run for run in runs if run.active])
 
     def _read_trials(self) -> None:
-        """A trial that the user has deleted counts as logged, and is left alone."""
+        """A trial that the user deleted counts as logged, unless its parent was deleted too."""
         by_trial: dict[int, list[Stored]] = {}
-        for run in self._store.find(self.experiment_id, {"role": "trial", PARENT_TAG: self.run_id}):
+        tags = {"role": "trial", "sweep_id": self._manifest["id"]}
+        found = self._store.find(self.experiment_id, tags)
+        orphans = [r.id for r in found if r.active and r.tags.get(PARENT_TAG) != self.run_id]
+        if orphans:
+            adopted = [Run(id=orphan, tags={PARENT_TAG: self.run_id}) for orphan in orphans]
+            self._store.write(self.experiment_id, adopted)
+        for run in (r for r in found if r.active or r.tags.get(PARENT_TAG) == self.run_id):
             by_trial.setdefault(int(run.tags["trial"]), []).append(run)
         self._trials, self._whole = {}, set()
         for trial, runs in by_trial.items():
@@ -141,23 +146,23 @@ class Session:
                 self._whole.add(trial)
 
     def _only(self, runs: Iterable[Stored]) -> Stored | None:
-        """A request that timed out and was sent again may have created its run twice."""
+        """The most complete of these twins, which a request that was sent twice leaves behind."""
         ranked = sorted(runs, key=lambda run: (run.status != "FINISHED", run.end is None))
         for twin in ranked[1:]:
             if twin.status == "RUNNING":
                 self._store.discard(twin.id)
         return ranked[0] if ranked else None
 
-    def _upload(self, record: Record, receipt: Json) -> None:
+    def _upload(self, record: Record, receipt: Receipt) -> None:
         with tempfile.TemporaryDirectory() as name:
             staged = Path(name)
-            write_json(staged / RECEIPT, receipt)
+            write_json(staged / RECEIPT, dict(receipt))
             for winner in record.summary["winners"]:
                 if winner["model"]:
                     source = record.folder / winner["model"]
                     write_model(source, staged / source.stem, self.run_id)
             files = _files(record.folder) | _files(staged)
-            # As in the folder, the summary comes last and marks the record as whole.
+            # `fetch` takes a summary to mean that all files are there, so it goes last.
             files["summary.json"] = files.pop("summary.json")
             for artifact, file in files.items():
                 if not self._stopped():
@@ -165,7 +170,7 @@ class Session:
 
 
 def _active_experiment(store: Store, name: str) -> str:
-    """A deleted experiment keeps its name, and restoring it would bring its runs back."""
+    """NAME, or NAME-2 and so on if it was deleted: restoring it would bring its runs back."""
     name = valid_text(name, NAME_LIMIT)
     experiments = (store.experiment(name if n == 1 else f"{name}-{n}") for n in count(1))
     return next(experiment.id for experiment in experiments if experiment.active)

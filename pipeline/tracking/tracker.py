@@ -12,8 +12,8 @@ from typing import Self
 
 from pipeline.results.files import Json, write_json
 from pipeline.results.record import Record, Tables
-from pipeline.tracking.address import DATABASE, HIDDEN, Address, explain, parse
-from pipeline.tracking.receipt import RECEIPT, read_receipt
+from pipeline.tracking.address import DATABASE, Address, explain, parse
+from pipeline.tracking.receipt import RECEIPT, Receipt, read_receipt
 from pipeline.tracking.session import Session
 from pipeline.tracking.stores import database
 from pipeline.tracking.stores.connect import connect
@@ -33,10 +33,10 @@ class Logged:
 
 
 def prepare(output_dir: Path, address: Address | None) -> None:
-    """Start on what a first sweep would wait for. Writes nothing to `output_dir`."""
+    """Build the cached empty database while a folder's first sweep reads its data."""
 
     def warm() -> None:
-        # The tracker meets the same failure, and reports it.
+        # If this fails, so does the tracker's own attempt, which reports it.
         with suppress(Exception):
             database.cached_template()
 
@@ -61,8 +61,8 @@ class Tracker:
         self._manifest = manifest
         self._address = address
         self._warn = warn
-        self._receipt: Json = {
-            "uri": address and address.shown,
+        self._receipt: Receipt = {
+            "uri": address.shown if address else None,
             "experiment": experiment,
             "run_id": None,
             "complete": False,
@@ -111,7 +111,7 @@ class Tracker:
 
     def _work(self) -> None:
         while job := self._jobs.get():
-            # Failures that matter were reported by `_attempt`. `finish` waits on a later job.
+            # `_attempt` has reported any failure. The thread must live on, or `finish` would hang.
             with suppress(Exception):
                 job()
 
@@ -128,10 +128,10 @@ class Tracker:
         earlier = read_receipt(self._folder)
         address, before = self._address, earlier.get("uri")
         if (before and parse(before).place) == (address and address.place):
-            self._receipt |= {key: earlier.get(key) for key in ("run_id", "link")}
+            self._receipt |= {"run_id": earlier.get("run_id"), "link": earlier.get("link")}
         if not earlier:
             self._save_receipt()
-        self._store = connect(self._output_dir, address)
+        self._store = connect(self._output_dir, address, self._warn, create=True)
         if self._leaving.is_set():
             return None
         experiment, known_id = self._receipt["experiment"], self._receipt["run_id"]
@@ -140,7 +140,7 @@ class Tracker:
         self._receipt["run_id"] = session.run_id
         if address and address.is_http:
             self._receipt["link"] = f"{address.place.rstrip('/')}/{session.route}"
-        # A sweep that is logged in full stays so, whatever becomes of this attempt.
+        # Keep a receipt that says complete: the store has it all, even if this attempt fails.
         if earlier != self._receipt | {"complete": True}:
             self._save_receipt()
         return session
@@ -149,7 +149,7 @@ class Tracker:
         def conclude(session: Session) -> None:
             whole = self._receipt | {"complete": True}
             if session.conclude(record, whole):
-                write_json(self._folder / RECEIPT, whole)
+                write_json(self._folder / RECEIPT, dict(whole))
                 self._receipt = whole
 
         if self._failed_at is not None and time.monotonic() - self._failed_at >= RETRY_SECONDS:
@@ -160,8 +160,6 @@ class Tracker:
         address = self._address
         where = address or self._output_dir / DATABASE
         self._problem = f"Cannot log to MLflow at {where}: {explain(error, address)}."
-        if address and HIDDEN in address.shown and not address.secrets:
-            self._problem += " Credentials are never stored: give the whole tracking.uri again."
         first = self._failed_at is None
         self._failed_at = time.monotonic()
         self._receipt["complete"] = False
@@ -175,7 +173,7 @@ class Tracker:
             self._disconnect()
 
     def _save_receipt(self) -> None:
-        write_json(self._folder / RECEIPT, self._receipt)
+        write_json(self._folder / RECEIPT, dict(self._receipt))
 
     def _disconnect(self) -> None:
         store, self._store, self._session = self._store, None, None

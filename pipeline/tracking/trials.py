@@ -17,9 +17,9 @@ from pipeline.tracking.stores.store import (
     PARAM_LIMIT,
     PARENT_TAG,
     TAG_LIMIT,
-    Dataset,
     Metric,
     Run,
+    RunInput,
     storable,
     valid_keys,
     valid_text,
@@ -29,7 +29,7 @@ CURVES = {"curve/objective": "objective_value", "curve/relative_gap": "relative_
 CURVE_POINTS = 30
 
 _COUNTS = ("diverged", "diverged_folds", "epochs")
-# A diverged trial has none of these: one value of 1e300 would flatten every chart.
+# These are not logged for a diverged trial: one value of 1e300 would flatten every chart.
 _MEASURES = (
     *("val_loss", "val_se", "score", "train_loss"),
     *("final_objective", "certificate", "nonzeros", "weight_norm"),
@@ -168,8 +168,8 @@ def _text(value: object) -> str:
     return valid_text(str(value), PARAM_LIMIT)
 
 
-def _dataset(entry: Json) -> Dataset:
-    return Dataset(
+def _dataset(entry: Json) -> RunInput:
+    return RunInput(
         name=valid_text(entry["name"], NAME_LIMIT) or "data",
         digest=entry["fingerprint"][:8],
         source_type="local",

@@ -26,17 +26,23 @@ class TrackingError(Exception):
     """The store cannot be reached, read or written."""
 
 
+class SchemaError(TrackingError):
+    """The store's tables are of another version. The message is ours, and names the remedy."""
+
+
 class Worker:
     """Builds `target(*args)` in a child process, and forwards method calls to it.
 
     The child ends as soon as this process does, even after `kill -9`. Arguments travel through
-    a pipe, so a password never shows in the list of processes.
+    a pipe, so a password never shows in the list of processes. `multiprocessing` would run
+    the caller's script again in the child. Its pools, like loky's, pass Ctrl-C on to a busy child
+    and let it outlive a killed parent.
     """
 
     def __init__(self, target: str, *args: object, cwd: Path | None = None) -> None:
         search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", f"import {__name__} as w; w._answer_calls()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -70,7 +76,7 @@ class Worker:
         except (EOFError, OSError, pickle.UnpicklingError):
             raise TrackingError("the MLflow process ended unexpectedly") from None
         if error:
-            raise TrackingError(error)
+            raise error
         return result
 
 
@@ -90,7 +96,7 @@ def _answer_calls() -> None:
     instance = None
     while True:
         name, args = calls.get()
-        reply: tuple[str | None, object] = (None, None)
+        reply: tuple[TrackingError | None, object] = (None, None)
         try:
             if instance is None:
                 gc.disable()  # importing makes many objects and little garbage
@@ -99,21 +105,19 @@ def _answer_calls() -> None:
                 gc.enable()
             else:
                 reply = (None, getattr(instance, name)(*args))
-        except Exception as error:
-            reply = (_cause(error), None)
+        except TrackingError as error:
+            reply = (error, None)
+        except Exception as error:  # unpickling it could import MLflow
+            reply = (TrackingError(_cause(error)), None)
         replies.write(pickle.dumps(reply))
         replies.flush()
 
 
 def _cause(error: BaseException) -> str:
-    """The system's own words ("Connection refused") if they lie beneath, else the error's."""
+    """The error's text, or that of a network error behind it, such as "Connection refused"."""
     inner: BaseException | None = error
     while inner is not None:
         if isinstance(inner, ConnectionError | TimeoutError):
             return inner.strerror or str(inner)
         inner = inner.__cause__ or inner.__context__
     return str(error) or type(error).__name__
-
-
-if __name__ == "__main__":
-    _answer_calls()

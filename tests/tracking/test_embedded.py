@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline import api
 from pipeline.data.dataset import load
 from pipeline.data.model import Model
 from pipeline.data.spec import DataSpec
@@ -108,6 +109,39 @@ def test_a_deleted_experiment_stays_deleted_and_blocks_nothing(tmp_path):
         log(record)
         assert_logged_once(client, record)
     assert {e.name for e in client.search_experiments()} == {"Default", "etasweep-2"}
+
+
+@pytest.mark.parametrize("deleted_trials", [0, 1, 4])
+def test_deleting_the_parent_and_resuming_leaves_one_run_per_trial(tmp_path, deleted_trials):
+    record = make_record(tmp_path, 4)
+    parent, client = log(record).run_id, embedded(tmp_path)
+    trials = [run.info.run_id for run in runs_of(client, record, "trial")]
+    for run_id in (parent, *trials[:deleted_trials]):
+        client.delete_run(run_id)
+    for _ in range(2):
+        log(record)
+        assert_logged_once(client, record)
+    now = [run.info.run_id for run in runs_of(client, record, "trial")]
+    assert now[deleted_trials:] == trials[deleted_trials:]
+
+
+@pytest.mark.parametrize(
+    "uri", ["sqlite:///outputs/mlflow.db", "sqlite+pysqlite:///{}/link/./mlflow.db?timeout=9"]
+)
+def test_it_is_ours_under_any_spelling_and_the_environment_names_the_experiment(
+    tmp_path, monkeypatch, uri
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "link").symlink_to("outputs")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.format(tmp_path))
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "mine")
+    results = api.run(eta=0.1, lam=1, epochs=5, report=False)
+    assert results.logged.run_id == results.manifest["id"]  # only the bulk writer chooses ids
+    assert read_receipt(results.folder)["uri"] is None
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "changed since")
+    api.rerun()
+    names = {e.name for e in embedded(tmp_path / "outputs").search_experiments()}
+    assert names == {"Default", "mine"}
 
 
 def test_a_rerun_links_to_its_original(tmp_path):
@@ -209,6 +243,8 @@ def test_a_moved_folder_serves_its_model_and_leaves_the_old_place_alone(tmp_path
     model = Model(encoder, weights, 1.0, np.zeros(len(weights)), logistic=False)
     old, new = tmp_path / "old", tmp_path / "a b%41?c#é"
     run_id = log(make_record(old, model=model.to_json())).run_id
+    with mlflow.tracking._tracking_service.utils._use_tracking_uri(embedded_uri(old)):
+        mlflow.register_model(f"runs:/{run_id}/model", "houses")
     transfer(old, new)
     before = {path: path.stat().st_mtime_ns for path in old.rglob("*")}
 
@@ -223,3 +259,9 @@ def test_a_moved_folder_serves_its_model_and_leaves_the_old_place_alone(tmp_path
     assert loaded.predict(rows[["town", "size"]])["prediction"].tolist() == [3, 15, 7, 21]
     with closing(sqlite3.connect(new / "mlflow.db")) as connection:
         assert old.as_uri() not in "".join(connection.iterdump())
+
+    plain = new.rename(tmp_path / "a é")  # MLflow's registry takes ? and # in a path for a URI's
+    database.open_database(plain).close()
+    with mlflow.tracking._tracking_service.utils._use_tracking_uri(embedded_uri(plain)):
+        loaded = mlflow.pyfunc.load_model("models:/houses/1")
+    assert loaded.predict(rows[["town", "size"]])["prediction"].tolist() == [3, 15, 7, 21]

@@ -11,14 +11,16 @@ import psutil
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.tracking.stores.database import open_database
 from pipeline.tracking.ui.serve import serve
 from tests.tracking.processes import contacted, start
-from tests.tracking.readback import assert_logged_once, embedded
+from tests.tracking.readback import assert_logged_once, embedded, embedded_uri
 from tests.tracking.server import answers
 from tests.tracking.sweeps import log, make_record
 
 VERDICT = "- *a* <b>b</b> ![c](c.png) `d` _e_ &amp; :smile: [f](g)"
 SERVE = """
+from pipeline.tracking.stores.database import open_database
 from pipeline.tracking.ui.serve import serve
 serve(args[0], args[1], int(args[2].name), print)
 """
@@ -129,6 +131,23 @@ def test_sigterm_leaves_no_process_and_nothing_was_contacted(ui):
     assert children and not any(child.is_running() for child in children)
     assert not answers(urlsplit(ui.link).port)
     assert contacted(ui.guard) <= {"127.0.0.1"}
+
+
+def test_a_store_that_the_sweep_names_is_served(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MLflow keeps a SQL store's artifacts in the working folder
+    open_database(tmp_path / "team").close()
+    record = make_record(tmp_path / "outputs", 2)
+    run_id = log(record, embedded_uri(tmp_path / "team")).run_id
+    with start(SERVE, tmp_path / "outputs", record.folder, 0) as process:
+        try:
+            url, _, route = process.stdout.readline().partition("/#")
+            assert record.manifest["id"] in route, url
+            url += f"/get-artifact?run_id={run_id}&path=report.html"
+            with build_opener(ProxyHandler({})).open(url) as response:
+                assert response.read() == b"<h1>The report</h1>"
+        finally:
+            process.kill()
+    assert not (tmp_path / "outputs/mlflow.db").exists()
 
 
 def test_a_folder_without_a_store_is_refused(tmp_path):

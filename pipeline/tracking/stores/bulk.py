@@ -16,7 +16,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from pipeline.tracking.stores.database import transaction
-from pipeline.tracking.stores.store import DATASET_CONTEXT, Dataset, Experiment, Run, Stored, now
+from pipeline.tracking.stores.store import DATASET_CONTEXT, Experiment, Run, RunInput, Stored, now
 from pipeline.tracking.worker import TrackingError
 
 _COLUMNS = {
@@ -141,7 +141,7 @@ class BulkStore:
         )
 
     def upload(self, run_id: str, file: Path, folder: str) -> None:
-        # The next attempt reuses this name, so a kill leaves no litter.
+        # The scratch name is fixed, so the next attempt overwrites what a kill left behind.
         scratch = self._artifacts(run_id) / folder / f".{file.name}"
         scratch.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, scratch)
@@ -185,7 +185,7 @@ class BulkStore:
     def _free(self, run_id: str | None) -> str | None:
         return run_id if run_id and self.get(run_id) is None else None
 
-    def _dataset_id(self, experiment_id: str, dataset: Dataset) -> str:
+    def _dataset_id(self, experiment_id: str, dataset: RunInput) -> str:
         key = (experiment_id, dataset.name, dataset.digest)
         query = (
             "max(dataset_uuid) FROM datasets WHERE experiment_id = ? AND name = ? AND digest = ?"

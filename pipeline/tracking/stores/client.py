@@ -14,17 +14,22 @@ from mlflow.exceptions import MlflowException
 from requests import PreparedRequest, Session
 
 from pipeline.tracking.address import Address
+from pipeline.tracking.stores.schema import Schema
 from pipeline.tracking.stores.store import DATASET_CONTEXT, Experiment, Run, Stored
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 
 
 class ClientStore:
-    def __init__(self, address: Address, artifact_root: str | None = None) -> None:
-        # MLflow's own defaults wait four minutes for a server that is down. They suit only files.
+    def __init__(
+        self, address: Address, create: bool = True, artifact_root: str | None = None
+    ) -> None:
+        # MLflow would wait four minutes for a dead server. Only a file transfer needs much time.
         self._transfer = {_TIMEOUT: os.environ.get(_TIMEOUT, "120")}
         os.environ.setdefault(_TIMEOUT, "8")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+        if address.is_sql:
+            Schema(address).check(create)
         uri = _log_in(address) if address.is_http else address.uri
         os.environ["MLFLOW_TRACKING_URI"] = uri
         self._client = MlflowClient(uri)

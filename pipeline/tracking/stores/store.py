@@ -27,7 +27,9 @@ _CLAMPED = 1.7976931348623157e308
 
 
 @dataclass(frozen=True)
-class Dataset:
+class RunInput:
+    """How MLflow describes the data set that a run used."""
+
     name: str
     digest: str
     source_type: str
@@ -48,7 +50,7 @@ class Run:
     params: Mapping[str, str] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
     metrics: Sequence[Metric] = ()  # each key's steps ascend
-    datasets: Sequence[Dataset] = ()
+    datasets: Sequence[RunInput] = ()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The MLflow UI on the embedded store, opened at one sweep's comparison."""
+"""The MLflow UI on a sweep's store, opened at one sweep's comparison."""
 
 import signal
 import sqlite3
@@ -12,68 +12,71 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.results.files import read_manifest
 from pipeline.results.record import Tables
-from pipeline.tracking import address
-from pipeline.tracking.receipt import read_receipt
+from pipeline.tracking.address import DATABASE, explain, find, parse
+from pipeline.tracking.receipt import Receipt, read_receipt
 from pipeline.tracking.stores import database
 from pipeline.tracking.stores.connect import connect
+from pipeline.tracking.stores.store import Store
 from pipeline.tracking.trials import Translator
 from pipeline.tracking.ui.view import WORKFLOW, save_view, view_route
 from pipeline.tracking.worker import TrackingError, Worker
 
+_SERVER = "pipeline.tracking.ui.server:Server"
+
 
 def serve(
-    output_dir: Path, folder: Path | None, port: int, announce: Callable[[str], None]
+    output_dir: Path,
+    folder: Path | None,
+    port: int,
+    announce: Callable[[str], None],
+    uri: str | None = None,
 ) -> None:
-    """Announce one link, and serve until Ctrl-C or SIGTERM.
+    """Serve the store at `uri`, or else the sweep's, until Ctrl-C or SIGTERM, and announce a link.
 
-    A sweep that was logged to an http server needs no second one: its link there is announced.
+    An http server has a UI of its own, so the link into that is announced instead.
     """
-    receipt = read_receipt(folder) if folder else {}
-    if receipt.get("link"):
-        announce(receipt["link"])
+    receipt = read_receipt(folder) if folder else Receipt()
+    logged_to = receipt.get("uri")
+    address = find(uri or logged_to, output_dir) if uri or logged_to else None
+    if address and address.is_http:
+        link = receipt.get("link") if parse(logged_to or "").place == address.place else None
+        if link is None:
+            raise UserError(f"This sweep is not at {address} yet. `etasweep resume` logs it there.")
+        announce(link)
         return
-    if uri := receipt.get("uri"):
-        raise UserError(
-            f"This sweep is tracked at {address.parse(uri)}, not in {output_dir}. "
-            + (
-                "Run `etasweep resume` to log it there."
-                if address.parse(uri).is_http
-                else "Open that store with `mlflow ui --backend-store-uri`."
-            )
-        )
     if not 0 <= port <= 65535:
         raise UserError(f"There is no port {port}. Choose one from 1 to 65535, or 0 for any.")
-    if not database.exists(output_dir):
-        raise UserError(f"{output_dir} holds no MLflow store yet. Start with `etasweep run`.")
     try:
         with _until_interrupted():
-            route = _route(output_dir, folder, receipt.get("run_id"))
-            arguments = (database.RELATIVE_URI, database.artifact_root(output_dir), port)
-            server = Worker("pipeline.tracking.ui.server:Server", *arguments, cwd=output_dir)
+            with closing(connect(output_dir, address, announce)) as store:
+                route = _route(store, folder, receipt.get("run_id"))
+            if address:
+                server = Worker(_SERVER, address, "mlruns", port)
+            else:
+                root = database.artifact_root(output_dir)
+                server = Worker(_SERVER, database.RELATIVE, root, port, cwd=output_dir)
             with closing(server):
                 announce(f"{server.url()}/{route}")
                 server.wait()
     except (TrackingError, sqlite3.Error) as error:
-        raise UserError(
-            f"The MLflow UI cannot serve {output_dir / address.DATABASE}: "
-            f"{address.explain(error, None)}. If the file is damaged, move it away, and "
-            "`etasweep resume` logs a sweep again."
-        ) from None
+        where, cause = address or output_dir / DATABASE, explain(error, address)
+        if type(error) is sqlite3.DatabaseError:  # its subclasses report locks and the like
+            cause += ". Move the damaged file away, and `etasweep resume` logs a sweep again"
+        raise UserError(f"The MLflow UI cannot serve {where}: {cause}.") from None
 
 
-def _route(output_dir: Path, folder: Path | None, run_id: str | None) -> str:
-    with closing(connect(output_dir, None)) as store:
-        run = store.get(run_id) if run_id else None
-        if folder is None or run is None or not run.active:
-            return f"#/experiments?{WORKFLOW}"
-        # An unfinished sweep has no view yet, and an old one's has made room for newer ones.
-        manifest = read_manifest(folder)
-        trials = None
-        if Tables.exist(folder):
-            with (folder / "trials.parquet").open("rb") as file:
-                trials = pd.read_parquet(file)
-        save_view(store, run.experiment_id, Translator(manifest), trials)
-        return view_route(run.experiment_id, manifest["id"])
+def _route(store: Store, folder: Path | None, run_id: str | None) -> str:
+    run = store.get(run_id) if run_id else None
+    if folder is None or run is None or not run.active:
+        return f"#/experiments?{WORKFLOW}"
+    # The view is saved again: an unfinished sweep has none yet, and an old one's was dropped.
+    manifest = read_manifest(folder)
+    trials = None
+    if Tables.exist(folder):
+        with (folder / "trials.parquet").open("rb") as file:
+            trials = pd.read_parquet(file)
+    save_view(store, run.experiment_id, Translator(manifest), trials)
+    return view_route(run.experiment_id, manifest["id"])
 
 
 @contextmanager

@@ -15,6 +15,8 @@ from mlflow.server import app, constants, handlers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from pipeline.tracking.address import Address
+
 _HOST = "127.0.0.1"
 _PORTS_TRIED = 20
 _ASSISTANT = "/ajax-api/3.0/mlflow/assistant"
@@ -24,7 +26,8 @@ _KEEP_CLOSED = (
 
 
 class Server:
-    def __init__(self, uri: str, artifact_root: str, port: int) -> None:
+    def __init__(self, address: Address, artifact_root: str, port: int) -> None:
+        uri = address.uri
         os.environ["MLFLOW_TRACKING_URI"] = uri
         os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
         os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifact_root
