@@ -13,7 +13,7 @@ defaults:
   - experiment: null
   - override hydra/sweeper: etasweep
   - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
+  - override hydra/hydra_logging: etasweep
 
 # A number, a list, auto, a log range (1e-5..1e5, 1e-3..1:20, 2**-10..2**10),
 # or a value relative to the problem (1.99/L, 0.5*lambda_max).
@@ -38,7 +38,7 @@ hydra:
     name: etasweep
     chdir: false
   output_subdir: null
-  sweep: # only Hydra's other sweepers write here
+  sweep: # made only for Hydra's other sweepers and for callbacks
     dir: ${output_dir}/hydra/${now:%Y-%m-%d_%H%M%S}
   help:
     app_name: etasweep run

@@ -28,6 +28,7 @@ def run(
     y: Any = None,
     target: str | None = None,
     config_dir: str | Path | None = None,
+    config_name: str = "config",
     observer: Observer | None = None,
     **keys: Any,
 ) -> Results:
@@ -37,7 +38,7 @@ def run(
     `lambda`, and `__` is a dot. `data` is a built-in's name, a `Path`, a DataFrame with a `target`
     column, or a dense or sparse array with `y`.
     """
-    from pipeline.config.app import compose
+    from pipeline.config.app import launch
     from pipeline.config.overrides import from_python
 
     if isinstance(data, str | Path):
@@ -48,17 +49,25 @@ def run(
         raise UserError("Say what to predict: a column as target=, or its values as y=.")
     words = [*overrides, *(from_python(key, value) for key, value in keys.items())]
     folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
-    sweep = prepare(compose(words, folder), words, folder, _table(data, y))
 
-    from pipeline.api.stages import start
+    def job(configs: list[Json]) -> Results:
+        sweep = prepare(configs, words, folder, config_name, _table(data, y))
 
-    return start(sweep, observer or Observer())
+        from pipeline.api.stages import start
+
+        return start(sweep, observer or Observer())
+
+    return launch(job, words, folder, config_name)
 
 
 def prepare(
-    configs: list[Json], words: Sequence[str], folder: Path | None, table: Source | None = None
+    configs: list[Json],
+    words: Sequence[str],
+    folder: Path | None,
+    config_name: str,
+    table: Source | None = None,
 ) -> Sweep:
-    """Check a sweep's configs. `words` and `folder` are the overrides and configs that made it."""
+    """Check a sweep's configs. The other arguments make up the command that would repeat it."""
     from pipeline.config.build import anchor, build
     from pipeline.config.credentials import set_apart
 
@@ -66,22 +75,19 @@ def prepare(
     if table is not None:
         for config in configs:
             config["data"] |= {"source": None, "path": None}
-    command = [
-        "etasweep",
-        "run",
-        *set_apart(words),
-        *(["--config-dir", str(folder)] if folder else []),
-    ]
-    return build(configs, shlex.join([*command, *(["data.path=FILE"] if table else [])]), table)
+    command = ["etasweep", "run", *set_apart(words), *(["data.path=FILE"] if table else [])]
+    command += ["--config-dir", str(folder)] if folder else []
+    command += ["--config-name", config_name] if config_name != "config" else []
+    return build(configs, shlex.join(command), table)
 
 
 def load(sweep: str | Path | None = None, **changes: Any) -> Results:
     """Open a stored sweep by its folder, name or MLflow run id; by default the newest."""
     from pipeline.api.results import Results
-    from pipeline.api.stored import locate
+    from pipeline.api.stored import folder_of
     from pipeline.results.record import read_record
 
-    return Results(**vars(read_record(locate(sweep, _changes(changes)))))
+    return Results(**vars(read_record(folder_of(sweep, _changes(changes)))))
 
 
 def rerun(

@@ -22,7 +22,7 @@ Changes = Mapping[str, str]
 Name = str | Path | None
 
 
-def locate(sweep: Name, changes: Changes) -> Path:
+def folder_of(sweep: Name, changes: Changes) -> Path:
     """A sweep's folder. One that only MLflow knows is downloaded into the output folder."""
     home = catalog.output_dir(changes)
     if folder := catalog.find(sweep, home):
@@ -45,7 +45,7 @@ def _here(folder: Path, changes: Changes) -> dict[str, str]:
 def rerun(sweep: Name, changes: Changes, table: Source | None, observer: Observer) -> Results:
     from pipeline.config.replay import thaw
 
-    folder = locate(sweep, changes)
+    folder = folder_of(sweep, changes)
     original = read_record(folder)
     frozen = thaw(original.manifest, {"executor": "local"} | _here(folder, changes), table)
     replay = replace(frozen, name=f"{frozen.name}-rerun")
@@ -56,7 +56,7 @@ def rerun(sweep: Name, changes: Changes, table: Source | None, observer: Observe
 def resume(sweep: Name, changes: Changes, table: Source | None, observer: Observer) -> Results:
     from pipeline.config.replay import thaw, thaw_site
 
-    folder = locate(sweep, changes)
+    folder = folder_of(sweep, changes)
     manifest, here = read_manifest(folder), _here(folder, changes)
     site = thaw_site(manifest, here)
     return stages.carry_on(folder, site, lambda: thaw(manifest, here, table), observer)
@@ -66,7 +66,7 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
     from pipeline.report import page
 
     page.prepare()
-    records = [read_record(locate(sweep, changes)) for sweep in sweeps or [None]]
+    records = [read_record(folder_of(sweep, changes)) for sweep in sweeps or [None]]
     first = records[0]
     if len(records) > 1:
         home = catalog.home_of(first.folder, catalog.output_dir(changes))
@@ -82,6 +82,6 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
 
 
 def predict(sweep: Name, changes: Changes, table: Path, winner: int | None) -> pd.DataFrame:
-    folder = locate(sweep, changes)
+    folder = folder_of(sweep, changes)
     reading = {k.removeprefix("data."): v for k, v in changes.items() if k.startswith("data.")}
     return load_model(folder, read_summary(folder), winner).predict(table, **typed_keys(reading))

@@ -1,11 +1,13 @@
 """The `etasweep` command: parse, call the interface, print."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from pipeline.cli import commands
+from pipeline.cli.run import complete, run
 from pipeline.cli.terminal import Terminal
 from pipeline.errors import UserError
 from pipeline.tracking.address import conceal
@@ -25,14 +27,22 @@ _COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status 2 is a mistake in the input, and 130 an interruption."""
     words = list(sys.argv[1:] if argv is None else argv)
+    terminal = Terminal()
+    if words[:1] == [
+        "-sc"
+    ]:  # Hydra's flag for tab completion, which shells give before any command
+        if "COMP_LINE" in os.environ:
+            complete(words, _COMMANDS, terminal)
+            return 0
+        words.insert(0, "run")
     chosen = _parser().parse_args([conceal(words[0]) if words else "--help"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    terminal = Terminal()
     try:
         with terminal:
             if chosen.command == "run":
-                return commands.run(words[1:], terminal)
-            # Any other word may be quoted in a message.
+                run(words[1:], terminal)
+                return 0
+            # A message may quote a word, so only tracking.uri keeps its credentials.
             words = [w if w.startswith("tracking.uri=") else conceal(w) for w in words]
             options = _options(chosen.command).parse_intermixed_args(words[1:])
             return getattr(commands, f"{chosen.command}_")(options, terminal)

@@ -1,58 +1,24 @@
-"""One function a command. Each returns the exit status."""
+"""The commands on stored sweeps, one function each. Each returns the exit status."""
 
 import argparse
-import math
 import re
 import shutil
 import sys
 import tempfile
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 from pipeline import api
 from pipeline.cli.terminal import Terminal
 from pipeline.errors import UserError
 from pipeline.results import catalog
-from pipeline.results.files import Json, read_json
+from pipeline.results.files import read_json
 
 _CHANGE = re.compile(r"[a-z_.]+=.*", re.DOTALL)
 
 
-def run(words: list[str], terminal: Terminal) -> int:
-    parser = argparse.ArgumentParser(prog="etasweep run", add_help=False, allow_abbrev=False)
-    parser.add_argument("--config-dir", "-cd", type=lambda path: Path(path).expanduser().resolve())
-    parser.add_argument("--multirun", "-m", action="store_true")
-    options, rest = parser.parse_known_args(words)
-    folder, overrides = options.config_dir, [w for w in rest if "=" in w]
-    flags = [word for word in rest if "=" not in word or word.startswith("-")]
-
-    from pipeline.config.app import OtherSweeper, hydra_main
-
-    if not any(word.startswith("-") for word in flags):
-        try:
-            terminal.summary(api.run(*flags, *overrides, config_dir=folder, observer=terminal))
-            return 0
-        except OtherSweeper:
-            pass
-    overrides = [word for word in overrides if word not in flags]
-    hydra_main(flags, overrides, folder, lambda configs, words: _job(configs, words, folder))
-    return 0
-
-
-def _job(configs: list[Json], words: list[str], folder: Path | None) -> float:
-    """One job of another sweeper: a small sweep of its own. Returns the loss to minimise."""
-    from pipeline.api.stages import start
-
-    sweep = api.prepare(configs, words, folder)
-    results = start(replace(sweep, site=replace(sweep.site, report=False)), api.Observer())
-    loss = (results.best or {}).get("val_loss")
-    print(f"{' '.join(words)}: {results.trials['outcome'].iloc[0]}, validation loss {loss}")
-    return math.inf if loss is None else loss
-
-
 def _split(options: argparse.Namespace, most: int | None) -> tuple[list[str], dict[str, str]]:
-    """The names, and the KEY=VALUE words."""
+    """Part the words into names of sweeps or files, at most `most` of them, and KEY=VALUE."""
     changes = [w for w in options.words if _CHANGE.fullmatch(w) and not Path(w).is_file()]
     names = [word for word in options.words if word not in changes]
     if most is not None and len(names) > most:
@@ -116,10 +82,10 @@ def predict_(options: argparse.Namespace, terminal: Terminal) -> int:
 
 def ui_(options: argparse.Namespace, terminal: Terminal) -> int:
     names, changes = _split(options, 1)
-    from pipeline.api.stored import locate
+    from pipeline.api.stored import folder_of
     from pipeline.tracking.ui.serve import serve
 
-    folder = locate(next(iter(names), None), changes)
+    folder = folder_of(next(iter(names), None), changes)
     home = catalog.home_of(folder, catalog.output_dir(changes))
     serve(home, folder, options.port, terminal.say, changes.get("tracking.uri"))
     return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,12 +17,14 @@ from pipeline.sweep.observer import Observer
 if TYPE_CHECKING:
     from pipeline.api.results import Results
 
-_QUIET_SECONDS = 2.0  # between plain lines of progress
+_QUIET_SECONDS = 2.0  # between lines of progress, where there is no terminal for a bar
 _CONTROLS = {code: " " for code in (*range(32), *range(127, 160)) if code != ord("\n")}
 
 
 class Terminal(Observer):
     def __init__(self) -> None:
+        for stream in (sys.stdout, sys.stderr):  # a pipe's own encoding may lack η, or a label
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)  # type: ignore[union-attr]
         # Users' names and cells are printed as they are, never read as markup.
         self._out, self._err = (
             Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)

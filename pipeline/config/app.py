@@ -1,39 +1,45 @@
-"""The two ways into Hydra: composing a sweep, and running as an ordinary Hydra app."""
+"""The two ways into Hydra: launching a batched sweep, and running as an ordinary Hydra app."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 from unittest.mock import patch
 
 import hydra
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException
+from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, RunMode
 from hydra.version import VersionBase
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from pipeline.config import CONF
+from pipeline.config.callbacks import as_one_job
 from pipeline.config.credentials import apart_from_configs, set_apart
 from pipeline.config.expand import parse, resolved, shapes_config
 from pipeline.config.overrides import protect
+from pipeline.config.parts import importing_from
 from pipeline.errors import UserError
 from pipeline.results.files import Json
 from pipeline.tracking.address import Address
 
-USER_FOLDER: ContextVar[Path | None] = ContextVar("USER_FOLDER", default=None)
-"""The search path plugin puts it before the built-in configs."""
+T = TypeVar("T")
 
-_PACKAGE = Path(__file__).parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+USER_FOLDER: ContextVar[Path | None] = ContextVar("USER_FOLDER", default=None)
+"""The user's config folder, which `plugin.UserConfigsFirst` ranks above the built-in one."""
+
 _OUR_SWEEPER = "hydra_plugins.etasweep_plugin.BatchSweeper"
 
 
@@ -43,6 +49,13 @@ class OtherSweeper(UserError):
 
 def compose(overrides: Sequence[str], config_dir: Path | None = None) -> list[Json]:
     """The sweep's resolved configs. A `tracking.uri` with credentials is an `Address` in them."""
+    return launch(lambda configs: configs, overrides, config_dir, "config")
+
+
+def launch(
+    job: Callable[[list[Json]], T], overrides: Sequence[str], config_dir: Path | None, name: str
+) -> T:
+    """Call `job` once, with all the configs that the overrides make of the config `name`."""
     kept: list[Address] = []
     arguments = [protect(override) for override in set_apart(overrides, kept.append)]
     with (
@@ -53,44 +66,78 @@ def compose(overrides: Sequence[str], config_dir: Path | None = None) -> list[Js
         loader = GlobalHydra.instance().config_loader()
         single = [o for o in parse(loader, arguments) if not o.is_sweep_override()]
         shaping = [str(o.input_line) for o in single if shapes_config(loader, o)]
-        master = loader.load_configuration("config", shaping, RunMode.RUN)
-        if master.hydra.sweeper._target_ != _OUR_SWEEPER:
-            raise OtherSweeper("Hydra's other sweepers run from the command line only.")
-        if master.hydra.runtime.choices["hydra/launcher"] != "basic":
-            raise UserError("A Hydra launcher needs hydra/sweeper=basic. Or use executor=dask.")
-        context: Any = HydraContext(config_loader=loader, callbacks=None)  # type: ignore[arg-type]
-        sweeper = Plugins.instance().instantiate_sweeper(
-            hydra_context=context, task_function=lambda configs: configs, config=master
+        master = loader.load_configuration(name, shaping, RunMode.RUN)
+        configs = _sweeper(loader, master).sweep(arguments)
+        for node in (config.get("tracking") or {} for config in configs):
+            if "uri" in node:  # the first kept is the command line's, which outranks the configs'
+                node["uri"] = next((a for a in kept if a.shown == node["uri"]), node["uri"])
+        if master.hydra.callbacks:
+            # As in any multirun, their config has the overrides that are not swept.
+            lines = (str(override.input_line) for override in single)
+            fixed = [line if line in shaping else f"++{line.lstrip('+')}" for line in lines]
+            config = loader.load_configuration(name, fixed, RunMode.RUN)
+            config.hydra.overrides.task = [
+                a for a in arguments if a not in config.hydra.overrides.hydra
+            ]
+            with _importing(config_dir):
+                return as_one_job(lambda: job(configs), loader, config)
+    return job(configs)  # outside the block, so that a long sweep does not hold Hydra's globals
+
+
+def _sweeper(loader: ConfigLoader, master: DictConfig) -> Sweeper:
+    if "eta" not in master:
+        raise UserError(
+            f"The config {master.hydra.job.config_name!r} lacks etasweep's keys. "
+            "Begin it with the line `defaults: [config, _self_]`."
         )
-        configs = sweeper.sweep(arguments)
-    for node in (config.get("tracking") or {} for config in configs):
-        if "uri" in node:  # the first is the command line's, which outranks the configs'
-            node["uri"] = next((a for a in kept if a.shown == node["uri"]), node["uri"])
-    return configs
+    if master.hydra.sweeper._target_ != _OUR_SWEEPER:
+        raise OtherSweeper("Hydra's other sweepers run from the command line only.")
+    if master.hydra.runtime.choices["hydra/launcher"] != "basic":
+        raise UserError("A Hydra launcher needs hydra/sweeper=basic. Or use executor=dask.")
+    context = HydraContext(config_loader=loader, callbacks=None)  # type: ignore[arg-type]
+    return Plugins.instance().instantiate_sweeper(
+        hydra_context=context, task_function=lambda configs: configs, config=master
+    )
 
 
 def hydra_main(
-    flags: Sequence[str],
-    overrides: Sequence[str],
+    job: Callable[[Json, list[str]], float],
+    words: Sequence[str],
     config_dir: Path | None,
-    job: Callable[[list[Json], list[str]], float],
+    name: str,
 ) -> None:
-    """Serve Hydra's own flags, or let another sweeper call `job` with each config."""
+    """Serve Hydra's flags that only print. Without any, another sweeper calls `job` per config."""
 
-    def task(config: DictConfig | list[Json]) -> float:
-        if isinstance(config, list):
-            return job(config, list(overrides))
-        return job([resolved(config)], list(HydraConfig.get().overrides.task))
+    def task(config: DictConfig) -> float:
+        return job(resolved(config), list(HydraConfig.get().overrides.task))
 
     def keep(address: Address) -> None:
         """Launchers store what they send to a job, but not its environment."""
         os.environ["MLFLOW_TRACKING_URI"] = address.uri
 
     with patch.dict("os.environ", HYDRA_FULL_ERROR="1"):  # raise, so that we set the exit status
-        flags, overrides = set_apart(flags), set_apart(overrides, keep)
-        argv = ["etasweep run", *map(protect, overrides), *(flags or ["--multirun"])]
-        with _own_hydra(config_dir), apart_from_configs(keep), patch.object(sys, "argv", argv):
-            hydra.main(str(CONF), "config", version_base="1.3")(task)()
+        words = set_apart(words, keep)
+        flags = [word for word in words if not re.match(r"~|[^-].*=", word)]
+        overrides = [protect(word) for word in words if word not in flags]
+        if flags and any(override.is_sweep_override() for override in parse(None, overrides)):
+            raise UserError(f"{flags[0]} takes one config, not a sweep. Give each key one value.")
+        with (
+            _own_hydra(config_dir),
+            apart_from_configs(keep),
+            _importing(config_dir),
+            patch.object(sys, "argv", ["etasweep", *overrides, *(flags or ["--multirun"])]),
+        ):
+            try:
+                hydra.main(str(CONF), name, version_base="1.3")(task)()
+            except ValueError as error:  # Hydra's answer to flags that do not go together
+                if not flags:
+                    raise
+                raise UserError(str(error)) from None
+
+
+def _importing(config_dir: Path | None) -> AbstractContextManager[None]:
+    """A user's callback is looked for in the same places as their loss or penalty."""
+    return importing_from([str(folder) for folder in (Path.cwd(), config_dir) if folder])
 
 
 @contextmanager
@@ -98,7 +145,7 @@ def _own_hydra(config_dir: Path | None) -> Iterator[None]:
     """Leave the caller's Hydra as it was, and turn Hydra's errors into ours."""
     if config_dir is not None and not config_dir.is_dir():
         raise UserError(f"The config folder {config_dir} does not exist.")
-    # `get_state` copies the singletons, and the caller may hold the originals.
+    # Put back the singletons themselves, which the caller may hold, and not `get_state`'s copies.
     saved = Singleton.get_state() | {"instances": dict(Singleton._instances)}
     for singleton in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
         Singleton._instances.pop(singleton, None)
@@ -106,7 +153,7 @@ def _own_hydra(config_dir: Path | None) -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        cause = str(error).partition("Config search path")[0].strip()
+        cause = (str(error) or str(error.__cause__)).partition("Config search path")[0].strip()
         raise UserError(cause) from None
     finally:
         USER_FOLDER.reset(token)

@@ -4,12 +4,12 @@ import math
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import product
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, QuotedString
 from hydra.errors import HydraException
@@ -27,7 +27,7 @@ MAX_CONFIGS = 10_000
 _USES_AXIS = re.compile(r"\$\{[^}]*\b(eta|lambda)\b")
 
 
-def parse(loader: ConfigLoader, overrides: Sequence[str]) -> list[Override]:
+def parse(loader: ConfigLoader | None, overrides: Sequence[str]) -> list[Override]:
     parser = OverridesParser.create(config_loader=loader)
     parsed = []
     for text in overrides:
@@ -41,10 +41,10 @@ def parse(loader: ConfigLoader, overrides: Sequence[str]) -> list[Override]:
     return parsed
 
 
-@lru_cache(maxsize=32)
 def _options(loader: ConfigLoader, group: str) -> list[str]:
-    """Hydra searches all its sources each time it is asked."""
-    return loader.get_group_options(group)
+    """As `loader.get_group_options`, which copies all of Hydra's schemas each time it is asked."""
+    sources = (source for source in loader.get_sources() if source.is_group(group))
+    return sorted({name for source in sources for name in source.list(group, ObjectType.CONFIG)})
 
 
 def shapes_config(loader: ConfigLoader, override: Override) -> bool:
@@ -56,7 +56,7 @@ def shapes_config(loader: ConfigLoader, override: Override) -> bool:
     if not options or isinstance(override.value(), dict):
         return False
     for value in values_of(override):
-        if value not in options and (value is not None or key != "experiment"):
+        if value not in options:
             known = [option for option in options if not option.startswith("_")]
             raise UserError(f"{key}={value} does not exist. {nearest(str(value), known)}")
     return True
@@ -69,7 +69,7 @@ def values_of(override: Override) -> list[Any]:
         raise UserError(f"{override.input_line} has no end. Use a range, such as 1e-3..1:20.")
     span: Any = override.value()
     if override.is_range_sweep():
-        # Hydra adds up the steps, and its rounding errors can let the excluded end in.
+        # Hydra's own range adds up rounded steps, so range(0.1,0.4,0.1) would include 0.4.
         count = math.ceil(round((span.stop - span.start) / span.step, 9)) if span.step else 0
         check_size(count)
         values = [span.start + i * span.step for i in range(count)]
@@ -96,7 +96,7 @@ def resolved(config: DictConfig) -> Json:
 
 
 def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> list[Json]:
-    """One config per combination of the swept keys. Each holds lists of η and λ where it can."""
+    """One config per combination of swept keys. η and λ stay lists unless a key refers to them."""
     params: Any = master.hydra.sweeper.params or {}
     recipe = parse(loader, [protect(f"{key}={value}") for key, value in params.items()])
     typed = parse(loader, arguments)
@@ -112,9 +112,10 @@ def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -
 
 class _Expansion:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
-        self.loader, self.configs = loader, list[Json]()
+        self.loader, self.name, self.configs = loader, master.hydra.job.config_name, list[Json]()
         self.given, self.applied, self.known = set[str](), set[str](), set[str]()
         overrides = master.hydra.overrides
+        # Composing is slow, so `master` serves as the config of the overrides that made it.
         self._unused = {frozenset([*overrides.hydra, *overrides.task]): master}
 
     def add(self, overrides: list[Override]) -> None:
@@ -149,13 +150,13 @@ class _Expansion:
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         config = self._unused.pop(frozenset(overrides), None)
         if config is None:
-            config = self.loader.load_configuration("config", list(overrides), RunMode.RUN)
+            config = self.loader.load_configuration(self.name, list(overrides), RunMode.RUN)
         HydraConfig.instance().set_config(config)
         return config
 
     def advice(self, key: str) -> str:
         group, _, rest = key.partition(".")
-        for option in self.loader.get_group_options(group) if rest else []:
+        for option in _options(self.loader, group) if rest else []:
             if rest in self._compose([f"{group}={option}"])[group]:
                 return f"It belongs to {group}={option}: add that."
         return nearest(key, sorted(known for known in self.known if "_target_" not in known))

@@ -8,13 +8,15 @@ from pathlib import Path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from pipeline.config import CONF
 from pipeline.data.spec import DataSpec
 from pipeline.errors import UserError
 
-PATH_KEYS = ("data.path", "data.test_path", "output_dir", "tracking.uri", "executor.address")
+_PATHS = ("data.path", "data.test_path", "output_dir")
+_ADDRESSES = ("tracking.uri", "executor.address")  # the only text in which ${…} is expanded
 LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.default, tuple))
 _ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
-_TEXT_KEYS = ("data.target", "data.sheet", *_ONE_TEXT, *PATH_KEYS)
+TEXT_KEYS = ("data.target", "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _TOKEN = re.compile(rf"(?<![^\[,]) *(?:{_QUOTED.pattern})|.", re.DOTALL)
 
@@ -23,18 +25,33 @@ def protect(override: str) -> str:
     """Quote the value of a key that holds a name or a path, so that Hydra takes it as text."""
     key, assigns, value = override.partition("=")
     bare = key.lstrip("+")
-    if not assigns and not key.startswith("~"):
+    if key.startswith("~") or override == "experiment=null":
+        return _deletion(override.removesuffix("=null").removeprefix("~"))
+    if not assigns:
         raise UserError(f"{override!r} is not an override. Write KEY=VALUE, as in eta=0.1.")
     if bare in LIST_KEYS:
         return f"{key}={','.join(_list(item) for item in _split(value))}"
-    if bare not in _TEXT_KEYS or (value == "null" and bare != "data.target"):
+    if bare not in TEXT_KEYS or (value == "null" and bare != "data.target"):
         return override
-    if bare in PATH_KEYS and _exists(value):
+    if bare in _PATHS and _exists(value):
         return f"{key}={quote(_literal(value))}"
     # A comma sweeps, but not one inside a name such as "Price, USD".
     whole = bare in _ONE_TEXT or (", " in value and not _QUOTED.match(value))
     items = [value] if whole else _split(value)
-    return f"{key}={','.join(_text(item, interpolate=bare in PATH_KEYS) for item in items)}"
+    return f"{key}={','.join(_text(item, interpolate=bare in _ADDRESSES) for item in items)}"
+
+
+def _deletion(key: str) -> str:
+    """Deleting a group chooses its option `none`. A sweep needs every other key of ours."""
+    if key.startswith(("hydra.", "hydra/callbacks")) or key == "experiment":
+        return f"~{key}"
+    optional = sorted(path.parent.name for path in CONF.glob("*/none.yaml"))
+    if key not in optional:
+        raise UserError(
+            f"{key} cannot be deleted. Give it a value, or leave it out for its default. "
+            f"These can, with no value: ~{', ~'.join([*optional, 'experiment'])}."
+        )
+    return f"{key}=none"
 
 
 def from_python(key: str, value: object) -> str:
@@ -46,7 +63,7 @@ def from_python(key: str, value: object) -> str:
         return f"{key}=[{','.join(quote(str(item)) for item in items)}]"
     if not items:
         raise UserError(f"{key} has no values.")
-    spell = _quoted_if_need_be if key in _TEXT_KEYS else str
+    spell = _quoted_if_need_be if key in TEXT_KEYS else str
     return f"{key}={','.join('null' if item is None else spell(str(item)) for item in items)}"
 
 
@@ -66,7 +83,7 @@ def _exists(path: str) -> bool:
 
 
 def _literal(text: str) -> str:
-    """With `${` escaped, which would expand even inside quotes."""
+    """Escape `${`, which OmegaConf would take for an interpolation even inside quotes."""
     return re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + r"\${", text)
 
 
@@ -86,7 +103,7 @@ def _list(text: str) -> str:
 
 
 def _split(text: str) -> list[str]:
-    """At the commas outside brackets and quotes. An apostrophe inside a word opens nothing."""
+    """Split at commas outside brackets and quotes. An apostrophe within a word is no quote."""
     items, depth = [""], 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] in ("[", "(", "{")) - (token[0] in ("]", ")", "}") and depth > 0)

@@ -1,11 +1,17 @@
-"""Builds a stored sweep again from its frozen configs. Hydra and `conf/` play no part."""
+"""Builds a stored sweep again from its frozen configs. Nothing in `conf/` can change a result."""
 
 import shlex
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
+from omegaconf import OmegaConf
+
+from pipeline.config import CONF
 from pipeline.config.build import anchor, build
+from pipeline.config.expand import parse
+from pipeline.config.overrides import TEXT_KEYS
 from pipeline.config.site import Site, build_site
 from pipeline.data.spec import Source
 from pipeline.errors import UserError
@@ -14,12 +20,7 @@ from pipeline.sweep.spec import Sweep
 from pipeline.tracking.address import conceal
 
 _PATHS = ("data.path", "data.test_path")
-_GROUPS: dict[str, dict[str, Json]] = {
-    "tracking": {"none": {}, "mlflow": {"uri": None, "experiment": None}},
-    "executor": {"local": {}, "dask": {"address": None, "workers": None}},
-}
-_WITH_KEYS = {"tracking": "mlflow", "executor": "dask"}
-_KEYS = ("tracking.uri", "tracking.experiment", "executor.address", "executor.workers")
+_GROUPS = ("tracking", "executor")
 
 
 def thaw(manifest: Json, changes: Mapping[str, str], table: Source | None = None) -> Sweep:
@@ -46,15 +47,15 @@ def _changed(manifest: Json, changes: Mapping[str, str]) -> list[Json]:
     for key, value in changes.items():
         if key in _PATHS:
             _move(configs, key.removeprefix("data."), value)
-            continue
-        for config in configs:
-            _change(config, key, value)
+        else:
+            change = _change(configs[0], key, value)
+            configs = [config | deepcopy(change) for config in configs]
     anchor(configs, None)
     return configs
 
 
 def _move(configs: list[Json], key: str, path: str) -> None:
-    """Of several files, the new path replaces the one with its name."""
+    """If the sweep read several files, the new path replaces the one with the same file name."""
     several = len({config["data"][key] for config in configs}) > 1
     moved = [
         config["data"]
@@ -68,20 +69,23 @@ def _move(configs: list[Json], key: str, path: str) -> None:
         data[key] = path
 
 
-def _change(config: Json, key: str, value: str) -> None:
+def _change(config: Json, key: str, text: str) -> Json:
+    """The top-level key that KEY=TEXT replaces, with its new value."""
     group, _, field = key.partition(".")
-    if key == "output_dir":
-        config[key] = value
-    elif key == "report" and value.lower() in ("true", "false"):
-        config[key] = value.lower() == "true"
-    elif value in _GROUPS.get(key, ()):
-        config[key] = dict(_GROUPS[key][value])
-    elif key in _KEYS:
-        config[group] = _GROUPS[group][_WITH_KEYS[group]] | config[group]
-        config[group][field] = int(value) if field == "workers" and value.isdecimal() else value
-    else:
-        allowed = ", ".join([*_PATHS, "output_dir", "report", *_GROUPS, *_KEYS])
-        raise UserError(
-            f"{key}={conceal(value)} cannot be applied to a stored sweep, whose settings are "
-            f"frozen. It takes {allowed}. For anything else, start a new sweep with `etasweep run`."
-        )
+    if key in ("output_dir", "report"):
+        return {key: _value(key, text)}
+    for option in CONF.glob(f"{group}/*.yaml") if group in _GROUPS else ():
+        defaults: Any = OmegaConf.to_container(OmegaConf.load(option))
+        if (key, text) == (group, option.stem):
+            return {group: defaults}
+        if field in defaults:  # so executor.workers=2 also chooses executor=dask
+            return {group: defaults | config[group] | {field: _value(key, text)}}
+    raise UserError(
+        f"{key}={conceal(text)} cannot be applied to a stored sweep, whose settings are frozen. "
+        f"It takes {', '.join(_PATHS)}, output_dir, report, and the options and keys of "
+        f"{' and '.join(_GROUPS)}. For anything else, start a new sweep with `etasweep run`."
+    )
+
+
+def _value(key: str, text: str) -> Any:
+    return text if key in TEXT_KEYS else parse(None, [f"{key}={text}"])[0].value()

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.config.app import compose
+from pipeline.config.expand import dotted
 from pipeline.config.overrides import from_python
 from pipeline.errors import UserError
 
@@ -39,6 +40,10 @@ from pipeline.errors import UserError
         ("report=true,false", "report cannot be swept"),
         ("eta=(", "is not understood"),
         ("eta", "KEY=VALUE"),
+        ("~eta", "eta cannot be deleted"),
+        ("~solver", "solver cannot be deleted.*~penalty, ~tracking, ~validation, ~zoom"),
+        ("~data.scale", "data.scale cannot be deleted"),
+        ("~hydra/sweeper", "hydra/sweeper cannot be deleted"),
         ("eta=1e-9..1:100000000", "the limit is"),
         ("eta=1e-9..1:2000 lambda=1 epochs=100000 curve_spacing=0", "which is the limit"),
         ("eta=range(1,100000000)", "the limit is"),
@@ -100,6 +105,18 @@ def test_a_path_works_as_it_is_typed(run, tmp_path, monkeypatch, name):
     assert compose([f"data.path=~/{name}"])[0]["data"]["path"] == f"~/{name}"
 
 
+@pytest.mark.parametrize("key", ["output_dir", "data.path", "data.test_path"])
+def test_a_path_that_does_not_exist_yet_stays_text(key):
+    assert dotted(compose([f"{key}=a ${{y}}"])[0])[key] == "a ${y}"
+
+
+def test_a_deleted_group_is_its_option_none_even_under_a_recipe():
+    groups = "penalty", "tracking", "validation", "zoom"
+    deleted = compose(["experiment=lasso_path", *(f"~{group}" for group in groups)])
+    assert deleted == compose(["experiment=lasso_path", *(f"{group}=none" for group in groups)])
+    assert compose(["~experiment"])[0]["eta"] == compose(["experiment=null"])[0]["eta"] == "auto"
+
+
 def test_typed_overrides_outrank_a_recipes_sweep():
     assert [c["objective"] for c in compose(["experiment=overview", "objective=total"])] == [
         "total"
@@ -110,6 +127,8 @@ def test_a_users_config_outranks_the_built_in_of_its_name(tmp_path):
     (tmp_path / "validation").mkdir()
     (tmp_path / "validation/kfold.yaml").write_text("folds: 3")
     assert compose([], tmp_path)[0]["validation"] == {"folds": 3}
+    (tmp_path / "validation/kfold.yaml").write_text("folds: 4")
+    assert compose([], tmp_path)[0]["validation"] == {"folds": 4}
     assert compose([])[0]["validation"] == {"folds": 5}
 
 

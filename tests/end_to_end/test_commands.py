@@ -1,5 +1,6 @@
 """The commands, as the README has a newcomer use them."""
 
+import io
 import json
 import os
 import pty
@@ -77,6 +78,9 @@ def test_list_shows_the_winner(home):
         ("run eta=0.1,-1", "eta=-1"),
         ("run data.path=absent.csv data.target=y", "absent.csv"),
         ("run --config-dir absent", "does not exist"),
+        ("run ~eta", "cannot be deleted"),
+        ("run --cfg job penalty=l1,l2", "one config"),
+        ("run --resolve", "--cfg"),
         ("rerun frist", "no sweep 'frist'"),
         ("rerun first eta=1", "frozen"),
         ("resume " + "0" * 32, "There is no run"),
@@ -102,6 +106,17 @@ def test_hydras_own_flags_work(tmp_path):
     )
     assert "elastic_net, l1, l2" in etasweep(tmp_path, "run", "--help").stdout
     assert not listing(tmp_path)
+
+
+def test_output_is_utf_8_in_a_pipe_of_any_encoding(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "1,η\n2,η\n8,東\n9,東\n" * 10, encoding="utf-8")
+    pipe = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "encoding": "utf-8"}
+    words = "data.path=t.csv", "data.target=y", "eta=1", "lambda=0.01", "~tracking", "report=false"
+    assert "η" in etasweep(tmp_path, "run", *words, **pipe).stdout
+    assert "η 1," in etasweep(tmp_path, "list", **pipe).stdout
+    assert "'東'" in etasweep(tmp_path, "rerun", "東", status=2, **pipe).stderr
+    predicted = pd.read_csv(io.StringIO(etasweep(tmp_path, "predict", "t.csv", **pipe).stdout))
+    assert "".join(predicted["prediction"]) == "ηη東東" * 10
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):
