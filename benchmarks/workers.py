@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks.measure import HEADER, compare, duration, row, side_by_side, table
 from pipeline import api
-from pipeline.sweep.cluster import local_cluster
+from pipeline.sweep.running.cluster import local_cluster
 
 HEAVY = (
     "data=synthetic data.source.rows=5000 data.source.features=40 data.source.classification=true "

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import yaml
 from hydra.utils import instantiate
 
@@ -22,3 +23,9 @@ def options(group):
 LOSSES, PENALTIES, SOLVERS, SCHEDULES, INITS = map(
     options, ("loss", "penalty", "solver", "schedule", "init")
 )
+SPLITTERS = options("validation")
+
+
+def suitable(loss, y):
+    """Targets for this loss, made of any numbers."""
+    return next(target for target in (y, np.sign(y), np.exp(y / 4)) if not loss.refusal(target))

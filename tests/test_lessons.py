@@ -148,7 +148,7 @@ def test_sgd_vs_gd(run):
 def test_ridge_zoom(run):
     tens, twos = run("experiment=ridge_zoom"), run("experiment=ridge_zoom lambda=2**-10..2**10")
     for record, grid in ((tens, 10.0 ** np.arange(-5, 6)), (twos, 2.0 ** np.arange(-10, 11))):
-        first = record.trials.query("round == 0")
+        first = record.trials[record.trials["round"] == 0]
         assert_allclose(np.sort(first["lambda"].unique()), grid)
         assert record.trials["round"].max() >= 1
         assert record.summary["best"]["val_loss"] <= first["val_loss"].min()

@@ -15,9 +15,9 @@ from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
     from pipeline.api.results import Results
+    from pipeline.config.build import Sweep
     from pipeline.data.spec import Source
-    from pipeline.results.files import Json
-    from pipeline.sweep.spec import Sweep
+    from pipeline.results.schema import Config
 
 __all__ = ["Observer", "UserError", "load", "report", "rerun", "resume", "run"]
 
@@ -50,7 +50,7 @@ def run(
     words = [*overrides, *(from_python(key, value) for key, value in keys.items())]
     folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
 
-    def job(configs: list[Json]) -> Results:
+    def job(configs: list[Config]) -> Results:
         sweep = prepare(configs, words, folder, config_name, _table(data, y))
 
         from pipeline.api.stages import start
@@ -61,7 +61,7 @@ def run(
 
 
 def prepare(
-    configs: list[Json],
+    configs: list[Config],
     words: Sequence[str],
     folder: Path | None,
     config_name: str,

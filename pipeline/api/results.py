@@ -9,9 +9,9 @@ import pandas as pd
 
 from pipeline.data.model import Model
 from pipeline.errors import UserError
-from pipeline.results.files import Json, read_json
-from pipeline.results.record import Record
-from pipeline.sweep.compare import Comparison
+from pipeline.results.compare import Comparison
+from pipeline.results.record import Record, read_model
+from pipeline.results.schema import Best, Summary
 from pipeline.tracking.tracker import Logged
 
 
@@ -25,7 +25,7 @@ class Results(Record):
     """With the original, after a rerun."""
 
     @property
-    def best(self) -> Json | None:
+    def best(self) -> Best | None:
         """The winner's row of the trials table, with its test scores."""
         return self.summary["best"]
 
@@ -57,7 +57,7 @@ class Results(Record):
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
 
 
-def load_model(folder: Path, summary: Json, winner: int | None) -> Model:
+def load_model(folder: Path, summary: Summary, winner: int | None) -> Model:
     """`winner` counts from 1, and is needed only where a sweep covered several data sets."""
     winners = summary["winners"]
     if (winner is None and len(winners) > 1) or not 1 <= (winner or 1) <= len(winners):
@@ -69,4 +69,4 @@ def load_model(folder: Path, summary: Json, winner: int | None) -> Model:
     entry = winners[(winner or 1) - 1]
     if entry["model"] is None:
         raise UserError(f"This sweep has nothing to predict with. {entry['verdict']}")
-    return Model.from_json(read_json(folder / entry["model"]))
+    return read_model(folder / entry["model"])

@@ -1,61 +1,123 @@
-"""The stages in order: data, rounds, record, report, tracking."""
+"""The stages in order: data, search, record, report, tracking."""
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from pipeline.api.manifest import check_same_data, new_manifest
 from pipeline.api.results import Results
+from pipeline.config.build import Sweep
 from pipeline.config.site import Site
 from pipeline.core.threads import serial_blas
 from pipeline.errors import UserError
 from pipeline.results import catalog
-from pipeline.results.files import Json, read_manifest
-from pipeline.results.record import read_record
-from pipeline.sweep.engine import run_rounds
-from pipeline.sweep.executors import Runner, open_runner
-from pipeline.sweep.manifest import check_same_data, new_manifest
+from pipeline.results.files import Damaged, read_manifest, write_json, writing
+from pipeline.results.record import Record, Tables, read_record, write_table
+from pipeline.results.schema import FORMAT_VERSION, Manifest, Summary
+from pipeline.sweep.concluding.summary import conclude
 from pipeline.sweep.observer import Observer
-from pipeline.sweep.spec import Sweep
-from pipeline.sweep.study import Study
-from pipeline.sweep.summary import close
+from pipeline.sweep.planning.plan import Plan
+from pipeline.sweep.planning.study import Study
+from pipeline.sweep.running.batch import Batch
+from pipeline.sweep.running.executors import Runner, open_runner
+from pipeline.sweep.searching.search import Listener, search
 from pipeline.tracking import tracker
 
 
-def start(sweep: Sweep, observer: Observer, original: Json | None = None) -> Results:
+def start(sweep: Sweep, observer: Observer, original: Manifest | None = None) -> Results:
     """Run a new sweep, or replay the plan of an original."""
     site = sweep.site
     if site.tracking:
         tracker.prepare(site.output_dir, site.tracking.address)
-    observer.stage("Reading the data")
-    with open_runner(sweep, observer) as connect, serial_blas():
-        study = Study(sweep)
-        manifest = new_manifest(study, original)
-        runner = connect(study.workloads)
-        with writing(site.output_dir):
-            folder = catalog.create(site.output_dir, manifest)
-            with _sole_writer(folder):
-                return _finish(site, folder, manifest, observer, (study, runner))
+    with _prepared(sweep, original, observer) as (plan, runner):
+        manifest = new_manifest(sweep, plan, original)
+        folder = catalog.create(site.output_dir, manifest)
+        with _sole_writer(folder):
+            return _finish(site, _Journal(folder, manifest, observer), (plan, runner))
 
 
 def carry_on(folder: Path, site: Site, thaw: Callable[[], Sweep], observer: Observer) -> Results:
-    """Do whatever a sweep still lacks. One whose trials are all done needs no data."""
-    with writing(folder), _sole_writer(folder):
-        manifest = read_manifest(folder)
+    """Do whatever a sweep still lacks. One whose record is whole needs no data."""
+    with _sole_writer(folder), ExitStack() as stack:
+        journal = _Journal(folder, read_manifest(folder), observer)
+        work: Record | tuple[Plan, Runner] | None = None
         if (folder / "summary.json").exists():
-            return _finish(site, folder, manifest, observer, None)
-        sweep = thaw()
-        with open_runner(sweep, observer) as connect, serial_blas():
-            study = Study(sweep)
-            check_same_data(study, manifest)
-            return _finish(site, folder, manifest, observer, (study, connect(study.workloads)))
+            try:
+                work = read_record(folder).checked()
+            except Damaged as damage:
+                observer.warn(f"{damage.fault} Computing it again.")
+        if work is None:
+            work = stack.enter_context(_prepared(thaw(), journal.manifest, observer))
+            check_same_data(work[0].study, journal.manifest)
+        return _finish(site, journal, work)
 
 
-def _finish(
-    site: Site, folder: Path, manifest: Json, observer: Observer, work: tuple[Study, Runner] | None
-) -> Results:
+@contextmanager
+def _prepared(
+    sweep: Sweep, stored: Manifest | None, observer: Observer
+) -> Iterator[tuple[Plan, Runner]]:
+    observer.stage("Reading the data")
+    with open_runner(sweep.site.cluster, sweep.own_code, observer.warn) as settle, serial_blas():
+        study = Study(sweep.grids, sweep.zoom, sweep.batch_trials)
+        yield Plan(study, stored["plan"] if stored else ()), settle(study.workloads)
+
+
+@dataclass
+class _Journal(Listener):
+    """Keeps a search on disk as it goes, so that it can be resumed."""
+
+    folder: Path
+    manifest: Manifest
+    observer: Observer
+    log: tracker.Tracker | None = None
+
+    def planned(self, plan: Plan) -> None:
+        self.manifest["format_version"], self.manifest["plan"] = FORMAT_VERSION, plan.entries
+        write_json(self.folder / "manifest.json", self.manifest)
+
+    def finished(self, batch: Batch, tables: Tables) -> None:
+        tables.write(self._place(batch))
+        if self.log:
+            self.log.log(tables)
+
+    def progress(self, round: int, done: int, total: int) -> None:
+        self.observer.progress(round, done, total)
+
+    def record(self, plan: Plan, runner: Runner) -> Record:
+        """Run what is not on disk, or is damaged there, and write the record."""
+        folder, manifest, finished = self.folder, self.manifest, {}
+        for batch in plan.batches:
+            with suppress(Damaged):
+                finished[batch.id] = Tables.read(self._place(batch))
+        ended = manifest["rerun_of"] is not None or (folder / "summary.json").exists()
+        searched = search(plan, finished, runner, self, replay=ended)
+        conclusion, tables = conclude(plan.study, searched), searched.tables
+        tables.write(folder)
+        for name, model in conclusion.models.items():
+            write_json(folder / name, model.to_json())
+        if conclusion.landscape is not None:
+            write_table(folder / "landscape.parquet", conclusion.landscape)
+        if manifest["format_version"] < FORMAT_VERSION:
+            self.planned(plan)
+        summary: Summary = {
+            "name": manifest["name"],
+            "command": manifest["command"],
+            "description": manifest["description"],
+            **conclusion.findings,
+        }
+        write_json(folder / "summary.json", summary)
+        return Record(tables.trials, tables.curves, tables.weights, folder, summary, manifest)
+
+    def _place(self, batch: Batch) -> Path:
+        return self.folder / "batches" / f"{batch.id:05d}"
+
+
+def _finish(site: Site, journal: _Journal, work: Record | tuple[Plan, Runner]) -> Results:
+    folder, observer = journal.folder, journal.observer
     observer.started(folder)
     report = site.report and not (folder / "report.html").exists()
     if report:
@@ -63,47 +125,29 @@ def _finish(
 
         page.prepare()
     with ExitStack() as stack:
-        log = None
         if site.tracking:
             where = site.tracking.address, site.tracking.experiment
-            log = tracker.Tracker(site.output_dir, folder, manifest, *where, observer.warn)
-            stack.enter_context(log)
-        if work:
-            study, runner = work
-            on_batch = log.log if log else lambda tables: None
-            tables, reasons = run_rounds(study, folder, manifest, runner, observer, on_batch)
-            record = close(study, folder, manifest, tables, reasons)
-        else:
-            record = read_record(folder)
+            log = tracker.Tracker(site.output_dir, folder, journal.manifest, *where, observer.warn)
+            journal.log = stack.enter_context(log)
+        record = work if isinstance(work, Record) else journal.record(*work)
         shutil.rmtree(folder / "batches", ignore_errors=True)
         if report:
             observer.stage("Drawing the report")
             page.build(record, site.figures)
-        if log:
+        if journal.log:
             observer.stage("Logging to MLflow")
-        return Results(**vars(record), logged=log.finish(record) if log else None)
+        return Results(**vars(record), logged=journal.log.finish(record) if journal.log else None)
 
 
 @contextmanager
 def _sole_writer(folder: Path) -> Iterator[None]:
     """The system frees the lock when its process ends, however it ends."""
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"The sweep in {folder} is still running in another process.") from None
+    with writing(folder):
+        try:
+            lock = FileLock(folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise UserError(f"The sweep in {folder} is still running in another process.") from None
     with lock:
         for leftover in folder.rglob(".????????.*"):  # of atomic writes that were cut off
             leftover.unlink()
         yield
-
-
-@contextmanager
-def writing(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(
-            f"Cannot write to {place}: {error.strerror or error}. Earlier sweeps and finished "
-            "batches are intact. Free some space or make the folder writable, or choose another "
-            "with output_dir=FOLDER."
-        ) from error

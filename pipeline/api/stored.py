@@ -11,9 +11,9 @@ from pipeline.api import stages
 from pipeline.api.results import Results, load_model
 from pipeline.data.spec import Source, typed_keys
 from pipeline.results import catalog
+from pipeline.results.compare import compare
 from pipeline.results.files import read_manifest, read_summary
 from pipeline.results.record import read_record
-from pipeline.sweep.compare import compare
 from pipeline.sweep.observer import Observer
 from pipeline.tracking.address import find
 from pipeline.tracking.receipt import read_receipt
@@ -30,8 +30,7 @@ def folder_of(sweep: Name, changes: Changes) -> Path:
     from pipeline.tracking.fetch import fetch
 
     address = find(changes.get("tracking.uri"), home)
-    with stages.writing(home):
-        return catalog.adopt(home, lambda into: fetch(str(sweep), home, address, into))
+    return catalog.adopt(home, lambda into: fetch(str(sweep), home, address, into))
 
 
 def _here(folder: Path, changes: Changes) -> dict[str, str]:
@@ -70,15 +69,13 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
     first = records[0]
     if len(records) > 1:
         home = catalog.home_of(first.folder, catalog.output_dir(changes))
-        with stages.writing(home):
-            return page.compare(records, home / "comparisons" / f"{datetime.now():%Y-%m-%d_%H%M%S}")
+        return page.compare(records, home / "comparisons" / f"{datetime.now():%Y-%m-%d_%H%M%S}")
     figures: Sequence[str] = first.manifest["configs"][0]["figures"]
     if figures:
         from pipeline.config.replay import thaw_site
 
         figures = thaw_site(first.manifest, {}).figures
-    with stages.writing(first.folder):
-        return page.build(first, figures)
+    return page.build(first, figures)
 
 
 def predict(sweep: Name, changes: Changes, table: Path, winner: int | None) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 
 from pipeline.cli import commands
@@ -25,7 +26,7 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status 2 is a mistake in the input, and 130 an interruption."""
+    """Exit status 2 is a mistake in the input, 3 a failure of the code, and 130 an interruption."""
     words = list(sys.argv[1:] if argv is None else argv)
     terminal = Terminal()
     if words[:1] == [
@@ -46,12 +47,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             words = [w if w.startswith("tracking.uri=") else conceal(w) for w in words]
             options = _options(chosen.command).parse_intermixed_args(words[1:])
             return getattr(commands, f"{chosen.command}_")(options, terminal)
-    except UserError as error:
+    except (UserError, OSError) as error:
         terminal.fail(f"Error: {error}")
         return 2
     except KeyboardInterrupt:
         terminal.fail("Interrupted.")
         return 130
+    except Exception:  # Python's own status would be 1, which says that a rerun differs
+        traceback.print_exc()
+        return 3
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -55,9 +55,9 @@ def predict_(options: argparse.Namespace, terminal: Terminal) -> int:
     names, changes = _split(options, 2)
     if not names:
         raise UserError("predict needs the file of new rows: etasweep predict [SWEEP] FILE.")
-    from pipeline.api.stages import writing
     from pipeline.api.stored import predict
     from pipeline.data.export import write_csv
+    from pipeline.results.files import writing
 
     table = Path(names[-1]).expanduser()
     out = Path(options.out).expanduser() if options.out else None

@@ -13,7 +13,7 @@ from pathlib import Path
 from pipeline import api
 from pipeline.cli.terminal import Terminal
 from pipeline.errors import UserError
-from pipeline.results.files import Json
+from pipeline.results.schema import Config
 
 
 def run(words: list[str], terminal: Terminal) -> None:
@@ -40,15 +40,16 @@ def _split(words: list[str]) -> tuple[list[str], Path | None, str]:
     return rest, folder, options.config_name
 
 
-def _job(config: Json, words: list[str], folder: Path | None, name: str) -> float:
+def _job(config: Config, words: list[str], folder: Path | None, name: str) -> float:
     """One job of another sweeper: a small sweep of its own. Returns the number to minimise."""
     from pipeline.api.stages import start
 
     sweep = api.prepare([config], words, folder, name)
     results = start(replace(sweep, site=replace(sweep.site, report=False)), api.Observer())
     trials = results.trials
-    if config["validation"]:
-        measure, value = "validation loss", results.best["val_loss"] if results.best else math.inf
+    if len(trials["score_folds"].iloc[0]):
+        loss = results.best["val_loss"] if results.best else None
+        measure, value = "validation loss", math.inf if loss is None else loss
     else:
         averages = (trials["final_objective"] / trials["scale"])[~trials["diverged"]]
         measure, value = "training objective", min(averages, default=math.inf)

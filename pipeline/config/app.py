@@ -32,7 +32,7 @@ from pipeline.config.expand import parse, resolved, shapes_config
 from pipeline.config.overrides import protect
 from pipeline.config.parts import importing_from
 from pipeline.errors import UserError
-from pipeline.results.files import Json
+from pipeline.results.schema import Config
 from pipeline.tracking.address import Address
 
 T = TypeVar("T")
@@ -47,13 +47,13 @@ class OtherSweeper(UserError):
     """The overrides choose a sweeper that only `hydra_main` can serve."""
 
 
-def compose(overrides: Sequence[str], config_dir: Path | None = None) -> list[Json]:
+def compose(overrides: Sequence[str], config_dir: Path | None = None) -> list[Config]:
     """The sweep's resolved configs. A `tracking.uri` with credentials is an `Address` in them."""
     return launch(lambda configs: configs, overrides, config_dir, "config")
 
 
 def launch(
-    job: Callable[[list[Json]], T], overrides: Sequence[str], config_dir: Path | None, name: str
+    job: Callable[[list[Config]], T], overrides: Sequence[str], config_dir: Path | None, name: str
 ) -> T:
     """Call `job` once, with all the configs that the overrides make of the config `name`."""
     kept: list[Address] = []
@@ -101,7 +101,7 @@ def _sweeper(loader: ConfigLoader, master: DictConfig) -> Sweeper:
 
 
 def hydra_main(
-    job: Callable[[Json, list[str]], float],
+    job: Callable[[Config, list[str]], float],
     words: Sequence[str],
     config_dir: Path | None,
     name: str,

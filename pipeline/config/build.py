@@ -5,44 +5,63 @@ import math
 import os
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.expand import AXES, dotted
+from pipeline.config.expand import dotted
 from pipeline.config.parts import Parts, importing_from
-from pipeline.config.site import SITE_KEYS, build_site, storable
-from pipeline.config.values import one_of, real, switch, whole
+from pipeline.config.site import SITE_KEYS, Site, build_site, storable
+from pipeline.config.values import one_of, typed
+from pipeline.core.check import overlooked
 from pipeline.core.objective import OBJECTIVES
 from pipeline.data.spec import DataSpec, Source
-from pipeline.data.splitting.folds import SCALES, Validation
+from pipeline.data.splitting.folds import SCALES
 from pipeline.errors import UserError, nearest
-from pipeline.results.files import Json
-from pipeline.sweep.axis import Axis, Value, parse_axis
-from pipeline.sweep.spec import Grid, Setting, Sweep, Zoom, check_size
+from pipeline.results.schema import SETTINGS, Cell, Config, Node
+from pipeline.sweep.axis import Value, Values, parse_axis
+from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
 
 _SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "name", "description")
-_COLUMNS = (*AXES, "objective", "seed", "epochs", "init", "loss", "penalty", "solver", "schedule")
-_MAX_EPOCHS = 10**9
-_MAX_CURVE = 1_000_000
+_MAX_CURVE = 100_000  # points
 
 
-def build(configs: Sequence[Json], command: str, table: Source | None = None) -> Sweep:
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """What to search, where, and what to store of it."""
+
+    grids: tuple[Grid, ...]
+    zoom: Zoom
+    batch_trials: int | None
+    site: Site
+    name: str
+    description: str | None
+    command: str
+    configs: list[Config]
+    """The frozen config of each grid. It is only stored, to build this sweep again."""
+    constants: dict[str, Cell]
+    """The settings that all grids share, by dotted key, to be shown."""
+    own_code: tuple[Path, ...]
+    """The files of the user's own losses, penalties and the like."""
+
+
+def build(configs: Sequence[Config], command: str, table: Source | None = None) -> Sweep:
     """`table` stands in for the configured data, for a sweep on a table in memory."""
-    first, parts = configs[0], Parts()
+    checked, parts = [typed(config, Config) for config in configs], Parts()
+    first = checked[0]
     for key in _SWEEP_KEYS:
-        if any(config[key] != first[key] for config in configs):
+        if any(config.get(key) != first.get(key) for config in checked):
             raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
     labels, constants = _labels(configs)
     with importing_from(first["code_folders"]):
-        grids = [_grid(c, own, parts, table) for c, own in zip(configs, labels, strict=True)]
+        grids = [_grid(c, own, parts, table) for c, own in zip(checked, labels, strict=True)]
     check_size(sum(grid.eta.least_size() * grid.lam.least_size() for grid in grids))
     zoom, data = first["zoom"], grids[0].setting.data
     site = build_site(first)
     return Sweep(
         grids=tuple(grids),
-        zoom=Zoom(whole("zoom.rounds", zoom["rounds"], 0), real("zoom.tol", zoom.get("tol", 0))),
-        batch_trials=first["batch_trials"] and whole("batch_trials", first["batch_trials"], 1),
+        zoom=Zoom(zoom["rounds"], zoom.get("tol", 0.0)),
+        batch_trials=first["batch_trials"],
         site=site,
         name=str(first["name"] or first["choices"].get("experiment") or data.name),
         description=first["description"],
@@ -53,7 +72,7 @@ def build(configs: Sequence[Json], command: str, table: Source | None = None) ->
     )
 
 
-def anchor(configs: Sequence[Json], config_dir: Path | None) -> None:
+def anchor(configs: Sequence[Config], config_dir: Path | None) -> None:
     """Make every path absolute, so that the configs mean the same from any working folder."""
     folders = [str(folder) for folder in (Path.cwd(), config_dir) if folder]
     for config in configs:
@@ -67,57 +86,52 @@ def _absolute(path: object) -> str:
     return str(Path(os.path.expanduser(str(path))).resolve())  # noqa: PTH111 - leaves "~x" alone
 
 
-def _grid(config: Json, labels: Json, parts: Parts, table: Source | None) -> Grid:
-    penalty, solver, schedule = (parts.option(config, g) for g in ("penalty", "solver", "schedule"))
-    if reason := solver.value.refusal(penalty.value, schedule.value):
+def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source | None) -> Grid:
+    penalty, solver = parts.option(config, "penalty"), parts.option(config, "solver")
+    schedule = parts.option(config, "schedule")
+    reason = solver.value.refusal(penalty.value, schedule.value)
+    if not reason and parts.own_code:
+        reason = overlooked(solver.value, penalty.value, schedule.value)
+    if reason:
         raise UserError(
             f"solver={solver.name} cannot run with penalty={penalty.name} and "
             f"schedule={schedule.name}: {reason}."
         )
-    eta, lam = (parse_axis(key, config[key]) for key in AXES)
+    eta, lam = parse_axis("eta", config["eta"]), parse_axis("lambda", config["lambda"])
     if penalty.value.quadratic and not penalty.value.curvature:
-        lam = Axis((Value(0.0),))
+        lam = Values((Value(0.0),))
     if any(lam.relative) and not 0 < penalty.value.kink < math.inf:
         raise UserError(
             f"penalty={penalty.name} has no lambda_max: no λ is the least that gives all zeros. "
             "Give lambda as a number, or use penalty=l1 or penalty=elastic_net."
         )
-    epochs = config["epochs"]
-    epochs = None if epochs == "auto" else whole("epochs", epochs, 1, _MAX_EPOCHS)
-    spacing = real("curve_spacing", config["curve_spacing"])
-    if min(3 / (spacing or 1e-300), epochs or math.inf) > _MAX_CURVE / 10:
+    epochs, spacing = (
+        None if config["epochs"] == "auto" else config["epochs"],
+        config["curve_spacing"],
+    )
+    if min(3 / (spacing or 1e-300), epochs or math.inf) > _MAX_CURVE:
         raise UserError(
             f"curve_spacing={spacing:g} records too many points. Give epochs of at most "
-            f"{_MAX_CURVE // 10:,}, or a larger spacing."
+            f"{_MAX_CURVE:,}, or a larger spacing."
         )
     setting = Setting(
         data=_data(config["data"], parts, table),
-        validation=_validation(config),
+        validation=parts.option(config, "validation"),
         loss=parts.option(config, "loss") if config["loss"].get("_target_") else None,
         penalty=penalty,
         solver=solver,
         schedule=schedule,
         objective=one_of("objective", config["objective"], OBJECTIVES),
         epochs=epochs,
-        tol=real("tol", config["tol"]),
+        tol=config["tol"],
         spacing=spacing,
     )
-    seed = whole("seed", config["seed"], 0)
-    return Grid(setting, parts.option(config, "init"), seed, eta, lam, labels)
+    return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels)
 
 
-def _validation(config: Json) -> Validation:
-    node = config["validation"]
-    folds = whole("validation.folds", node["folds"], 2) if "folds" in node else 0
-    fraction = real("validation.fraction", node.get("fraction", 0.0))
-    if "fraction" in node and not 0 < fraction < 1:
-        raise UserError(f"validation.fraction={fraction:g} must lie between 0 and 1.")
-    return Validation(folds, fraction)
-
-
-def _data(node: Json, parts: Parts, table: Source | None) -> DataSpec:
+def _data(node: Node, parts: Parts, table: Source | None) -> DataSpec:
     defaults = {field.name: field.default for field in fields(DataSpec)}
-    keys = dict(node)
+    keys: dict[str, Any] = dict(node)
     for key, value in node.items():
         if key not in defaults:
             raise UserError(f"There is no key 'data.{key}'. {nearest(key, defaults)}")
@@ -126,9 +140,9 @@ def _data(node: Json, parts: Parts, table: Source | None) -> DataSpec:
     if table is not None:
         keys |= {"source": table, "path": None, "name": "table"}
     elif node["path"]:
-        keys |= {"source": None, "name": Path(node["path"]).stem}
+        keys |= {"source": None, "name": Path(keys["path"]).stem}
     elif node.get("source"):
-        keys["source"] = parts.build("data.source", node["source"])
+        keys["source"] = parts.build("data.source", keys["source"])
     else:
         raise UserError(
             "This sweep ran on a table in memory, which is not stored. "
@@ -136,17 +150,17 @@ def _data(node: Json, parts: Parts, table: Source | None) -> DataSpec:
         )
     keys["target"] = None if node["target"] is None else str(node["target"])
     one_of("data.scale", node["scale"], SCALES)
-    switch("data.intercept", node["intercept"])
+    keys["intercept"] = typed(node["intercept"], bool, "data.intercept")
     return DataSpec(**keys)
 
 
-def _labels(configs: Sequence[Json]) -> tuple[list[Json], Json]:
+def _labels(configs: Sequence[Config]) -> tuple[list[dict[str, Cell]], dict[str, Cell]]:
     """Each config's values of the keys that vary, and the values of those that do not."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     for config in configs:
         nodes = dotted(config, *_SWEEP_KEYS, "choices", "cases", "code_folders")
         nodes |= {group: config["choices"][group] for group in ("data", "validation")}
-        unshown = [*_COLUMNS, "data.name"]
+        unshown = [*SETTINGS, "epochs", "data.name"]
         if config["data"]["path"] or not config["data"]["source"]:
             unshown += ("data", *(key for key in nodes if key.startswith("data.source")))
         rows.append(
@@ -160,7 +174,7 @@ def _labels(configs: Sequence[Json]) -> tuple[list[Json], Json]:
     for row in rows:
         for key, value in row.items():
             seen.setdefault(key, set()).add(value)
-    labels: list[Json] = [{} for _ in rows]
+    labels: list[dict[str, Cell]] = [{} for _ in rows]
     for key in (key for key, values in seen.items() if len(values) > 1):
         column = [row.get(key) for row in rows]
         numeric = all(type(value) in (int, float) for value in seen[key] - {None})

@@ -18,8 +18,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from pipeline.config.overrides import protect
 from pipeline.errors import UserError, nearest
-from pipeline.results.files import Json
-from pipeline.sweep.axis import tidy
+from pipeline.results.schema import Config
+from pipeline.sweep.axis import rounded
 from pipeline.sweep.spec import check_size
 
 AXES = ("eta", "lambda")
@@ -73,7 +73,7 @@ def values_of(override: Override) -> list[Any]:
         count = math.ceil(round((span.stop - span.start) / span.step, 9)) if span.step else 0
         check_size(count)
         values = [span.start + i * span.step for i in range(count)]
-        values = [tidy(value) if isinstance(value, float) else value for value in values]
+        values = [rounded(value) if isinstance(value, float) else value for value in values]
     else:
         values = [_plain(value) for value in override.sweep_iterator()]
     if not values:
@@ -87,7 +87,7 @@ def _plain(value: Any) -> Any:
     return value.text if isinstance(value, QuotedString) else value
 
 
-def resolved(config: DictConfig) -> Json:
+def resolved(config: DictConfig) -> Config:
     """A job's config as plain data, with the option that each group chose under `choices`."""
     job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     plain: Any = OmegaConf.to_container(job, resolve=True)
@@ -95,7 +95,7 @@ def resolved(config: DictConfig) -> Json:
     return plain | {"choices": {key: choices[key] for key in choices if "/" not in key}}
 
 
-def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> list[Json]:
+def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> list[Config]:
     """One config per combination of swept keys. η and λ stay lists unless a key refers to them."""
     params: Any = master.hydra.sweeper.params or {}
     recipe = parse(loader, [protect(f"{key}={value}") for key, value in params.items()])
@@ -112,7 +112,7 @@ def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -
 
 class _Expansion:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
-        self.loader, self.name, self.configs = loader, master.hydra.job.config_name, list[Json]()
+        self.loader, self.name, self.configs = loader, master.hydra.job.config_name, list[Config]()
         self.given, self.applied, self.known = set[str](), set[str](), set[str]()
         overrides = master.hydra.overrides
         # Composing is slow, so `master` serves as the config of the overrides that made it.
@@ -169,7 +169,7 @@ def _spellings(override: Override) -> Iterator[str]:
         yield str(override.input_line)
 
 
-def dotted(config: Any, *leave_out: str) -> Json:
+def dotted(config: Any, *leave_out: str) -> dict[str, object]:
     """Every node of nested dictionaries by its dotted key, branches included."""
     nodes = {}
     for key, value in config.items():

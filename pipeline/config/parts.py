@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module, invalidate_caches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pipeline.core.check import check_gradient
 from pipeline.core.inits import Init
@@ -15,17 +15,23 @@ from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver
+from pipeline.data.splitting import splitters
+from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
-from pipeline.results.files import Json
+from pipeline.results.schema import Config, Node
 from pipeline.sweep.spec import Option
 
-_KINDS: dict[str, tuple[Any, str]] = {
-    "loss": (Loss, "derivative"),
-    "penalty": (Penalty, "value"),
-    "solver": (Solver, "advance"),
-    "schedule": (Schedule, "factor"),
-    "init": (Init, "weights"),
-    "data.source": (object, "load"),
+Group = Literal["loss", "penalty", "solver", "schedule", "init", "validation"]
+
+# The class of each kind of part, and the methods that it must supply itself.
+_KINDS: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "loss": (Loss, ("value", "derivative")),
+    "penalty": (Penalty, ("value",)),
+    "solver": (Solver, ("step",)),
+    "schedule": (Schedule, ()),
+    "init": (Init, ("weights",)),
+    "validation": (Splitter, ("partition",)),
+    "data.source": (object, ("load",)),
 }
 
 
@@ -42,7 +48,7 @@ def importing_from(folders: Sequence[str]) -> Iterator[None]:
             sys.path.remove(folder)
 
 
-def locate(key: str, target: str) -> Any:
+def imported(key: str, target: str) -> Any:
     module, _, name = target.rpartition(".")
     try:
         return getattr(import_module(module), name)
@@ -60,31 +66,37 @@ class Parts:
         self._built: dict[str, Any] = {}
         self.own_code: dict[Path, None] = {}
 
-    def option(self, config: Json, group: str) -> Option[Any]:
-        node = config[group]
-        return Option(config["choices"][group], json.dumps(node), self.build(group, node))
+    def option(self, config: Config, group: Group) -> Option[Any]:
+        node, name = config[group], str(config["choices"].get(group))
+        if group == "validation" and "_target_" not in node:  # its keys tell which is meant
+            kind = "KFold" if "folds" in node else "Holdout" if node else "NoValidation"
+            node = {"_target_": f"{splitters.__name__}.{kind}", **node}
+        return Option(name, json.dumps(node), self.build(group, node))
 
-    def build(self, key: str, node: Json) -> Any:
+    def build(self, key: str, node: Node) -> Any:
         text = json.dumps(node)
         if text not in self._built:
             self._built[text] = self._build(key, node)
         return self._built[text]
 
-    def _build(self, key: str, node: Json) -> Any:
-        protocol, method = _KINDS[key]
+    def _build(self, key: str, node: Node) -> Any:
+        kind, methods = _KINDS[key]
         target = str(node.get("_target_"))
-        factory = locate(key, target)
-        unfit = f"{key}: {target} must be a subclass of {protocol.__name__}, with `{method}`."
-        if not (inspect.isclass(factory) and hasattr(factory, method)):
-            raise UserError(unfit)
+        factory = imported(key, target)
+        if not inspect.isclass(factory):
+            raise UserError(f"{key}: {target} must be a class.")
         arguments = {name: value for name, value in node.items() if name != "_target_"}
         try:
             part = factory(**arguments)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OSError) as error:
             given = " ".join(f"{key}.{name}={value}" for name, value in arguments.items())
             raise UserError(f"{given or key} does not suit {target}: {error}.") from error
-        if not isinstance(part, protocol):
-            raise UserError(f"{unfit} A loss also states its `curvature`.")
+        if kind is Splitter and hasattr(part, "split"):
+            part = splitters.ScikitLearn(part)
+        lacking = [m for m in methods if getattr(type(part), m, None) in (None, vars(kind).get(m))]
+        if lacking or not isinstance(part, kind):
+            needs = "".join(f", with its own `{method}`" for method in lacking)
+            raise UserError(f"{key}: {target} must be a subclass of {kind.__name__}{needs}.")
         if not target.startswith("pipeline."):
             if file := getattr(sys.modules[factory.__module__], "__file__", None):
                 self.own_code[Path(file)] = None

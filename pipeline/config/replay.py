@@ -9,26 +9,25 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from pipeline.config import CONF
-from pipeline.config.build import anchor, build
+from pipeline.config.build import Sweep, anchor, build
 from pipeline.config.expand import parse
 from pipeline.config.overrides import TEXT_KEYS
 from pipeline.config.site import Site, build_site
 from pipeline.data.spec import Source
 from pipeline.errors import UserError
-from pipeline.results.files import Json
-from pipeline.sweep.spec import Sweep
+from pipeline.results.schema import Config, Manifest
 from pipeline.tracking.address import conceal
 
 _PATHS = ("data.path", "data.test_path")
 _GROUPS = ("tracking", "executor")
 
 
-def thaw(manifest: Json, changes: Mapping[str, str], table: Source | None = None) -> Sweep:
+def thaw(manifest: Manifest, changes: Mapping[str, str], table: Source | None = None) -> Sweep:
     """`changes` may say where the data is now, and where to run and log; nothing else."""
     configs = _changed(manifest, changes)
     for data in (config["data"] for config in configs):
         for key in ("path", "test_path"):
-            if data[key] and not Path(data[key]).exists():
+            if data[key] and not Path(str(data[key])).exists():
                 raise UserError(
                     f"{data[key]} is gone. Point to its new place with data.{key}=FILE."
                 )
@@ -38,11 +37,11 @@ def thaw(manifest: Json, changes: Mapping[str, str], table: Source | None = None
     return build(configs, command, table)
 
 
-def thaw_site(manifest: Json, changes: Mapping[str, str]) -> Site:
+def thaw_site(manifest: Manifest, changes: Mapping[str, str]) -> Site:
     return build_site(_changed(manifest, changes)[0])
 
 
-def _changed(manifest: Json, changes: Mapping[str, str]) -> list[Json]:
+def _changed(manifest: Manifest, changes: Mapping[str, str]) -> list[Config]:
     configs = deepcopy(manifest["configs"])
     for key, value in changes.items():
         if key in _PATHS:
@@ -54,14 +53,14 @@ def _changed(manifest: Json, changes: Mapping[str, str]) -> list[Json]:
     return configs
 
 
-def _move(configs: list[Json], key: str, path: str) -> None:
+def _move(configs: list[Config], key: str, path: str) -> None:
     """If the sweep read several files, the new path replaces the one with the same file name."""
     several = len({config["data"][key] for config in configs}) > 1
     moved = [
         config["data"]
         for config in configs
         if config["data"][key]
-        and (not several or Path(config["data"][key]).name == Path(path).name)
+        and (not several or Path(str(config["data"][key])).name == Path(path).name)
     ]
     if not moved:
         raise UserError(f"data.{key}={path} replaces no file that this sweep read.")
@@ -69,7 +68,7 @@ def _move(configs: list[Json], key: str, path: str) -> None:
         data[key] = path
 
 
-def _change(config: Json, key: str, text: str) -> Json:
+def _change(config: Any, key: str, text: str) -> Any:
     """The top-level key that KEY=TEXT replaces, with its new value."""
     group, _, field = key.partition(".")
     if key in ("output_dir", "report"):

@@ -3,10 +3,11 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
-from pipeline.config.parts import importing_from, locate
-from pipeline.config.values import switch, whole
-from pipeline.results.files import Json
+from pipeline.config.parts import imported, importing_from
+from pipeline.config.values import typed
+from pipeline.results.schema import Config, Count, Node
 from pipeline.sweep.spec import Cluster
 from pipeline.tracking.address import Address, find
 
@@ -29,25 +30,29 @@ class Site:
     figures: tuple[str, ...]
 
 
-def build_site(config: Json) -> Site:
+def build_site(config: Config) -> Site:
     output_dir, tracking, cluster = Path(config["output_dir"]), None, None
     if node := config["tracking"]:
         experiment = node["experiment"] or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "etasweep"
-        tracking = Tracking(find(node["uri"], output_dir), str(experiment))
+        uri = cast(Address | str | None, node["uri"])
+        tracking = Tracking(find(uri, output_dir), str(experiment))
     if node := config["executor"]:
-        workers = node["workers"] and whole("executor.workers", node["workers"], 1)
-        cluster = Cluster(node["address"], workers)
+        workers = typed(node["workers"], Count, "executor.workers") if node["workers"] else None
+        cluster = Cluster(str(node["address"]) if node["address"] else None, workers)
     figures = tuple(config["figures"])
     with importing_from(config["code_folders"]):
         for figure in figures:
-            locate("figures", figure)
-    return Site(output_dir, tracking, cluster, switch("report", config["report"]), figures)
+            imported("figures", figure)
+    return Site(output_dir, tracking, cluster, typed(config["report"], bool, "report"), figures)
 
 
-def storable(config: Json, site: Site) -> Json:
+def storable(config: Config, site: Site) -> Config:
     """The config with its tracking as the site understood it, and without credentials."""
     if site.tracking is None:
         return config
-    address = config["tracking"]["uri"] and site.tracking.address
-    tracking = {"uri": address.shown if address else None, "experiment": site.tracking.experiment}
-    return config | {"tracking": tracking}
+    address = site.tracking.address if config["tracking"]["uri"] else None
+    tracking: Node = {
+        "uri": address.shown if address else None,
+        "experiment": site.tracking.experiment,
+    }
+    return {**config, "tracking": tracking}

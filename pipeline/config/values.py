@@ -1,32 +1,41 @@
-"""Checks of one key's value."""
+"""Holds the values of a config to their types, and words what is wrong."""
 
-import math
+import re
 from collections.abc import Sequence
-from typing import Any
+from functools import reduce
+from typing import Any, TypeVar
+
+import msgspec
 
 from pipeline.errors import UserError, nearest
 
+T = TypeVar("T")
 
-def real(key: str, value: Any) -> float:
-    if type(value) not in (int, float) or not 0 <= value < math.inf:
-        raise UserError(f"{key}={value} must be a number from 0.")
-    return float(value)
-
-
-def whole(key: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
-    if type(value) not in (int, float) or not least <= value <= most or value % 1:
-        limit = f" to {most:,}" if most < 2**63 - 1 else ""
-        raise UserError(f"{key}={value} must be a whole number from {least}{limit}.")
-    return int(value)
+_WORDS = {
+    "Expected": "give",
+    "`int`": "a whole number",
+    "`int | str`": "a whole number or auto",
+    "`float`": "a number",
+    "`bool`": "true or false",
+    "Invalid enum value": "give a whole number or auto, not",
+}
 
 
-def one_of(key: str, value: Any, options: Sequence[str]) -> str:
+def typed(value: Any, kind: type[T], key: str = "") -> T:
+    """`value` as that type, such as 1e3 as 1000. `key` names it, unless it is a whole config."""
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).partition(" - at `$")
+        path = re.findall(r"\.(\w+)", place)
+        if lacking := re.search(r"missing required field `(\w+)`", fault):
+            raise UserError(f"The config lacks {'.'.join([*path, lacking[1]])}. Set it.") from None
+        fault = reduce(lambda text, pair: text.replace(*pair), _WORDS.items(), fault)
+        wrong = f"{key or '.'.join(path)}={reduce(lambda node, name: node[name], path, value)}"
+        raise UserError(f"{wrong} is not allowed: {fault.partition(', got')[0]}.") from None
+
+
+def one_of(key: str, value: object, options: Sequence[str]) -> str:
     if value not in options:
         raise UserError(f"{key}={value} does not exist. {nearest(str(value), options)}")
     return str(value)
-
-
-def switch(key: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise UserError(f"{key}={value} must be true or false.")
-    return value

@@ -1,7 +1,7 @@
 """Coordinates in which ridge regression has a diagonal Hessian.
 
-A full-batch step commutes with a rotation, and so does the L2 penalty. A solver therefore takes the
-same steps here as in the original coordinates, without any matrix product.
+A gradient step commutes with a rotation, and so does the L2 penalty. A solver that `rotates`
+therefore takes the same steps here as in the original coordinates, without any matrix product.
 """
 
 import numpy as np

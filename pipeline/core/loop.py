@@ -94,7 +94,7 @@ def solve(problem: Problem, method: Method, points: Points, keep_path: bool = Fa
 def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) -> Solution:
     marks, k = checkpoints(method.epochs, method.spacing), len(points.eta)
     basis = None
-    if not method.solver.stochastic and diagonalises(problem, method.penalty):
+    if method.solver.rotates and diagonalises(problem, method.penalty):
         basis = Eigenbasis(problem, points.start)
     evaluations = k * (len(marks) if method.solver.stochastic else method.epochs)
     objective = Objective(
@@ -104,8 +104,8 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
         points.scale[:, None],
         basis.mask if basis else problem.design.mask,
     )
-    state = State(basis.start if basis else points.start.copy(), points.eta[:, None])
-    method.solver.start(problem, state, method.seed)
+    state = State(weights=basis.start if basis else points.start.copy(), eta=points.eta[:, None])
+    state = method.solver.start(problem, state, method.seed) or state
 
     values, losses, slopes = np.full((3, len(marks), k), np.nan)
     path = np.full((len(marks), *state.weights.shape), np.nan) if keep_path else None
@@ -124,8 +124,8 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
         if path is not None:
             path[index, active] = state.weights
         if index == 0:
-            # No trial ends at its start: SGD leaves an optimum, and a prox step a local one.
-            reference = np.maximum(value, points.scale * problem.zero_loss)
+            # Even a trial that starts at a minimum takes a step, since its solver may leave it.
+            reference = np.maximum(np.abs(value), points.scale * abs(problem.zero_loss))
             ceiling, target = outcome.BLOW_UP * reference, method.tol * slope_scale
             continue
         bounded, going = value <= ceiling, slope > target
@@ -173,16 +173,17 @@ def _judge(
 
     # A slow divergence may not have risen far yet, or at all. Past the stable step size it is
     # certain on a quadratic, and elsewhere a steady rise gives it away.
-    if problem.loss.quadratic and schedule.constant:
+    if solver.stable_below and problem.loss.quadratic and schedule.constant:
         if solver.stochastic:
             suspects = values[-1] > values[0]
         else:
             suspects = outcome.still_rising(values) | penalty.quadratic
         for i in np.flatnonzero(suspects):
             L = smoothness(problem, penalty, points.lam[i], points.scale[i])
-            diverged[i] |= points.eta[i] * L > solver.stable_below * (1 + 1e-9)
+            diverged[i] |= points.eta[i] * L > solver.stable_below * outcome.MARGIN
 
-    steps = points.eta * schedule.factor(marks[-1:] * 1.0) * (not schedule.searches)
+    promises = solver.stable_below is not None and not schedule.searches
+    steps = points.eta * schedule.factor(marks[-1:] * 1.0) * promises
     scale = points.scale * problem.null_loss
     stalled = outcome.has_stalled(marks, values, slopes, steps, scale)
     stalled |= slopes[-1] < outcome.ROUNDING * points.scale * problem.gradient_scale

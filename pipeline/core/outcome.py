@@ -1,4 +1,4 @@
-"""What became of a trial. Every threshold here is relative."""
+"""What became of a trial. Every threshold is relative, so the units of y change no outcome."""
 
 import numpy as np
 
@@ -11,10 +11,21 @@ CONVERGED, UNFINISHED, STALLED, DIVERGED = OUTCOMES = (
     "diverged",
 )
 
+# The reference of a trial is the greater of its objective at the start and at zero weights.
 BLOW_UP = 1e4
-"""A trial stops once its objective is this many times that of its start or of zero weights."""
+"""Times the reference, at which a trial stops: above any passing spike, and far below overflow."""
 _ENDED_HIGH = 10.0
+"""Times the reference, above which a fit has made things worse than noise could explain."""
 ROUNDING = 1e-13
+"""Of a sum's size: some hundreds of a float's last digit, which long sums do lose."""
+MARGIN = 1 + 1e-9
+"""One value exceeds another only by this factor, so that η = 2/L itself is not past 2/L."""
+_RISES = 3
+"""Successive rises that make a trend. The gaps are odd, so an oscillation falls at every other."""
+_WITHIN_NOISE = 1.5
+"""Times the typical rise, up to which a fall is what a noise floor shows by chance."""
+_OF_PROMISED = 1e-4
+"""Of the descent that a gradient step promises: Armijo's usual test of a sufficient decrease."""
 
 
 def ran_away(values: Array, reference: Array) -> Array:
@@ -23,27 +34,27 @@ def ran_away(values: Array, reference: Array) -> Array:
 
 
 def still_rising(values: Array) -> Array:
-    """Which curves rose over each of their last three intervals."""
-    tail = values[-4:]
-    return np.all(tail[1:] > tail[:-1] * (1 + 1e-9), axis=0)
+    """Which curves rose over each of their last intervals."""
+    tail = values[-_RISES - 1 :]
+    return np.all(tail[1:] > tail[:-1] * MARGIN, axis=0)
 
 
 def has_stalled(epochs: Array, values: Array, slopes: Array, steps: Array, scale: Array) -> Array:
     """Which curves no longer improve over the last three quarters of their epochs.
 
-    `slopes` (points, k) are absolute certificates, `steps` the last step sizes, and `scale` the
-    size of objective that sets the rounding error.
+    `slopes` (points, k) are absolute certificates, and `scale` is the size of objective that sets
+    the rounding error. `steps` are the last step sizes, or 0 where they promise no descent.
     """
     tail = epochs >= min(epochs[-1] // 4, epochs[-2])
     values, slopes, span = values[tail], slopes[tail], np.ptp(epochs[tail])
     half = len(values) // 2
     progress = values[:half].mean(axis=0) - values[-half:].mean(axis=0)
-    rounding = ROUNDING * np.maximum(scale, values[-1])
+    rounding = ROUNDING * np.maximum(np.abs(scale), np.abs(values[-1]))
 
     rises = np.maximum(np.diff(values, axis=0) - rounding, 0.0).T
     noise = np.sqrt(row_dots(rises, rises) / rises.shape[1])
-    noisy = (noise > 0) & (progress <= 1.5 * noise)
+    noisy = (noise > 0) & (progress <= _WITHIN_NOISE * noise)
 
     # A small step descends by η‖∇J‖² an epoch. Far less than that means it jumps across a valley.
-    promised = 1e-4 * steps * slopes.min(axis=0) ** 2 * span
+    promised = _OF_PROMISED * steps * slopes.min(axis=0) ** 2 * span
     return noisy | ((progress < promised) & (promised > rounding))

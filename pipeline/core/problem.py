@@ -38,6 +38,21 @@ class Problem:
         design = self.design
         return self.narrow or (not design.is_sparse and design.n <= _MAX_GRAM)
 
+    @cached_property
+    def curvature(self) -> float:
+        """The loss's bound, or for a loss without one its mean curvature at the null model."""
+        if self.loss.curvature < np.inf:
+            return self.loss.curvature
+        return float(self.loss.second_derivative(self._constant, self.y).mean())
+
+    @cached_property
+    def gradient_work(self) -> float:
+        """The cost of one trial's gradient and step, in multiplications."""
+        design = self.design
+        if self.loss.quadratic and self.narrow:
+            return design.p**2 + 50 * design.p
+        return 3 * design.work + 50 * (design.n + design.p) + 20_000
+
     def mean_loss(self, evaluations: float) -> MeanLoss:
         """The cheaper way to evaluate the mean loss at this many points."""
         if self.loss.quadratic and self.narrow and 4 * evaluations > self.design.p:
@@ -48,7 +63,7 @@ class Problem:
     @cached_property
     def hessian(self) -> Array:
         """Of the mean loss; its upper bound where the loss is not quadratic."""
-        return self.loss.curvature / self.design.n * self.design.gram
+        return self.curvature / self.design.n * self.design.gram
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
@@ -58,12 +73,12 @@ class Problem:
             return _non_zero(*np.linalg.eigh(self.hessian[:d, :d]))
         X = to_dense(self.design.stacked().blocks[0].rows)[:, :d]
         values, left = _non_zero(*np.linalg.eigh(X @ X.T))
-        return self.loss.curvature / self.design.n * values, X.T @ (left / np.sqrt(values))
+        return self.curvature / self.design.n * values, X.T @ (left / np.sqrt(values))
 
     def top_curvature(self, ridge: float) -> float:
         """The largest eigenvalue of the Hessian, with `ridge` added on the weights' diagonal."""
         if self.design.centred:
-            intercept = self.loss.curvature * self.design.intercept
+            intercept = self.curvature * self.design.intercept
             return max(self._top_of_weights + ridge, intercept)
         if ridge not in self._tops:
             self._tops[ridge] = self._top(np.ones(self.design.p), ridge)
@@ -84,7 +99,7 @@ class Problem:
 
         def product(v: Array) -> Array:
             pulled = design.pull((v * keep)[None], lambda p, rows: (0.0, p))[1][0]
-            return self.loss.curvature / design.n * pulled * keep + ridge * design.mask * v
+            return self.curvature / design.n * pulled * keep + ridge * design.mask * v
 
         operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
         start = np.random.default_rng(0).standard_normal(design.p)
@@ -96,7 +111,7 @@ class Problem:
         """The null model: zero weights, with the intercept at its best value."""
         weights = np.zeros(self.design.p)
         if self.design.intercept:
-            weights[-1] = best_constant(self.loss, self.y)
+            weights[-1] = self.loss.best_constant(self.y)
         return weights
 
     @cached_property
@@ -125,20 +140,6 @@ class Problem:
         residual = np.sqrt(np.mean(self.loss.derivative(self._constant, self.y) ** 2))
         cap = float(residual or np.abs(self.y).max() or 1.0) * self.design.unit
         return float(np.clip(np.linalg.norm(self.null_gradient), 1e-4 * cap, cap))
-
-
-def best_constant(loss: Loss, y: Array) -> float:
-    """The prediction with the least mean loss, by bisection on its slope."""
-    if loss.quadratic:
-        return float(y.mean())
-    values, counts = np.unique(y, return_counts=True)
-    reach = 64.0 * max(np.ptp(values), 1.0 if loss.classifies else 0.0)
-    low, high = values[0] - reach, values[-1] + reach
-    for _ in range(64):
-        middle = (low + high) / 2
-        rising = loss.derivative(np.full(len(values), middle), values) @ counts > 0
-        low, high = (low, middle) if rising else (middle, high)
-    return float(middle)
 
 
 def _non_zero(values: Array, vectors: Array) -> tuple[Array, Array]:

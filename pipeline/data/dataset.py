@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pipeline.core.arrays import Matrix
 from pipeline.data.encoding import target as targets
 from pipeline.data.encoding.columns import Column
 from pipeline.data.encoding.encoder import Encoder, gaps_by_feature
@@ -21,16 +20,11 @@ from pipeline.data.reading.reader import existing_file, read
 from pipeline.data.reading.spelling import cell_text
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import DataSpec, Supplied
+from pipeline.data.splitting.splitters import Rows, set_aside
 from pipeline.data.wording import count, listing, note, quoted
 from pipeline.errors import UserError
 
 _DIGEST_BYTES = 1 << 16
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    X: Matrix  # float64, C-ordered or CSR; in the user's units; NaN where a number is missing
-    y: np.ndarray  # float64: numbers as they are, two labels as 0 and 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +50,7 @@ def load(spec: DataSpec) -> Dataset:
     answers = table if given.y is None else given.y.blanked(reading.missing)
     notes = list(table.notes)
     rows = targets.rows_with_target(answers, target, notes)
-    train_rows, test_rows = split(rows, 0 if spec.test_path else spec.test_fraction, spec.seed)
+    train_rows, test_rows = set_aside(rows, 0 if spec.test_path else spec.test_fraction, spec.seed)
     as_text = target in text | answers.declared
     goal, classes = targets.learn_target(answers, target, train_rows, reading, as_text)
 
@@ -93,14 +87,6 @@ def load(spec: DataSpec) -> Dataset:
     fingerprint = _fingerprint(encoder, train, test)
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
     return Dataset(name, origin, train, test, encoder, tuple(notes), fingerprint, given.truth)
-
-
-def split(rows: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Training and test rows, each in file order. At least one row is left for training."""
-    size = min(max(round(fraction * len(rows)), fraction > 0), len(rows) - 1)
-    held_out = np.zeros(len(rows), dtype=bool)
-    held_out[np.random.default_rng(seed).permutation(len(rows))[:size]] = True
-    return rows[~held_out], rows[held_out]
 
 
 def _from_file(spec: DataSpec, file: Path) -> Supplied:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from pipeline.core.arrays import Matrix
+from pipeline.core.links import LINKS
 from pipeline.data.encoding.encoder import Encoder, EncoderJson
 
 
@@ -18,7 +19,7 @@ class ModelJson(TypedDict):
     weights: list[float]
     intercept: float
     fill: list[float]
-    logistic: bool
+    link: str
     encoder: EncoderJson
 
 
@@ -28,7 +29,7 @@ class Model:
     weights: np.ndarray  # per feature, in the user's units
     intercept: float
     fill: np.ndarray  # per feature, the value of a missing cell
-    logistic: bool
+    link: str  # a key of LINKS
 
     def linear(self, X: Matrix) -> np.ndarray:
         """Xw + b on encoded rows, with missing numbers filled."""
@@ -53,32 +54,29 @@ class Model:
         X, unmatched = self.encoder.transform(table, **keys)
         for line in unmatched:
             warnings.warn(line, stacklevel=2)
-        p = self.linear(X)
+        link, classes = LINKS[self.link], self.encoder.classes
+        mean = link.mean(self.linear(X))
         index = table.index if isinstance(table, pd.DataFrame) else None
-        classes = self.encoder.classes
-        if classes is None or not (self.logistic or isinstance(classes[0], str | bool)):
-            return pd.DataFrame({"prediction": p}, index=index)
-        if self.logistic:
-            positive, probability = p > 0, np.exp(-np.logaddexp(0, -p))
-        else:
-            positive, probability = p > 0.5, np.clip(p, 0, 1)
-        labels = np.array(classes)[positive.astype(int)]
-        return pd.DataFrame({"prediction": labels, "probability": probability}, index=index)
+        if classes is None or not (link.classifies or isinstance(classes[0], str | bool)):
+            return pd.DataFrame({"prediction": mean}, index=index)
+        found = pd.DataFrame({"prediction": np.array(classes)[(mean > 0.5).astype(int)]}, index)
+        return found.assign(probability=np.clip(mean, 0, 1)) if link.calibrated else found
 
-    def to_json(self) -> dict[str, object]:
-        content: ModelJson = {
+    def to_json(self) -> ModelJson:
+        return {
             "features": list(self.encoder.features),
             "weights": self.weights.tolist(),
             "intercept": float(self.intercept),
             "fill": self.fill.tolist(),
-            "logistic": bool(self.logistic),
+            "link": self.link,
             "encoder": self.encoder.to_json(),
         }
-        return dict(content)
 
     @classmethod
     def from_json(cls, content: Mapping[str, object]) -> Self:
         data = cast(ModelJson, content)
         weights, fill = np.array([data["weights"], data["fill"]], dtype=np.float64)
         encoder = Encoder.from_json(data["encoder"])
-        return cls(encoder, weights, data["intercept"], fill, data["logistic"])
+        # Format 1 knew two links. A model logged to MLflow has no manifest to give its version.
+        link = data.get("link") or ("logit" if content["logistic"] else "identity")
+        return cls(encoder, weights, data["intercept"], fill, link)

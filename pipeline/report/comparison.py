@@ -9,8 +9,8 @@ import pandas as pd
 
 from pipeline.report import views
 from pipeline.report.text import cell, listing, number
-from pipeline.results.files import Json
-from pipeline.results.record import Record
+from pipeline.results.record import Record, standard_error
+from pipeline.results.schema import Best
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +21,13 @@ class Entry:
     record: Record
 
     @property
-    def best(self) -> Json:
-        return self.record.summary["best"] or {}
+    def best(self) -> Best | None:
+        return self.record.summary["best"]
+
+    @property
+    def score(self) -> float:
+        """NaN without a scored winner."""
+        return np.nan if self.best is None or self.best["score"] is None else self.best["score"]
 
     @property
     def settings(self) -> dict[str, str]:
@@ -37,14 +42,14 @@ class Entry:
     @property
     def basis(self) -> dict[str, object]:
         """What must be equal for two scores to measure the same thing."""
-        data, trials, settings = self.record.summary["data"], self.record.trials, self.settings
-        own_loss = trials["score"].equals(trials["val_loss"])
+        summary, settings = self.record.summary, self.settings
+        data = summary["data"]
         loss = {key: text for key, text in settings.items() if key.split(".")[0] == "loss"}
         return {
             "data": (data["fingerprint"], data["target"]),
             "split": (data["n_train"], data["n_test"], settings.get("data.seed")),
             "validation": {key: text for key, text in settings.items() if "validation" in key},
-            "loss": loss if own_loss and settings["loss"] != "squared" else "mean squared error",
+            "loss": None if summary["scored_by_squared_error"] else loss,
         }
 
 
@@ -60,17 +65,17 @@ def rivals(everyone: Sequence[Entry]) -> list[list[Entry]]:
     """The entries with a scored winner, in groups whose scores compete, each best first."""
     groups: list[list[Entry]] = []
     for entry in everyone:
-        if entry.best.get("score") is not None:
+        if not np.isnan(entry.score):
             group = next((group for group in groups if group[0].basis == entry.basis), None)
             if group is None:
                 groups.append(group := [])
             group.append(entry)
-    return [sorted(group, key=lambda entry: entry.best["score"]) for group in groups]
+    return [sorted(group, key=lambda entry: entry.score) for group in groups]
 
 
 def verdict(everyone: Sequence[Entry]) -> list[str]:
     groups = rivals(everyone)
-    lines = [_contest(group) for group in groups if len(group) > 1]
+    lines = [_lead(group) for group in groups if len(group) > 1]
     for first, second in combinations(groups, 2):
         ours, theirs = first[0].basis, second[0].basis
         reasons = ["data"] if ours["data"] != theirs["data"] else ours
@@ -79,7 +84,7 @@ def verdict(everyone: Sequence[Entry]) -> list[str]:
             f"they differ in their {listing(key for key in reasons if ours[key] != theirs[key])}."
         )
     for entry in everyone:
-        if entry.best.get("score") is None:
+        if np.isnan(entry.score):
             lacks = "validation score" if entry.best else "winner"
             lines.append(f"{entry.letter} has no {lacks}, so it is not comparable with the others.")
     return lines
@@ -89,22 +94,22 @@ def _letters(group: Sequence[Entry]) -> str:
     return listing(sorted(entry.letter for entry in group))
 
 
-def _contest(group: Sequence[Entry]) -> str:
+def _lead(group: Sequence[Entry]) -> str:
     first, second = group[:2]
-    score, lead = first.best["score"], second.best["score"] - first.best["score"]
+    score, lead = first.score, second.score - first.score
     if lead <= 1e-6 * abs(score):
         return f"{_letters(group[:2])} tie for the best validation score, {number(score, 5)}."
     opening = (
         f"Of {_letters(group)}, {first.letter} has the best validation score: {number(score, 5)}, "
-        f"against {number(second.best['score'], 5)} for {second.letter}."
+        f"against {number(second.score, 5)} for {second.letter}."
     )
     folds = [
         np.asarray(views.chosen(entry.record, entry.record.trials)["score_folds"].iloc[0], float)
         for entry in (first, second)
     ]
-    if len(folds[0]) < 2:
+    error = float(standard_error(folds[1] - folds[0]))
+    if np.isnan(error):
         return opening
-    error = np.std(folds[1] - folds[0], ddof=1) / np.sqrt(len(folds[0]))
     judgement = "more than" if lead > error else "within"
     return (
         f"{opening} The lead of {number(lead)} is {judgement} one standard error of their "
@@ -117,7 +122,7 @@ def winners(everyone: Sequence[Entry]) -> pd.DataFrame:
     rows = [
         {"sweep": entry.letter, "data": entry.record.summary["data"]["name"]}
         | {"trials": len(entry.record.trials)}
-        | {key: entry.best.get(key) for key in (*keys, "test_loss", "nonzeros")}
+        | {key: entry.best and entry.best.get(key) for key in (*keys, "test_loss", "nonzeros")}
         for entry in everyone
     ]
     return pd.DataFrame(rows)

@@ -33,7 +33,6 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
     from pipeline.report import render
 
     functions = render.figure_functions(figures)
-    _make_folders(record.folder)
     tables.write_table(record.trials, record.folder / "tables/trials.csv")
     parts, sections = views.by_dataset(record), []
     for index, part in enumerate(parts):
@@ -60,7 +59,6 @@ def compare(records: Sequence[Record], folder: Path) -> Path:
     from pipeline.report import canvas, render
     from pipeline.report.figures import side_by_side
 
-    _make_folders(folder)
     entries = comparison.entries(records)
     listed = {"winners": comparison.winners(entries), "settings": comparison.differences(entries)}
     for name, table in listed.items():
@@ -78,11 +76,6 @@ def _await_head_start() -> None:
     for thread in threading.enumerate():
         if thread.name == _HEAD_START:
             thread.join()
-
-
-def _make_folders(folder: Path) -> None:
-    for name in ("figures", "tables"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
 
 
 def _write(folder: Path, template: str, **content: Any) -> Path:

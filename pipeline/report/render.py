@@ -60,7 +60,7 @@ def draw(name: str, function: FigureFunction, record: Record) -> Picture | None:
         with theme():
             plot = function(record)
             return None if plot is None else save(name, plot, record.folder)
-    except (OSError, UserError):
+    except UserError:
         raise
     except Exception as error:
         message = f"The figure {name} could not be drawn: {error!r}"

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from pipeline.report.text import cell
 from pipeline.results.record import INTERCEPT, Record
+from pipeline.results.schema import WITHIN_A_WINDOW, Options, Summary
 
-_NAMED_OPTIONS = ("objective", "loss", "penalty", "solver", "schedule", "init")
-_WITHIN_A_WINDOW = ("eta", "lambda", "init", "seed", "budget")
+_NAMED_OPTIONS = (*Options.__annotations__, "init")
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
-    """Trials that differ only in η, λ and their start, best first."""
+class Panel:
+    """A window as it is drawn: its trials, best first, and its label."""
 
     label: str
     trials: pd.DataFrame
@@ -40,14 +41,16 @@ def by_dataset(record: Record) -> list[Record]:
         curves, weights = (
             table[table["trial"].isin(trials["trial"])] for table in (record.curves, record.weights)
         )
-        summary = record.summary | winner | {"winners": [winner]}
+        summary = cast(Summary, {**record.summary, **winner, "winners": [winner]})
         parts.append(
             replace(record, trials=trials, curves=curves, weights=weights, summary=summary)
         )
     return parts
 
 
-def chosen(record: Record, trials: pd.DataFrame, key: str = "best") -> pd.DataFrame:
+def chosen(
+    record: Record, trials: pd.DataFrame, key: Literal["best", "best_1se"] = "best"
+) -> pd.DataFrame:
     """The row of the winner, or of `best_1se`, if it is among `trials`."""
     choice = record.summary[key]
     return trials[trials["trial"] == (choice["trial"] if choice else -1)]
@@ -84,7 +87,7 @@ def ranked(record: Record) -> pd.DataFrame:
 
 def settings(record: Record) -> list[str]:
     """The swept columns that can tell one window from another."""
-    return [key for key in record.summary["swept"] if key.split(".")[0] not in _WITHIN_A_WINDOW]
+    return [key for key in record.summary["swept"] if key.split(".")[0] not in WITHIN_A_WINDOW]
 
 
 def method_settings(record: Record) -> list[str]:
@@ -109,7 +112,7 @@ def _setting(key: str, value: object) -> str:
     return cell(value) if key in _NAMED_OPTIONS else f"{name}={cell(value)}"
 
 
-def windows(record: Record) -> list[Window]:
+def windows(record: Record) -> list[Panel]:
     """Every window, the winner's first."""
     trials = ranked(record)
     leads = trials.drop_duplicates("window")
@@ -117,26 +120,26 @@ def windows(record: Record) -> list[Window]:
     if len(set(names)) < len(names):  # a budget that the user sweeps makes windows too
         names = labels(leads, [*settings(record), "budget"])
     groups = trials.groupby("window", sort=False)
-    return [Window(name, group) for name, (_, group) in zip(names, groups, strict=True)]
+    return [Panel(name, group) for name, (_, group) in zip(names, groups, strict=True)]
 
 
 def left_out(shown: int, total: int, what: str = "windows") -> str:
     return f"Shown are {shown:,} of {total:,} {what}." if shown < total else ""
 
 
-def profile(window: Window) -> pd.DataFrame:
+def profile(window: Panel) -> pd.DataFrame:
     """The best trial at each λ that has one with weights, by rising λ."""
     usable = window.trials[window.trials["outcome"] != "diverged"]
     return usable.drop_duplicates("lambda").sort_values("lambda")
 
 
 def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """The validation loss less and plus one standard error. It stays above 0, for log axes."""
+    """The validation loss ± one standard error. A positive one stays so, for log axes."""
     loss, error = trials["val_loss"], trials["val_se"].fillna(0)
-    return np.maximum(loss - error, loss / 10), loss + error
+    return (loss - error).clip(lower=(loss / 10).where(loss > 0)), loss + error
 
 
-def eta_slice(window: Window) -> pd.DataFrame:
+def eta_slice(window: Panel) -> pd.DataFrame:
     """A trial per η, from one start and at one λ: the best, or the nearest with several η."""
     lead, trials = window.lead, window.trials
     trials = trials[(trials["init"] == lead["init"]) & same(trials["seed"], lead["seed"])]

@@ -4,12 +4,14 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
 from pipeline.errors import UserError, nearest
-from pipeline.results.files import Json, read_json, read_manifest, write_json
+from pipeline.results.files import read_json, read_manifest, write_json, writing
+from pipeline.results.schema import Manifest
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
 
@@ -20,8 +22,10 @@ def output_dir(changes: Mapping[str, str]) -> Path:
 
 def adopt(output_dir: Path, download: Callable[[Path], Path]) -> Path:
     """Put a sweep that was made elsewhere among the others, whole or not at all."""
-    (output_dir / "sweeps").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output_dir / "sweeps", prefix=".") as scratch:
+    with writing(output_dir):
+        (output_dir / "sweeps").mkdir(parents=True, exist_ok=True)
+        aside = tempfile.TemporaryDirectory(dir=output_dir / "sweeps", prefix=".")
+    with aside as scratch:
         fetched = download(Path(scratch, "sweep"))
         manifest = read_manifest(fetched)
         folder = output_dir / "sweeps" / _file_name(manifest["name"])
@@ -34,11 +38,10 @@ def _file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text).strip("-.") or "sweep"
 
 
-def create(output_dir: Path, manifest: Json) -> Path:
+def create(output_dir: Path, manifest: Manifest) -> Path:
     """A new sweep's folder, which never exists without its manifest. Sets the manifest's name."""
     stem = f"{datetime.now():%Y-%m-%d_%H%M%S}_{_file_name(manifest['name'][:50])}"
     scratch = output_dir / "sweeps" / f".{manifest['id']}"
-    scratch.mkdir(parents=True)
     try:
         for number in count(1):
             folder = scratch.with_name(stem if number == 1 else f"{stem}-{number}")
@@ -91,8 +94,12 @@ def find(sweep: str | Path | None, output_dir: Path) -> Path | None:
 
 
 def _ids(folder: Path) -> list[str | None]:
-    files = {"manifest.json": "id", "tracking.json": "run_id"}
-    return [read_json(folder / f).get(key) for f, key in files.items() if (folder / f).exists()]
+    """Its own and its run's, as far as they can be read."""
+    ids = []
+    for file, key in (("manifest.json", "id"), ("tracking.json", "run_id")):
+        with suppress(UserError):
+            ids.append(read_json(folder / file).get(key))
+    return ids
 
 
 def home_of(folder: Path, otherwise: Path) -> Path:

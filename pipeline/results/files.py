@@ -1,58 +1,101 @@
 """Atomic writes and the record's JSON files. Light to import: `etasweep list` needs no more."""
 
+import errno
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from pipeline.errors import UserError
+from pipeline.results.migrations import upgrade_summary
+from pipeline.results.schema import FORMAT_VERSION, Manifest, Summary
 
-FORMAT_VERSION = 1
 
-Json = dict[str, Any]
+class Damaged(UserError):
+    """A file of the record is missing or cannot be read."""
+
+    def __init__(self, path: Path, error: Exception) -> None:
+        self.fault = f"{path} is missing or damaged ({error})."
+        derived = path.name != "manifest.json" and (path.parent / "manifest.json").exists()
+        remedy = "`etasweep resume` computes it again." if derived else "Restore it from a copy."
+        super().__init__(f"{self.fault} {remedy}")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise Damaged(path, error) from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Put around nothing but the writing, or it takes the blame for other failures."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        raise UserError(
+            f"Cannot write to {path}: {error.strerror or error}. Earlier sweeps and finished "
+            f"batches are intact. {'Free some space' if full else 'Make the folder writable'}, "
+            "or choose another place."
+        ) from error
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path`, whole and on disk, if the block succeeds."""
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: Json) -> None:
+def write_json(path: Path, content: Mapping[str, object]) -> None:
+    """A number that is not finite is written as null."""
     with atomic(path) as scratch:
-        text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
-        scratch.write_text(text + "\n", encoding="utf-8")
+        scratch.write_bytes(msgspec.json.format(to_json(content), indent=1) + b"\n")
 
 
-def read_json(path: Path) -> Json:
-    try:
-        return json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from error
+def to_json(content: object) -> bytes:
+    return msgspec.json.encode(content, enc_hook=lambda array: array.tolist())
 
 
-def read_manifest(folder: Path) -> Json:
+def read_json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(path.read_bytes())
+
+
+def read_manifest(folder: Path) -> Manifest:
     manifest = read_json(folder / "manifest.json")
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise UserError(
-            f"{folder} has format version {manifest['format_version']}, and this etasweep reads "
-            f"up to version {FORMAT_VERSION}. Upgrade etasweep to open it."
-        )
+    with reading(folder / "manifest.json"):
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise UserError(
+                f"{folder} has format version {manifest['format_version']}, and this etasweep "
+                f"reads up to version {FORMAT_VERSION}. Upgrade etasweep to open it."
+            )
+        msgspec.convert(manifest, Manifest, strict=False)
     return manifest
 
 
-def read_summary(folder: Path) -> Json:
-    read_manifest(folder)
-    if not (folder / "summary.json").exists():
+def read_summary(folder: Path) -> Summary:
+    version, path = read_manifest(folder)["format_version"], folder / "summary.json"
+    if not path.exists():
         raise UserError(f"The sweep in {folder} is unfinished. Run `etasweep resume` on it first.")
-    return read_json(folder / "summary.json")
+    summary = read_json(path)
+    with reading(path):
+        upgrade_summary(summary, version)
+        msgspec.convert(summary, Summary)
+    return summary

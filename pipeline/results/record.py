@@ -1,13 +1,17 @@
 """A sweep's tables, in memory and on disk."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
-from pipeline.results.files import Json, atomic, read_manifest, read_summary
+from pipeline.core.arrays import Array
+from pipeline.data.model import Model
+from pipeline.results.files import atomic, read_json, read_manifest, read_summary, reading
+from pipeline.results.schema import Manifest, Summary
 
 INTERCEPT = "(intercept)"
 OUTCOME_COLOURS = {
@@ -28,12 +32,12 @@ class Tables:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls(*(pd.read_parquet(folder / f"{name}.parquet") for name in _NAMES))
+        return cls(*(read_table(folder / f"{name}.parquet") for name in TABLES))
 
     @classmethod
     def concat(cls, parts: Sequence["Tables"]) -> Self:
         tables = (
-            pd.concat([getattr(part, name) for part in parts], ignore_index=True) for name in _NAMES
+            pd.concat([getattr(part, name) for part in parts], ignore_index=True) for name in TABLES
         )
         return cls(
             *(table.sort_values("trial", kind="stable", ignore_index=True) for table in tables)
@@ -45,9 +49,11 @@ class Tables:
 
     def write(self, folder: Path) -> None:
         """`trials.parquet` is written last, so where it exists the other two are whole."""
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in reversed(_NAMES):
+        for name in reversed(TABLES):
             write_table(folder / f"{name}.parquet", getattr(self, name))
+
+
+TABLES = tuple(field.name for field in fields(Tables))
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -55,7 +61,17 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         table.to_parquet(file, index=False)
 
 
-_NAMES = ("trials", "curves", "weights")
+def read_table(path: Path) -> pd.DataFrame:
+    with reading(path), path.open("rb") as file:
+        return pd.read_parquet(file)
+
+
+def standard_error(scores: Array) -> Array:
+    """Of the mean over the last axis, such as of `score_folds` or of two trials' difference."""
+    count = scores.shape[-1]
+    if count < 2:
+        return np.full(scores.shape[:-1], np.nan)
+    return scores.std(axis=-1, ddof=1) / np.sqrt(count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +79,8 @@ class Record(Tables):
     """A finished sweep."""
 
     folder: Path
-    summary: Json
-    manifest: Json
+    summary: Summary
+    manifest: Manifest
 
     @property
     def name(self) -> str:
@@ -74,7 +90,20 @@ class Record(Tables):
     def landscape(self) -> pd.DataFrame | None:
         """The objective around the optimum, for sweeps with one or two parameters."""
         path = self.folder / "landscape.parquet"
-        return pd.read_parquet(path) if path.exists() else None
+        return read_table(path) if path.exists() else None
+
+    def checked(self) -> Self:
+        """Raises `Damaged` for a file that is otherwise read only when it is needed."""
+        _ = self.landscape
+        for winner in self.summary["winners"]:
+            if winner["model"]:
+                read_model(self.folder / winner["model"])
+        return self
+
+
+def read_model(path: Path) -> Model:
+    with reading(path):
+        return Model.from_json(read_json(path))
 
 
 def read_record(folder: Path) -> Record:

@@ -1,1 +1,1 @@
-"""From a `Sweep` to its tables: grids, batches, executors, zoom, selection and the verdict."""
+"""From grids and data to tables and a verdict. Nothing here knows of Hydra or of a disk."""

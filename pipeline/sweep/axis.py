@@ -19,7 +19,7 @@ _EXAMPLES = {
 }
 
 
-def tidy(number: float, digits: int = 12) -> float:
+def rounded(number: float, digits: int = 12) -> float:
     """Without the rounding error of the arithmetic that made it: 0.3, not 0.30000000000000004."""
     return float(f"{number:.{digits}g}")
 
@@ -56,11 +56,11 @@ class LogRange:
         shared = unit if self.low.relative and self.high.relative else 1.0
         low, high = (math.log10(end.at(unit) / shared) for end in (self.low, self.high))
         step = (high - low) / max(size - 1, 1)
-        return [tidy(10 ** (low + i * step)) * shared for i in range(size)]
+        return [rounded(10 ** (low + i * step)) * shared for i in range(size)]
 
 
 @dataclass(frozen=True)
-class Axis:
+class Values:
     """Relative values count in a unit that the data sets: 1/L for η, λ_max for λ."""
 
     items: tuple[Value | LogRange, ...] = ()
@@ -89,12 +89,12 @@ class Axis:
         return list(dict.fromkeys(values))
 
 
-def parse_axis(key: str, given: object) -> Axis:
+def parse_axis(key: str, given: object) -> Values:
     entries = given if isinstance(given, list) else [given]
     if not entries:
         raise UserError(f"{key} has no values. Give {_EXAMPLES[key]}.")
     items = tuple(_item(key, str(entry).replace(" ", "")) for entry in entries if entry != "auto")
-    return Axis(items, "auto" in entries)
+    return Values(items, "auto" in entries)
 
 
 def _item(key: str, text: str) -> Value | LogRange:

@@ -1,9 +1,8 @@
-"""A sweep as the user asked for it, checked, and before any data is read."""
+"""The trials that the user asked for, checked, and before any data is read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from pipeline.core.inits import Init
 from pipeline.core.losses import Loss
@@ -11,10 +10,10 @@ from pipeline.core.penalties import Penalty
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver
 from pipeline.data.spec import DataSpec
-from pipeline.data.splitting.folds import Validation
+from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
-from pipeline.results.files import Json
-from pipeline.sweep.axis import Axis
+from pipeline.results.schema import Cell
+from pipeline.sweep.axis import Values
 
 MAX_TRIALS = 200_000
 MAX_ROWS = 100_000_000  # of the weights and curves tables, which are held in memory
@@ -43,13 +42,18 @@ class Option(Generic[T]):
     config: str
     value: T = field(compare=False)
 
+    @classmethod
+    def of(cls, name: str, value: T) -> Self:
+        """For a part that no config made."""
+        return cls(name, repr(value), value)
+
 
 @dataclass(frozen=True)
 class Setting:
     """What the trials of a window share."""
 
     data: DataSpec
-    validation: Validation
+    validation: Option[Splitter]
     loss: Option[Loss] | None
     """None until the target has decided `auto`."""
     penalty: Option[Penalty]
@@ -69,9 +73,9 @@ class Grid:
     setting: Setting
     init: Option[Init]
     seed: int
-    eta: Axis
-    lam: Axis
-    labels: Mapping[str, Any]
+    eta: Values
+    lam: Values
+    labels: Mapping[str, Cell]
     """Its values of the other keys that vary in the sweep."""
 
 
@@ -85,21 +89,3 @@ class Zoom:
 class Cluster:
     address: str | None = None
     workers: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Sweep:
-    grids: tuple[Grid, ...]
-    zoom: Zoom
-    batch_trials: int | None
-    site: Any
-    """A `config.site.Site`."""
-    name: str
-    description: str | None
-    command: str
-    configs: list[Json]
-    """The frozen config of each grid. It is only stored, to build this sweep again."""
-    constants: Json
-    """The settings that all grids share, by dotted key, to be shown."""
-    own_code: tuple[Path, ...]
-    """The files of the user's own losses, penalties and the like."""

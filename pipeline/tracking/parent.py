@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from pipeline.results.files import Json
+from pipeline.results.schema import Manifest, Summary
 from pipeline.tracking.stores.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
 from pipeline.tracking.trials import Translator
 
@@ -15,7 +15,7 @@ _TEST_SCORES = (
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$]|:(?=\S)|^[^\w\s]|(?<=\d)[.)](?= )")
 
 
-def opening(manifest: Json, translator: Translator) -> Run:
+def opening(manifest: Manifest, translator: Translator) -> Run:
     """What is known before the first trial."""
     return Run(
         proposed_id=manifest["id"],
@@ -33,7 +33,7 @@ def opening(manifest: Json, translator: Translator) -> Run:
     )
 
 
-def closing(summary: Json, translator: Translator, links: dict[str, str]) -> Run:
+def closing(summary: Summary, translator: Translator, links: dict[str, str]) -> Run:
     """The verdict, and the winner's parameters and metrics. `links` go from text to target."""
     best = summary["best"]
     metrics = translator.metrics(best, _TEST_SCORES) if best else []
@@ -53,7 +53,7 @@ def closing(summary: Json, translator: Translator, links: dict[str, str]) -> Run
     )
 
 
-def _note(summary: Json, links: dict[str, str]) -> str:
+def _note(summary: Summary, links: dict[str, str]) -> str:
     lines = [*summary["verdict"].splitlines(), " ".join((summary["description"] or "").split())]
     blocks = [
         " · ".join(f"[{text}]({target})" for text, target in links.items()),

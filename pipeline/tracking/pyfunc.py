@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.results.files import read_json
-
 
 def write_model(source: Path, folder: Path, run_id: str) -> None:
     """Make `folder` what `mlflow.pyfunc.load_model` reads. JSON is valid YAML.
@@ -33,9 +31,9 @@ def write_model(source: Path, folder: Path, run_id: str) -> None:
 class _Predictor:
     def __init__(self, path: Path) -> None:
         # Logging a model needs none of the libraries that reading tables does.
-        from pipeline.data.model import Model
+        from pipeline.results.record import read_model
 
-        self.model = Model.from_json(read_json(path))
+        self.model = read_model(path)
 
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         return self.model.predict(rows if isinstance(rows, np.ndarray) else pd.DataFrame(rows))

@@ -1,7 +1,7 @@
 """`tracking.json`: where a sweep is logged, and whether all of it is."""
 
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import TypedDict
 
 from pipeline.errors import UserError
 from pipeline.results.files import read_json
@@ -20,6 +20,6 @@ class Receipt(TypedDict, total=False):
 def read_receipt(folder: Path) -> Receipt:
     """Empty if the file is missing or damaged: the store can be searched for the sweep instead."""
     try:
-        return cast(Receipt, read_json(folder / RECEIPT))
-    except (FileNotFoundError, UserError):
+        return read_json(folder / RECEIPT)
+    except UserError:
         return {}

@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from pipeline.results.files import Json, write_json
+from pipeline.results.files import write_json
 from pipeline.results.record import Record, Tables
+from pipeline.results.schema import Manifest
 from pipeline.tracking import parent
 from pipeline.tracking.pyfunc import write_model
 from pipeline.tracking.receipt import RECEIPT, Receipt
@@ -37,7 +38,7 @@ class Session:
     def __init__(
         self,
         store: Store,
-        manifest: Json,
+        manifest: Manifest,
         experiment: str,
         known_id: str | None,
         stopped: Callable[[], bool],

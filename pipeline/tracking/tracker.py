@@ -10,8 +10,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from pipeline.results.files import Json, write_json
+from pipeline.results.files import write_json
 from pipeline.results.record import Record, Tables
+from pipeline.results.schema import Manifest
 from pipeline.tracking.address import DATABASE, Address, explain, parse
 from pipeline.tracking.receipt import RECEIPT, Receipt, read_receipt
 from pipeline.tracking.session import Session
@@ -51,7 +52,7 @@ class Tracker:
         self,
         output_dir: Path,
         folder: Path,
-        manifest: Json,
+        manifest: Manifest,
         address: Address | None,
         experiment: str,
         warn: Callable[[str], None],

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.results.files import Json
 from pipeline.results.record import OUTCOME_COLOURS, Tables
+from pipeline.results.schema import Manifest, Origin
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
     PARAM_LIMIT,
@@ -41,7 +41,7 @@ _RUNAWAY = 1e3
 class Translator:
     """Turns rows of one sweep's trials table into what MLflow stores."""
 
-    def __init__(self, manifest: Json) -> None:
+    def __init__(self, manifest: Manifest) -> None:
         created = datetime.fromisoformat(manifest["created"])
         self.start = round(created.replace(tzinfo=created.tzinfo or UTC).timestamp() * 1000)
         self.keys = valid_keys([*manifest["parameters"], *manifest["constants"]])
@@ -168,7 +168,7 @@ def _text(value: object) -> str:
     return valid_text(str(value), PARAM_LIMIT)
 
 
-def _dataset(entry: Json) -> RunInput:
+def _dataset(entry: Origin) -> RunInput:
     return RunInput(
         name=valid_text(entry["name"], NAME_LIMIT) or "data",
         digest=entry["fingerprint"][:8],

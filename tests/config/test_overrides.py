@@ -129,7 +129,7 @@ def test_a_users_config_outranks_the_built_in_of_its_name(tmp_path):
     assert compose([], tmp_path)[0]["validation"] == {"folds": 3}
     (tmp_path / "validation/kfold.yaml").write_text("folds: 4")
     assert compose([], tmp_path)[0]["validation"] == {"folds": 4}
-    assert compose([])[0]["validation"] == {"folds": 5}
+    assert compose([])[0]["validation"]["folds"] == 5
 
 
 def test_the_callers_hydra_is_left_as_it_was(tmp_path):

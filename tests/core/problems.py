@@ -6,7 +6,7 @@ from pipeline.core.design import Design
 from pipeline.core.loop import Method, Points, solve
 from pipeline.core.objective import smoothness
 from pipeline.core.problem import Problem
-from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS
+from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS, suitable
 
 
 def table(loss="squared", n=40, d=5, seed=0, centred=True):
@@ -14,7 +14,7 @@ def table(loss="squared", n=40, d=5, seed=0, centred=True):
     X = rng.standard_normal((n, d)) + 0.5 * rng.standard_normal((n, 1))
     X = X - X.mean(axis=0) if centred else X + 0.7
     y = X @ rng.standard_normal(d) + rng.standard_normal(n) + 1.0
-    return X, np.sign(y + rng.standard_normal(n)) if LOSSES[loss].classifies else y
+    return X, suitable(LOSSES[loss], y + LOSSES[loss].classifies * rng.standard_normal(n))
 
 
 def problem_of(X, y, loss="squared"):

@@ -1,6 +1,6 @@
 """Batched, rotated and compiled steps against a plain loop over one trial."""
 
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 import pytest
@@ -77,20 +77,22 @@ def assert_follows_plain_loop(
         np.testing.assert_allclose(found.objective[:, i], values, rtol=1e-8)
 
 
-@pytest.mark.parametrize(("solver", "schedule"), list(product(SOLVERS, SCHEDULES)))
-def test_every_solver_and_schedule_takes_the_steps_of_a_plain_loop(solver, schedule):
+@pytest.mark.parametrize("solver", ["gd", "accelerated", "subgradient", "sgd"])
+@pytest.mark.parametrize("schedule", ["constant", "inverse", "inverse_sqrt", "backtracking"])
+def test_these_solvers_and_schedules_take_the_steps_of_a_plain_loop(solver, schedule):
     # Each pair of loss and penalty is a kernel to compile, so SGD takes a diagonal of them.
     pairs = (
-        zip([*LOSSES, "squared"], PENALTIES, strict=True)
+        list(zip(cycle(LOSSES), [*PENALTIES] * (1 + len(LOSSES) // (len(PENALTIES) + 1))))
         if solver == "sgd"
         else product(LOSSES, PENALTIES)
     )
     c = 0.05 if solver == "sgd" else 7.3 if schedule == "backtracking" else 0.9
     for loss, penalty in pairs:
         if SOLVERS[solver].refusal(PENALTIES[penalty], SCHEDULES[schedule]):
-            assert (solver, schedule) == ("sgd", "backtracking") or penalty == "l_half"
+            assert (solver, schedule) == ("sgd", "backtracking") or not PENALTIES[penalty].convex
         else:
-            assert_follows_plain_loop(*table(loss), loss, penalty, solver, schedule, c, 8)
+            step = c if LOSSES[loss].curvature < np.inf else c / 100  # L then holds only nearby
+            assert_follows_plain_loop(*table(loss), loss, penalty, solver, schedule, step, 8)
 
 
 @pytest.mark.parametrize("penalty", ["l2", "l1"])
@@ -127,7 +129,7 @@ def test_a_trial_is_the_same_alone_as_among_others_that_stop_and_diverge(
     np.testing.assert_allclose(alone.path[:, 0], together.path[:, 0], rtol=1e-9, atol=1e-12)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", [name for name in SOLVERS if SOLVERS[name].stable_below])
 def test_total_takes_the_steps_of_average_once_eta_and_lambda_are_rescaled(solver):
     found = fit(
         problem_of(*table()), 0.05, np.array([0.1, 4.0]), "l1", solver, scale=[1, 40], epochs=20
@@ -168,7 +170,8 @@ def test_a_loss_of_plain_arithmetic_is_compiled():
 
     def epoch(loss):
         objective = Objective(None, PENALTIES["l2"], *np.ones((2, 1, 1)), np.ones(5))
-        state, rows = State(np.ones((1, 5)), np.full((1, 1), 0.01)), RowLoss(Design.of(X), y, loss)
+        state = State(weights=np.ones((1, 5)), eta=np.full((1, 1), 0.01))
+        rows = RowLoss(Design.of(X), y, loss)
         assert sgd_steps(objective, rows, state, np.arange(len(y)), 1, np.ones(len(y)))
         return state.weights
 

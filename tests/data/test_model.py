@@ -17,10 +17,10 @@ from pipeline.errors import UserError
 TRAIN = "size,city,y\n1,Lyon,{}\n2,Oslo,{}\n3,Lyon,{}\n"
 
 
-def stored(data, weights, intercept=0.0, logistic=False):
+def stored(data, weights, intercept=0.0, link="identity"):
     """A model that fills gaps with 7, after a trip through JSON."""
     weights = np.array(weights, dtype=float)
-    model = Model(data.encoder, weights, intercept, np.full(len(weights), 7.0), logistic)
+    model = Model(data.encoder, weights, intercept, np.full(len(weights), 7.0), link)
     again = Model.from_json(json.loads(json.dumps(model.to_json(), allow_nan=False)))
     assert again.encoder == data.encoder
     return again
@@ -41,7 +41,7 @@ def test_columns_match_by_name_and_gaps_and_new_levels_are_no_error(loaded, writ
 
 @pytest.mark.parametrize(("no", "yes"), [("No", "Yes"), (-1, 1), (0, 1), (2.5, 4)])
 def test_logistic_labels_come_back_in_the_users_spelling(loaded, no, yes):
-    model = stored(loaded(TRAIN.format(yes, no, yes)), [1, 0, 0], -2, logistic=True)
+    model = stored(loaded(TRAIN.format(yes, no, yes)), [1, 0, 0], -2, link="logit")
     found = model.predict(pd.DataFrame({"size": [-1e4, 1, 3, 1e4], "city": "Lyon"}))
     assert found["prediction"].tolist() == [no, no, yes, yes]
     assert_allclose(found["probability"], expit([-1e4 - 2, -1, 1, 1e4 - 2]))

@@ -25,7 +25,9 @@ TRAIN = "city,size,y\nLyon,1,1\nNew York,2,2\nLyon,3,4\n"
 
 def saved(data, weights):
     """A model that fills gaps with 7, after a trip through JSON."""
-    model = Model(data.encoder, np.array(weights, float), 0.0, np.full(len(weights), 7.0), False)
+    model = Model(
+        data.encoder, np.array(weights, float), 0.0, np.full(len(weights), 7.0), "identity"
+    )
     return Model.from_json(json.loads(json.dumps(model.to_json(), allow_nan=False)))
 
 
@@ -180,7 +182,7 @@ def test_a_saved_model_predicts_its_own_table_in_any_form(
         assert_allclose(data.train.X[:, data.encoder.features.index(name)], values)
 
     weights = rng.normal(size=len(data.encoder.features))
-    in_memory = Model(data.encoder, weights, 0.0, np.full(len(weights), 7.0), False)
+    in_memory = Model(data.encoder, weights, 0.0, np.full(len(weights), 7.0), "identity")
     shuffled = frame.iloc[:, rng.permutation(len(names))]
     other = write(shuffled.to_csv(index=False, sep=delimiter), "other.csv")
     parquet = write(shuffled.rename(columns=str).to_parquet(), "other.parquet")

@@ -1,18 +1,17 @@
 """The wheel, installed outside the checkout, following docs/extending.md."""
 
 import os
-import re
 import shlex
 import site
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from pipeline import api
 from tests.end_to_end.command import sweeps
+from tests.examples import write_examples
 
 ROOT = Path(__file__).parents[2]
 
@@ -50,20 +49,11 @@ def test_run_works_in_an_empty_folder(installed, tmp_path):
     assert (tmp_path / "outputs/mlflow.db").exists()
 
 
-def test_a_loss_and_a_penalty_from_the_users_folder(installed, tmp_path):
-    page = (ROOT / "docs/extending.md").read_text()
-    files = re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL)
-    for name, text in files:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    for line in re.findall(r"^etasweep run .*", page, re.MULTILINE):
+def test_losses_from_the_users_folder(installed, tmp_path):
+    for line in write_examples(tmp_path)[:2]:
         installed(tmp_path, *shlex.split(line), "report=false")
-    loss, penalty = (api.load(folder) for folder in sweeps(tmp_path))
+    loss, counts = (api.load(folder) for folder in sweeps(tmp_path))
     assert (loss.best["loss"], loss.best["outcome"]) == ("log_cosh", "converged")
     assert loss.best["val_loss"] < 0.7 * loss.best["baseline_val_loss"]
-    assert penalty.best["penalty"] == "berhu"
-    assert np.all(
-        penalty.trials.dropna(subset="nonzeros").query("`lambda` > 1.1 * lambda_max")["nonzeros"]
-        == 0
-    )
+    assert counts.best["loss"] == "poisson"
     assert "bit for bit" in installed(tmp_path.parent, "etasweep", "rerun", str(loss.folder))

@@ -10,7 +10,8 @@ import pytest
 
 from pipeline import api
 from pipeline.errors import UserError
-from pipeline.sweep.compare import compare
+from pipeline.results.compare import compare
+from pipeline.results.schema import FORMAT_VERSION
 from tests.end_to_end.command import etasweep
 
 STORED = Path(__file__).parents[1] / "results" / "format_1"
@@ -93,9 +94,34 @@ def test_the_stored_sweep_of_format_1_opens_whole(tmp_path):
     assert api.rerun(folder, report=False).comparison.reproduced
 
 
+@pytest.mark.parametrize("name", ["logistic_lasso", "sgd", "text"])
+def test_other_kinds_of_sweep_of_format_1_predict_report_and_are_reproduced(tmp_path, name):
+    folder = shutil.copytree(f"{STORED}_{name}", tmp_path / "outputs" / "sweeps" / name)
+    i = np.arange(60)
+    towns = np.array(["Lyon", "Oslo", None])[i % 3]
+    rows = pd.DataFrame({"size": i % 7 * 1.5, "town": towns, "y": i % 7 + 2.0 * (i % 3) + i % 2})
+    again = api.rerun(folder, data=rows if name == "text" else None)
+    assert again.comparison.reproduced
+    stored, new = api.load(folder), rows if name == "text" else np.eye(4)
+    pd.testing.assert_frame_equal(stored.predict(new), again.predict(new))
+    assert stored.summary["link"] == again.summary["link"]
+    assert "tie for the best" in api.report(folder, again.folder).read_text()
+
+
+def test_an_interrupted_sweep_of_format_1_resumes(run, tmp_path):
+    folder = shutil.copytree(f"{STORED}_interrupted", tmp_path / "old")
+    expected = run(
+        " ".join(json.loads((folder / "manifest.json").read_text())["command"].split()[2:9])
+    )
+    api.resume(folder, output_dir=tmp_path)
+    resumed = api.load(folder)
+    np.testing.assert_allclose(resumed.trials["val_loss"], expected.trials["val_loss"])
+    assert resumed.best["trial"] == expected.best["trial"]
+
+
 def test_a_newer_format_is_refused(tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "sweep")
-    (folder / "manifest.json").write_text(json.dumps({"format_version": 2}))
+    (folder / "manifest.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     for action in (api.load, api.report, api.rerun, api.resume):
-        with pytest.raises(UserError, match=r"format version 2.*Upgrade"):
+        with pytest.raises(UserError, match=rf"format version {FORMAT_VERSION + 1}.*Upgrade"):
             action(folder)

@@ -1,20 +1,21 @@
-"""The rules for the winner, on trials tables written by hand."""
+"""The rules for the winner, on a real trial whose scores are made up."""
 
 import numpy as np
 import pandas as pd
 
-from pipeline.sweep.selection import candidates, choose, one_standard_error
+from pipeline.sweep.planning.plan import Plan
+from pipeline.sweep.searching.search import search
+from pipeline.sweep.searching.selection import candidates, choose, one_standard_error
+from tests.sweep.studies import study
 
+TEMPLATE = search(Plan(study())).tables.trials.query("outcome == 'converged'").iloc[0].to_dict()
 FOLDS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0])
 
 
 def field(*rows):
-    defaults = {
-        "window": 0, "eta": 0.1, "lambda": 1.0, "L": 1.0, "budget": 100, "init": "normal",
-        "outcome": "converged", "diverged_folds": 0, "stalled_folds": 0, "epochs": 50,
-        "final_objective": 1.0, "scale": 1.0, "train_loss": 1.0, "wobble": 0.0,
-    }  # fmt: skip
-    trials = pd.DataFrame([defaults | row for row in rows])
+    trials = pd.DataFrame(
+        [TEMPLATE | {"epochs": 50, "lambda": 1.0, "wobble": 0.0} | r for r in rows]
+    )
     trials["trial"], trials["problem"] = trials.index, trials.groupby("lambda").ngroup()
     trials["diverged"] = trials["outcome"] == "diverged"
     trials["score_folds"] = [

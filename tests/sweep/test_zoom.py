@@ -5,7 +5,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pipeline.data.splitting.folds import Validation
+from pipeline.data.splitting.splitters import KFold, Rows
 
 
 def correlated(n, d, rho, noise, seed=0):
@@ -18,7 +18,7 @@ def correlated(n, d, rho, noise, seed=0):
 
 def exact_ridge_scores(X, y, lams):
     total = np.zeros(len(lams))
-    for held in Validation(folds=5).partition(y, False, seed=0):
+    for held in KFold(5).partition(Rows(X, y), False, seed=0).blocks:
         rest = np.setdiff1d(np.arange(len(y)), held)
         Z = StandardScaler().fit(X[rest]).transform(X)
         U, s, Vt = np.linalg.svd(Z[rest], full_matrices=False)

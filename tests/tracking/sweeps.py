@@ -1,14 +1,19 @@
-"""Records of made-up sweeps, and ways to log them and read them back."""
+"""A real sweep's record with made-up trials, and ways to log them and read them back."""
 
+import json
+import tempfile
 import uuid
+from copy import deepcopy
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.results.files import write_json
+from pipeline import api
+from pipeline.results.files import to_json, write_json
 from pipeline.results.record import Record, Tables
 from pipeline.tracking.address import find
 from pipeline.tracking.tracker import Logged, Tracker
@@ -17,6 +22,13 @@ from pipeline.tracking.tracker import Logged, Tracker
 EPOCHS = list(range(31))
 while len(EPOCHS) < 70:
     EPOCHS.append(EPOCHS[-1] + (EPOCHS[-1] // 10 | 1))
+
+
+@cache
+def real() -> Record:
+    """Supplies every key and column that these tests do not vary."""
+    with tempfile.TemporaryDirectory() as folder:
+        return api.run("eta=0.1", "lambda=1", tracking="none", report=False, output_dir=folder)
 
 
 def make_tables(n: int) -> Tables:
@@ -30,28 +42,30 @@ def make_tables(n: int) -> Tables:
         gap = np.maximum(np.abs(1 - 2 * eta[:, None]) ** (2.0 * epochs), 1e-16)
         gap *= np.where((eta[:, None] > 0.5) & (epochs % 2 == 1), 0.5, 1)
     score = np.where(diverged, np.nan, 3 + np.abs(np.log10(lam)) + np.minimum(gap[:, -1], 1))
-    trials = pd.DataFrame(
-        {
-            "trial": trial,
-            "round": trial // 100,
-            "dataset": 0,
-            "eta": eta,
-            "lambda": lam,
-            "objective": np.array(["average", "total"])[trial % 2],
-            "init": "zeros",
-            "seed": 0,
-            "outcome": np.select(
-                [diverged, gap[:, -1] < 1e-9], ["diverged", "converged"], "unfinished"
-            ),
-            "diverged": diverged,
-            "epochs": EPOCHS[-1],
-            "final_objective": 1 + gap[:, -1],
-            "train_loss": score - 1,
-            "val_loss": score,
-            "val_se": score / 10,
-            "score": score,
-            "nonzeros": 1,
-        }
+    trials = (
+        real()
+        .trials.iloc[[0] * n]
+        .reset_index(drop=True)
+        .assign(
+            **{
+                "trial": trial,
+                "round": trial // 100,
+                "eta": eta,
+                "lambda": lam,
+                "objective": np.array(["average", "total"])[trial % 2],
+                "outcome": np.select(
+                    [diverged, gap[:, -1] < 1e-9], ["diverged", "converged"], "unfinished"
+                ),
+                "diverged": diverged,
+                "epochs": EPOCHS[-1],
+                "budget": EPOCHS[-1],
+                "final_objective": 1 + gap[:, -1],
+                "train_loss": score - 1,
+                "val_loss": score,
+                "val_se": score / 10,
+                "score": score,
+            }
+        )
     )
     curves = pd.DataFrame(
         {
@@ -74,30 +88,14 @@ def make_record(
 ) -> Record:
     """A finished sweep on disk. `changes` go to its manifest."""
     sweep_id = uuid.uuid4().hex
-    dataset = {"dataset": 0, "name": "parabola", "source": "p.csv", "n_rows": 50}
-    manifest = {
-        "format_version": 1,
-        "id": sweep_id,
-        "name": f"sweep-{sweep_id[:6]}",
-        "created": datetime.now(UTC).isoformat(),
-        "command": "etasweep run",
-        "description": None,
-        "parameters": ["eta", "lambda", "objective", "init", "seed"],
-        "constants": {"tol": 1e-6, "data.intercept": True, "data.drop": ["id"]},
-        "datasets": [dataset | {"fingerprint": "ab" * 32}],
-        "rerun_of": None,
-    } | changes
-    tables = make_tables(n)
-    best = tables.trials.nsmallest(1, "score").to_dict("records")[0]
-    best |= {"test_loss": 3.5, "test_auc": None}
-    summary = {
-        "command": manifest["command"],
-        "description": manifest["description"],
-        "verdict": verdict,
-        "best": best,
-        "winners": [{"dataset": 0, "best": best, "model": model and "model.json"}],
-        "outcomes": tables.trials["outcome"].value_counts().to_dict(),
-    }
+    identity = {"id": sweep_id, "name": f"sweep-{sweep_id[:6]}"}
+    manifest = real().manifest | identity | {"created": datetime.now(UTC).isoformat()} | changes
+    tables, summary = make_tables(n), deepcopy(real().summary)
+    (row,) = tables.trials.nsmallest(1, "score").to_dict("records")
+    best = json.loads(to_json(summary["best"] | row | {"test_loss": 3.5}))
+    summary["winners"][0] |= {"best": best, "model": model and "model.json"}
+    outcomes = tables.trials["outcome"].value_counts().to_dict()
+    summary |= {"verdict": verdict, "best": best, "outcomes": outcomes}
     folder = output_dir / "sweeps" / f"sweep-{sweep_id[:6]}"
     tables.write(folder)
     if model:

@@ -240,7 +240,7 @@ def test_a_moved_folder_serves_its_model_and_leaves_the_old_place_alone(tmp_path
     spec = DataSpec(path=str(tmp_path / "houses.csv"), target="price", test_fraction=0)
     encoder = load(spec).encoder
     weights = np.array([{"size": 2.0, "town=b": 10.0}.get(f, 0.0) for f in encoder.features])
-    model = Model(encoder, weights, 1.0, np.zeros(len(weights)), logistic=False)
+    model = Model(encoder, weights, 1.0, np.zeros(len(weights)), "identity")
     old, new = tmp_path / "old", tmp_path / "a b%41?c#é"
     run_id = log(make_record(old, model=model.to_json())).run_id
     with mlflow.tracking._tracking_service.utils._use_tracking_uri(embedded_uri(old)):

@@ -17,6 +17,7 @@ from pipeline.core.arrays import exp
 from pipeline.core.compiled.kernels import prefetch
 
 _LOG2 = math.log(2)
+_SHIFT = 1.5 * 2**52 + 1023  # adding it rounds to k, and leaves the exponent of 2ᵏ in the low bits
 _SERIES = np.array([1 / math.factorial(i) for i in reversed(range(13))])
 
 
@@ -26,10 +27,8 @@ def _exp(x):
 
     def series(x):
         x = 709.0 if x > 709.0 else -708.0 if x < -708.0 else x
-        shifted = x * (1 / _LOG2) + (
-            1.5 * 2**52 + 1023
-        )  # rounds, and leaves k + 1023 in the low bits
-        rest, total = x - (shifted - (1.5 * 2**52 + 1023)) * _LOG2, 0.0
+        shifted = x * (1 / _LOG2) + _SHIFT
+        rest, total = x - (shifted - _SHIFT) * _LOG2, 0.0
         for i in range(13):
             total = total * rest + _SERIES[i]
         return total * np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)

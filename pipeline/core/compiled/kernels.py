@@ -15,8 +15,7 @@ from pipeline.core.arrays import Array
 Kernel = Callable[..., None]
 Function = Callable[..., Any]
 
-
-_AHEAD = 4
+_AHEAD = 4  # rows: about as long as one takes to arrive from memory
 
 
 def prefetch(X: Array, row: int) -> None:
@@ -106,48 +105,38 @@ def block_steps(source: str, residual: Function, update: Function) -> Kernel:
     return kernel
 
 
-def row_steps(source: str, residual: Function, update: Function) -> Kernel:
-    """A step per row of `order`. One pass updates the weights and predicts the next row."""
+def row_steps(source: str, residual: Function, update: Function, across: bool = False) -> Kernel:
+    """A step per row of `order`. One pass updates the weights and predicts the next row.
+
+    With `across`, the vector units run across the trials, four weights at a time.
+    """
 
     def kernel(parts: Any, trials: Any, X: Array, y: Array, order: Array, factors: Array) -> None:
         assert source
         (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
         k, p = W.shape
-        predictions = np.zeros(k)
+        V = W.T.copy() if across else W
+        predictions, r, shrink = np.zeros(k), np.empty(k), np.empty(k)
         for s in range(-1, len(order)):  # a first step of size 0 only predicts
             i, following = order[s], order[min(s + 1, len(order) - 1)]
             prefetch(X, order[min(s + _AHEAD, len(order) - 1)])
-            for t in range(k):
-                step = eta[t] * factors[s] * (s >= 0)
-                r = step * scale[t] * residual(loss, predictions[t], y[i])
-                shrink, total = step * lam[t], 0.0
-                for j in range(d):
-                    w = update(penalty, W[t, j], r * X[i, j], shrink)
-                    W[t, j] = w
-                    total += w * X[following, j]
-                for j in range(d, p):
-                    W[t, j] -= r * X[i, j]
-                    total += W[t, j] * X[following, j]
-                predictions[t] = total
-
-    return kernel
-
-
-def row_steps_across(source: str, residual: Function, update: Function) -> Kernel:
-    """`row_steps` for many trials: the vector units run across them, four weights at a time."""
-
-    def kernel(parts: Any, trials: Any, X: Array, y: Array, order: Array, factors: Array) -> None:
-        assert source
-        (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
-        k, p = W.shape
-        V, predictions, r, shrink = W.T.copy(), np.zeros(k), np.empty(k), np.empty(k)
-        for s in range(-1, len(order)):
-            x, ahead = X[order[s]], X[order[min(s + 1, len(order) - 1)]]
-            prefetch(X, order[min(s + _AHEAD, len(order) - 1)])
-            target, factor = y[order[s]], factors[s] * (s >= 0)
+            target, factor = y[i], factors[s] * (s >= 0)
             for t in range(k):
                 r[t] = eta[t] * factor * scale[t] * residual(loss, predictions[t], target)
                 shrink[t], predictions[t] = eta[t] * factor * lam[t], 0.0
+            if not across:
+                for t in range(k):
+                    rt, st, total = r[t], shrink[t], 0.0
+                    for j in range(d):
+                        w = update(penalty, W[t, j], rt * X[i, j], st)
+                        W[t, j] = w
+                        total += w * X[following, j]
+                    for j in range(d, p):
+                        W[t, j] -= rt * X[i, j]
+                        total += W[t, j] * X[following, j]
+                    predictions[t] = total
+                continue
+            x, ahead = X[i], X[following]
             for j in range(0, d - 3, 4):
                 now = x[j], x[j + 1], x[j + 2], x[j + 3]
                 then = ahead[j], ahead[j + 1], ahead[j + 2], ahead[j + 3]
@@ -166,8 +155,13 @@ def row_steps_across(source: str, residual: Function, update: Function) -> Kerne
                     w = update(penalty, V[j, t], r[t] * value, shrink[t] * penalised)
                     V[j, t] = w
                     predictions[t] += w * next_value
-        for t in range(k):
-            for j in range(p):
-                W[t, j] = V[j, t]
+        if across:
+            for t in range(k):
+                for j in range(p):
+                    W[t, j] = V[j, t]
 
     return kernel
+
+
+def row_steps_across(source: str, residual: Function, update: Function) -> Kernel:
+    return row_steps(source, residual, update, across=True)

@@ -1,32 +1,117 @@
 """A loss ℓ(p, y) compares a prediction with its target."""
 
-from typing import Protocol, runtime_checkable
+import math
+from functools import cached_property
+
+import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.links import LINKS, Link
+from pipeline.core.part import Part
+
+Estimator = tuple[str, list[str]]  # a class of scikit-learn, and its arguments as code
+_WIDEST_LOG = 129.0  # no table has a mean, or odds, beyond its exponential
 
 
-@runtime_checkable
-class Loss(Protocol):
-    """Convex and smooth in p. Both methods work element by element, and broadcast.
+class Loss(Part):
+    """Convex and smooth in p. The methods of p and y work element by element, and broadcast.
 
     SGD compiles `derivative` for single numbers where it can: that takes arithmetic, NumPy's
     ufuncs and the instance's numeric fields.
     """
 
-    curvature: float
-    """An upper bound on ∂²ℓ/∂p²."""
+    defined_by = "value"
+    claims = (
+        "quadratic",
+        "link",
+        "formula",
+        "baseline",
+        "if_slow",
+        "second_derivative",
+        "estimator",
+    )
+
+    curvature: float = math.inf
+    """An upper bound on ∂²ℓ/∂p². Without one, L is taken at the null model."""
     quadratic: bool = False
     """Whether ℓ is exactly `curvature / 2 · (p − y)²`, which lets solvers work on XᵀX."""
     classifies: bool = False
-    """Whether y is ±1 and p is the log-odds of +1."""
+    """Whether y is ±1."""
+    link: str | None = None
+    """A key of `LINKS`. Left out, it is the one under which the loss is least."""
     formula: str = "ℓ(pᵢ, yᵢ)"
+    baseline: str = "a constant"
+    """What the best constant prediction is called."""
+    if_slow: str = ""
+    """Advice for a sweep in which it does not converge."""
 
-    def value(self, p: Array, y: Array) -> Array: ...
+    def value(self, p: Array, y: Array) -> Array:
+        raise NotImplementedError
 
     def derivative(self, p: Array, y: Array) -> Array:
         """∂ℓ/∂p."""
+        raise NotImplementedError
 
     def second_derivative(self, p: Array, y: Array) -> Array:
-        """∂²ℓ/∂p². It only shapes Newton's steps, so differences of `derivative` will do."""
-        h = 1e-5 * (1.0 + abs(p - y))
+        """∂²ℓ/∂p². It only shapes steps, so differences of `derivative` will do."""
+        h = 1e-5 * (1.0 + abs(p))
         return (self.derivative(p + h, y) - self.derivative(p - h, y)) / (2 * h)
+
+    def refusal(self, y: Array) -> str | None:
+        """What it needs of a target, if `y` is not such a one."""
+        if self.classifies and len(np.unique(y)) != 2:
+            return "a target with two values"
+        return None
+
+    def coded(self, y: Array, positive: float) -> Array:
+        """Targets as `value` takes them."""
+        return np.where(y == positive, 1.0, -1.0) if self.classifies else y
+
+    def best_constant(self, y: Array) -> float:
+        """The p with the least mean loss, by bisection on its slope."""
+        if self.quadratic:
+            return float(y.mean())
+        values, counts = np.unique(y, return_counts=True)
+        reach = 64.0 * np.ptp(values)
+        low, high = values[0] - reach, values[-1] + reach
+        if self.link_name != "identity":
+            low, high = -_WIDEST_LOG, _WIDEST_LOG
+        for _ in range(64):
+            middle = (low + high) / 2
+            with np.errstate(over="ignore"):
+                rising = self.derivative(np.full(len(values), middle), values) @ counts > 0
+            low, high = (low, middle) if rising else (middle, high)
+        return float(middle)
+
+    def estimator(self, alpha: float, ratio: float, n: int) -> Estimator | None:
+        """What minimises the mean loss of n rows + alpha (ratio ‖w‖₁ + (1 − ratio) ‖w‖₂² / 2)."""
+        if not self.quadratic:
+            return None
+        if not alpha:
+            return "LinearRegression", []
+        if not ratio:
+            return "Ridge", [f"alpha={n * alpha / self.curvature:.6g}"]
+        strength = f"alpha={alpha / self.curvature:.6g}"
+        if ratio == 1:
+            return "Lasso", [strength]
+        return "ElasticNet", [strength, f"l1_ratio={ratio:.6g}"]
+
+    @cached_property
+    def link_name(self) -> str:
+        """The stated link, else the one that fits, else the plainest of its kind."""
+        found = (name for name, link in LINKS.items() if self.is_least_under(link))
+        return self.link or next(found, "sign" if self.classifies else "identity")
+
+    def is_least_under(self, link: Link) -> bool:
+        """Whether p has the least expected loss among rows whose mean is `link.mean(p)`."""
+        if link.classifies != self.classifies or not link.calibrated:
+            return False
+        p = np.linspace(0.25, 2.0, 8)
+
+        def slope(at: Array) -> Array:
+            mean, ones = link.mean(p), np.ones_like(p)
+            if not self.classifies:
+                return self.derivative(at, mean)
+            return mean * self.derivative(at, ones) + (1 - mean) * self.derivative(at, -ones)
+
+        return bool(np.all(np.abs(slope(p)) <= 1e-6 * np.abs(slope(p + 1))))

@@ -10,6 +10,7 @@ from pipeline.core.losses import Loss
 class HalfSquared(Loss):
     curvature = 1.0
     quadratic = True
+    baseline = "the mean"
     formula = "½ (pᵢ − yᵢ)²"
 
     def value(self, p: Array, y: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.losses import Loss
+from pipeline.core.losses import Estimator, Loss
 from pipeline.errors import UserError
 
 
@@ -14,6 +14,7 @@ class Huber(Loss):
     delta: float = 1.0
     curvature = 1.0
     formula = "huber(pᵢ − yᵢ)"
+    if_slow = "huber converges slowly if loss.delta is far below a typical error, so raise it"
 
     def __post_init__(self) -> None:
         if not self.delta > 0:
@@ -28,3 +29,7 @@ class Huber(Loss):
 
     def second_derivative(self, p: Array, y: Array) -> Array:
         return 1.0 * (np.abs(p - y) <= self.delta)
+
+    def estimator(self, alpha: float, ratio: float, n: int) -> Estimator:
+        loss = ['loss="huber"', f"epsilon={self.delta:g}", 'penalty="elasticnet"']
+        return "SGDRegressor", [*loss, f"alpha={alpha:.6g}", f"l1_ratio={ratio:.6g}"]

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array, exp
-from pipeline.core.losses import Loss
+from pipeline.core.losses import Estimator, Loss
 
 
 @dataclass(frozen=True)
 class Logistic(Loss):
     curvature = 0.25
     classifies = True
+    link = "logit"
+    baseline = "the class shares"
     formula = "log(1 + exp(−yᵢ pᵢ))"
 
     def value(self, p: Array, y: Array) -> Array:
@@ -24,3 +26,8 @@ class Logistic(Loss):
     def second_derivative(self, p: Array, y: Array) -> Array:
         odds = exp(-np.abs(p))
         return odds / (1.0 + odds) ** 2
+
+    def estimator(self, alpha: float, ratio: float, n: int) -> Estimator:
+        C = f"C={1 / (n * alpha):.6g}" if alpha else 'C=float("inf")'
+        mix = [f"l1_ratio={ratio:.6g}", 'solver="saga"'] if ratio else []
+        return "LogisticRegression", [C, *mix]

@@ -10,6 +10,7 @@ from pipeline.core.losses import Loss
 class Squared(Loss):
     curvature = 2.0
     quadratic = True
+    baseline = "the mean"
     formula = "(pᵢ − yᵢ)²"
 
     def value(self, p: Array, y: Array) -> Array:

@@ -1,18 +1,19 @@
 """A penalty R(w) = Σ r(wⱼ) is a smooth part plus a part with a kink at zero."""
 
-from typing import Protocol, runtime_checkable
-
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.part import Part
 
 
-@runtime_checkable
-class Penalty(Protocol):
+class Penalty(Part):
     """Every method works element by element. The defaults stand for a part that is absent.
 
     SGD compiles `derivative` and `prox` for single numbers where it can, as it does a loss's.
     """
+
+    defined_by = "value"
+    claims = ("quadratic", "formula")
 
     curvature: float = 0.0
     """An upper bound on the smooth part's second derivative."""
@@ -23,7 +24,8 @@ class Penalty(Protocol):
     """Whether r is exactly `curvature / 2 · w²`."""
     formula: str = "R(w)"
 
-    def value(self, w: Array) -> Array: ...
+    def value(self, w: Array) -> Array:
+        raise NotImplementedError
 
     def derivative(self, w: Array) -> Array:
         """Of the smooth part."""
@@ -36,6 +38,16 @@ class Penalty(Protocol):
     def prox(self, v: Array, step: Array) -> Array:
         """The w that minimises ½ (w − v)² + step × the other part. Step 0 leaves v as it is."""
         return v
+
+    @property
+    def has_prox(self) -> bool:
+        return type(self).prox is not Penalty.prox
+
+    @property
+    def is_elastic_net(self) -> bool:
+        """Whether r is `kink · |w| + curvature / 2 · w²`, as ridge and the lasso are too."""
+        w = np.outer([-1, 1], np.geomspace(1e-3, 1e3, 7))
+        return np.allclose(self.value(w), self.kink * np.abs(w) + self.curvature / 2 * w * w)
 
 
 def soft_threshold(v: Array, cut: Array) -> Array:

@@ -1,63 +1,102 @@
-"""A solver supplies a start state and a step. The loop does the rest."""
+"""A solver supplies a start and a step. The loop does the rest."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
 from pipeline.core.arrays import Array, row_dots
 from pipeline.core.objective import Objective
+from pipeline.core.part import Part
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
 from pipeline.core.schedules import Schedule
 
+NUMPY_OVERHEAD = 100_000  # the calls of one step, counted in multiplications
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, kw_only=True)
 class State:
-    """The trials that are still running. Solvers change it in place."""
+    """The trials that are still running. Every array has a row for each.
+
+    A solver changes it in place, and subclasses it for whatever else it remembers.
+    """
 
     weights: Array  # (k, p)
     eta: Array  # (k, 1)
     gradient: Array | None = None
     """Of the smooth part at `weights`, where it is already known."""
     extra: dict[str, Array] = field(default_factory=dict)
-    """A solver's own arrays, a row per trial."""
-    shared: Any = None
-    """What a solver keeps for the whole batch."""
+    """Arrays by name, for code that works with any solver's state, such as the line search."""
 
-    def select(self, keep: Array) -> "State":
-        gradient = None if self.gradient is None else self.gradient[keep]
-        extra = {name: rows[keep] for name, rows in self.extra.items()}
-        return State(self.weights[keep], self.eta[keep], gradient, extra, self.shared)
+    def select(self, keep: Array) -> Self:
+        kept = copy(self)
+        vars(kept).update({k: v[keep] for k, v in vars(self).items() if isinstance(v, np.ndarray)})
+        kept.extra = {name: rows[keep] for name, rows in self.extra.items()}
+        return kept
 
     def pop_gradient(self, objective: Objective) -> Array:
         gradient, self.gradient = self.gradient, None
         return objective.gradient(self.weights) if gradient is None else gradient
 
 
-@runtime_checkable
-class Solver(Protocol):
+S = TypeVar("S", bound=State)
+
+
+class Solver(Part, Generic[S]):
+    """Only `step` is required. The defaults assume nothing, and so take no shortcut."""
+
+    defined_by = "step"
+    claims = ("rotates", "stable_below", "advance", "leaps", "first_etas", "epoch_work")
+
     stochastic: bool = False
-    """Whether it samples rows. Otherwise it must treat every direction alike, as GD does."""
-    stable_below: float = 2.0
-    """The greatest η·L at which it converges on a quadratic."""
+    """Whether it samples rows, so that the seed matters."""
+    rotates: bool = False
+    """Whether it treats every direction alike, so that it may step in the Hessian's eigenbasis."""
+    stable_below: float | None = None
+    """For steps of about η ∇J: the η·L past which they diverge on any quadratic."""
+    accelerates: bool = False
+    """Whether it has momentum, so that a verdict need not suggest that."""
+    safe_eta: float = 1.0
+    """The η·L to suggest when every trial diverged."""
+    caveat: str = "a fold's own limit can be a little lower"
+    """Why it may diverge below `stable_below` too."""
 
     def refusal(self, penalty: Penalty, schedule: Schedule) -> str | None:
         """Why it cannot run with these, if it cannot."""
-        if penalty.kink and type(penalty).prox is Penalty.prox:
+        if penalty.kink and not penalty.has_prox:
             return "the penalty has a kink but no proximal map. Give it one, or use subgradient"
         return None
 
-    def start(self, problem: Problem, state: State, seed: int) -> None:
-        """Add what it needs to the state."""
+    def first_etas(self, problem: Problem) -> tuple[float, ...]:
+        """The values of η·L that `eta=auto` starts from."""
+        if self.stable_below is None:
+            return 0.001, 0.01, 0.1, 1.0, 10.0, 100.0
+        # Slow, safe, and past the edge, which lies further out where L is only a bound.
+        return (0.1, 1.0, 10.0) if problem.loss.quadratic else (1.0, 10.0, 100.0)
+
+    def epoch_work(self, problem: Problem, schedule: Schedule) -> float:
+        """The cost of one epoch of one trial, in multiplications."""
+        if self.stochastic:
+            return 10.0 * problem.design.n * (problem.design.p + 10)
+        return problem.gradient_work + NUMPY_OVERHEAD
+
+    def leaps(self, problem: Problem, penalty: Penalty, schedule: Schedule) -> bool:
+        """Whether any number of epochs costs about as much as a few."""
+        return False
+
+    def start(self, problem: Problem, state: State, seed: int) -> S | None:
+        """A state of its own kind, if it needs more than `state` holds."""
         return None
 
-    def step(self, objective: Objective, schedule: Schedule, state: State, epoch: int) -> None:
+    def step(self, objective: Objective, schedule: Schedule, state: S, epoch: int) -> None:
         """Run one epoch; the first is 1."""
+        raise NotImplementedError
 
     def advance(
-        self, objective: Objective, schedule: Schedule, state: State, start: int, stop: int
+        self, objective: Objective, schedule: Schedule, state: S, start: int, stop: int
     ) -> None:
         """Go from the end of epoch `start` to the end of epoch `stop`."""
         for epoch in range(start + 1, stop + 1):

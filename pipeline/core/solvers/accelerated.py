@@ -11,13 +11,23 @@ from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State, scheduled
 
 
-@dataclass(frozen=True)
-class Accelerated(Solver):
-    def start(self, problem: Problem, state: State, seed: int) -> None:
-        state.extra.update(ahead=state.weights, theta=np.ones_like(state.eta))
+@dataclass(eq=False)
+class Momentum(State):
+    ahead: Array
+    theta: Array
 
-    def step(self, objective: Objective, schedule: Schedule, state: State, epoch: int) -> None:
-        ahead, theta = state.extra["ahead"], state.extra["theta"]
+
+@dataclass(frozen=True)
+class Accelerated(Solver[Momentum]):
+    rotates = accelerates = True
+    stable_below = 2.0
+    caveat = "with momentum the limit is lower"
+
+    def start(self, problem: Problem, state: State, seed: int) -> Momentum:
+        return Momentum(state.weights, np.ones_like(state.eta), **vars(state))
+
+    def step(self, objective: Objective, schedule: Schedule, state: Momentum, epoch: int) -> None:
+        ahead, theta = state.ahead, state.theta
         gradient = objective.gradient(ahead)
 
         def move(eta: Array) -> Array:
@@ -26,6 +36,5 @@ class Accelerated(Solver):
         w = scheduled(objective, schedule, state, epoch, ahead, gradient, move)
         velocity = w - state.weights
         theta = np.where(row_dots(ahead - w, velocity)[:, None] > 0, 1.0, theta)
-        next_theta = (1 + np.sqrt(1 + 4 * theta**2)) / 2
-        state.extra.update(ahead=w + (theta - 1) / next_theta * velocity, theta=next_theta)
-        state.weights = w
+        state.theta = (1 + np.sqrt(1 + 4 * theta**2)) / 2
+        state.weights, state.ahead = w, w + (theta - 1) / state.theta * velocity

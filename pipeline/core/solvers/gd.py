@@ -6,14 +6,20 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.compiled.steps import gd_steps
+from pipeline.core.eigenbasis import diagonalises
 from pipeline.core.mean_loss import QuadraticLoss
 from pipeline.core.objective import Objective
+from pipeline.core.penalties import Penalty
+from pipeline.core.problem import Problem
 from pipeline.core.schedules import Schedule
-from pipeline.core.solvers import Solver, State, scheduled
+from pipeline.core.solvers import NUMPY_OVERHEAD, Solver, State, scheduled
 
 
 @dataclass(frozen=True)
-class GradientDescent(Solver):
+class GradientDescent(Solver[State]):
+    rotates = True
+    stable_below = 2.0
+
     def step(self, objective: Objective, schedule: Schedule, state: State, epoch: int) -> None:
         w, gradient = state.weights, state.pop_gradient(objective)
 
@@ -34,6 +40,12 @@ class GradientDescent(Solver):
             state.weights = state.weights - reach * state.pop_gradient(objective)
         elif not (schedule.constant and gd_steps(objective, state, start, stop)):
             super().advance(objective, schedule, state, start, stop)
+
+    def leaps(self, problem: Problem, penalty: Penalty, schedule: Schedule) -> bool:
+        return schedule.constant and diagonalises(problem, penalty)
+
+    def epoch_work(self, problem: Problem, schedule: Schedule) -> float:
+        return problem.gradient_work + NUMPY_OVERHEAD * (not schedule.constant)
 
 
 def _geometric_sum(ratio: Array, terms: int) -> Array:

@@ -14,12 +14,21 @@ from pipeline.core.solvers import Solver, State
 from pipeline.errors import UserError
 
 
+@dataclass(eq=False)
+class Shuffling(State):
+    rows: RowLoss
+    rng: np.random.Generator
+
+
 @dataclass(frozen=True)
-class StochasticGradientDescent(Solver):
+class StochasticGradientDescent(Solver[Shuffling]):
     batch_size: int = 1
     unbiased: bool = True
     """False leaves out the factor n under `total`, a common slip: it then minimises `average`."""
     stochastic = True
+    stable_below = 2.0
+    safe_eta = 0.01
+    caveat = "SGD needs far less"
 
     def __post_init__(self) -> None:
         if not (isinstance(self.batch_size, int) and self.batch_size >= 1):
@@ -30,12 +39,15 @@ class StochasticGradientDescent(Solver):
             return "backtracking needs the full gradient. Use solver=gd, or another schedule"
         return super().refusal(penalty, schedule)
 
-    def start(self, problem: Problem, state: State, seed: int) -> None:
-        rows = replace(problem.by_rows, design=problem.design.stacked())
-        state.shared = rows, np.random.default_rng([seed, 1])
+    def first_etas(self, problem: Problem) -> tuple[float, ...]:
+        return 0.001, 0.01, 0.1, 1.0, 10.0
 
-    def step(self, objective: Objective, schedule: Schedule, state: State, epoch: int) -> None:
-        rows, rng = state.shared
+    def start(self, problem: Problem, state: State, seed: int) -> Shuffling:
+        rows = replace(problem.by_rows, design=problem.design.stacked())
+        return Shuffling(rows, np.random.default_rng([seed, 1]), **vars(state))
+
+    def step(self, objective: Objective, schedule: Schedule, state: Shuffling, epoch: int) -> None:
+        rows, rng = state.rows, state.rng
         order, size = rng.permutation(len(rows.y)), min(self.batch_size, len(rows.y))
         updates = -(-len(order) // size)
         factors = schedule.factor((epoch - 1) * updates + np.arange(1.0, updates + 1))

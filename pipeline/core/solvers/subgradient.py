@@ -9,7 +9,10 @@ from pipeline.core.solvers import Solver, State, scheduled
 
 
 @dataclass(frozen=True)
-class Subgradient(Solver):
+class Subgradient(Solver[State]):
+    rotates = True
+    stable_below = 2.0
+
     def refusal(self, penalty: Penalty, schedule: Schedule) -> str | None:
         if not penalty.convex:
             return "a penalty that is not convex has no subgradient. Use solver=gd"

@@ -4,6 +4,7 @@ The rows are stored once, in blocks, as [values | which are missing | 1]. A spli
 blocks and a transform of those columns that it learns from its own training blocks alone.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,54 +14,15 @@ from scipy import sparse
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.design import Block, Design, to_dense
 from pipeline.core.threads import parallel_map
-from pipeline.errors import UserError
+from pipeline.data.splitting.noise import rounding_noise
+from pipeline.data.splitting.splitters import Fold, Partition
 
 SCALES = ("standard", "minmax", "none")
-_HOLDOUT_PARTS = 10  # held-out rows are scored in groups, which gives a standard error
 _SMALL = 250_000  # numbers in a design that is cheaper to write out than to transform on the fly
 
 
-@dataclass(frozen=True)
-class Validation:
-    """`folds` folds, or one held-out `fraction` of the rows, or neither."""
-
-    folds: int = 0
-    fraction: float = 0.0
-
-    @property
-    def training_share(self) -> float:
-        return 1 - (1 / self.folds if self.folds else self.fraction)
-
-    def partition(self, y: Array, stratify: bool, seed: int) -> list[Array]:
-        """The rows of each block. Under a hold-out, block 0 trains and the others score."""
-        n = len(y)
-        if not self.folds and not self.fraction:
-            return [np.arange(n)]
-        held = round(n * self.fraction)
-        if n < self.folds or (self.fraction and not 2 <= held <= n - 2):
-            key, value = ("folds", self.folds) if self.folds else ("fraction", self.fraction)
-            raise UserError(
-                f"Too few training rows ({n}) for validation.{key}={value}. "
-                "Change that, lower data.test_fraction, add rows, or use validation=none."
-            )
-        order = np.random.default_rng([seed, n]).permutation(n)
-        if stratify:
-            if min(np.sum(y == y.min()), np.sum(y == y.max())) < 2:
-                raise UserError(
-                    "One class has a single training row, so it cannot be both learnt and "
-                    "validated. Add rows of that class, or use validation=none."
-                )
-            order = order[np.argsort(y[order], kind="stable")]
-        if self.folds:
-            return [np.sort(order[i :: self.folds]) for i in range(self.folds)]
-        picks = ((np.arange(held) + 0.5) * n / held).astype(int)
-        parts = min(_HOLDOUT_PARTS, held)
-        groups = [np.delete(order, picks), *(order[picks[i::parts]] for i in range(parts))]
-        return [np.sort(group) for group in groups]
-
-
 @dataclass(frozen=True, eq=False)
-class Part:
+class Subset:
     """Some training rows as a solver sees them, and their positions among all training rows."""
 
     design: Design
@@ -69,8 +31,8 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    train: Part
-    held_out: tuple[Part, ...]
+    train: Subset
+    held_out: tuple[Subset, ...]
     centre: Array
     factor: Array
     """A scaled column is (column − centre) · factor, in the user's units."""
@@ -92,23 +54,25 @@ class Split:
 
 
 class Folds:
-    def __init__(self, X: Matrix, groups: list[Array], scale: str, intercept: bool) -> None:
-        self._groups, self._scale, self._intercept = groups, scale, intercept
+    def __init__(
+        self, X: Matrix, y: Array, partition: Partition, scale: str, intercept: bool
+    ) -> None:
+        self._partition, self._scale, self._intercept = partition, scale, intercept
         self._d = X.shape[1]
         self._shift, self._holed = _survey(X)
-        stored = parallel_map(lambda rows: self._store(X[rows]), groups)
+        stored = parallel_map(lambda rows: self._store(X[rows]), partition.blocks)
         self._blocks = [block for block, _ in stored]
         self._moments = np.array([moments for _, moments in stored])
+        low, high = np.fmin.reduce(self._moments[:, 3]), np.fmax.reduce(self._moments[:, 4])
+        self._noise = rounding_noise(X, y, low + self._shift, high + self._shift)
 
     @cached_property
     def full(self) -> Split:
-        return self._split(list(range(len(self._blocks))), [])
+        return self._split(self._partition.whole)
 
-    def splits(self, validation: Validation) -> list[Split]:
-        every = range(len(self._blocks))
-        if validation.folds:
-            return [self._split([i for i in every if i != held], [held]) for held in every]
-        return [self._split([0], list(every[1:]))] if validation.fraction else []
+    @cached_property
+    def splits(self) -> list[Split]:
+        return [self._split(fold) for fold in self._partition.folds]
 
     def _store(self, X: Matrix) -> tuple[Block, Array]:
         """A block, and its columns' count, sum, sum of squares, least and greatest value."""
@@ -136,14 +100,15 @@ class Folds:
         counts[self._holed] -= sums[d:-1]
         return block, np.array([counts, sums[:d], squares, low, high])
 
-    def _split(self, train: list[int], held: list[int]) -> Split:
-        n = sum(len(self._groups[i]) for i in train)
+    def _split(self, fold: Fold) -> Split:
+        train, held, positions = list(fold.train), fold.held_out, self._partition.blocks
+        n = sum(len(positions[i]) for i in train)
         counts, sums, squares, lows, highs = self._moments[train].transpose(1, 0, 2)
         low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
         mean = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
         variance = np.maximum(squares.sum(axis=0) - mean * sums.sum(axis=0), 0.0) / n
         # A column that varies only by rounding, such as 0.1 + 0.2 beside 0.3, is constant.
-        varies = high - low > 1e-14 * np.abs(mean + self._shift)
+        varies = (high - low > 1e-14 * np.abs(mean + self._shift)) & ~self._noise
         spread = np.sqrt(variance) * varies
 
         # Centring would add an intercept, so without one the columns are only rescaled.
@@ -159,16 +124,16 @@ class Folds:
         sizes = factor * np.hypot(spread, mean - centre)
         unit = float(sizes[sizes > 0].min(initial=1.0 if self._intercept else sizes.max())) or 1.0
 
-        def part(indices: list[int]) -> Part:
+        def subset(indices: Sequence[int]) -> Subset:
             blocks = tuple(self._blocks[i] for i in indices)
             design = Design(blocks, transform, self._intercept, unit)
             if design.n * design.p <= min(_SMALL, design.work):
                 design = design.densified()
-            return Part(design, np.concatenate([self._groups[i] for i in indices]))
+            return Subset(design, np.concatenate([positions[i] for i in indices]))
 
-        held_out = tuple(part([i]) for i in held)
+        held_out = tuple(subset([i]) for i in held)
         return Split(
-            part(train), held_out, centre + self._shift, factor, mean + self._shift, spread
+            subset(train), held_out, centre + self._shift, factor, mean + self._shift, spread
         )
 
     def _transform(self, centre: Array, factor: Array, fill: Array) -> Matrix:

@@ -74,7 +74,7 @@ def _names(trials: pd.DataFrame) -> list[str]:
     return names
 
 
-def _caption(window: views.Window, trials: pd.DataFrame, record: Record) -> str:
+def _caption(window: views.Panel, trials: pd.DataFrame, record: Record) -> str:
     converged, diverged = trials[trials["outcome"] == "converged"], trials[trials["diverged"]]
     gaps = progress.final_gaps(views.curves_of(record, trials[~trials["diverged"]]))
     result = ""

@@ -91,7 +91,7 @@ def _terrain(record: Record) -> paths.Terrain | None:
 
 def _fits_line(record: Record) -> bool:
     data = record.summary["data"]
-    return bool(data.get("points")) and not data["classes"]
+    return "points" in data and not data["classes"] and record.summary["link"] in ("identity", None)
 
 
 def _followed(terrain: paths.Terrain) -> tuple[str, pd.Series, pd.DataFrame]:
@@ -126,9 +126,8 @@ def _draw_levels(ax: Axes, record: Record, terrain: paths.Terrain) -> None:
 def _draw_points(ax: Axes, record: Record) -> np.ndarray:
     """Draws the training rows, and returns the two values of x between which a line runs."""
     data = record.summary["data"]
-    ax.plot(
-        data["points"]["x"], data["points"]["y"], "o", color=canvas.GREY, ms=3, alpha=0.6, mew=0
-    )
+    x, y = (np.array(data["points"][key], dtype=float) for key in "xy")
+    ax.plot(x, y, "o", color=canvas.GREY, ms=3, alpha=0.6, mew=0)
     ax.margins(y=0.2)
     ax.set(xlabel=short(data["features"][0], 50), ylabel=short(str(data["target"]), 40))
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())

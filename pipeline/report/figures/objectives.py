@@ -43,10 +43,10 @@ def plot(record: Record) -> Plot | None:
     return Plot("Total and average", sentences(*parts), figure, data)
 
 
-def _pair(record: Record) -> tuple[views.Window, views.Window] | None:
+def _pair(record: Record) -> tuple[views.Panel, views.Panel] | None:
     """The best `average` window and the `total` one that differs from it in nothing else."""
     keys = [key for key in views.settings(record) if key != "objective"]
-    alike: dict[str, dict[str, views.Window]] = {}
+    alike: dict[str, dict[str, views.Panel]] = {}
     for window in views.windows(record):
         group = alike.setdefault(str(window.lead[keys].tolist()), {})
         group[window.lead["objective"]] = window
@@ -56,7 +56,7 @@ def _pair(record: Record) -> tuple[views.Window, views.Window] | None:
     return None
 
 
-def _twins(average: views.Window, total: views.Window) -> pd.DataFrame:
+def _twins(average: views.Panel, total: views.Panel) -> pd.DataFrame:
     """The best two trials that are each other's rescaled copy, or none."""
     trials = pd.concat([average.trials, total.trials])
     trials = trials[~trials["diverged"] & (trials["epochs"] > 0)]

@@ -72,7 +72,7 @@ def _draw_weights(ax: Axes, weights: pd.DataFrame, x: Place) -> dict[str, canvas
     return key
 
 
-def _draw_counts(ax: Axes, found: list[tuple[views.Window, pd.DataFrame]], x: Place) -> None:
+def _draw_counts(ax: Axes, found: list[tuple[views.Panel, pd.DataFrame]], x: Place) -> None:
     key = {}
     for index, (window, points) in enumerate(found):
         style = key[short(window.label, 24)] = canvas.series(index)

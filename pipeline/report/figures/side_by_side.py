@@ -52,7 +52,7 @@ def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot |
         winners.locator_params(axis="x", nbins=5)
     ranked = [entry for group in groups for entry in group]
     canvas.legend(figure, _key([entry for entry in entries if entry in ranked], styles))
-    scores = listing(f"{number(entry.best['score'], 5)} ({entry.letter})" for entry in ranked)
+    scores = listing(f"{number(entry.score, 5)} ({entry.letter})" for entry in ranked)
     caption = sentences(
         f"Lower is better. The winners score {scores}.",
         "Scores in different rows of panels are not comparable." if len(groups) > 1 else "",
@@ -76,6 +76,7 @@ def _convergence(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> P
     endings = listing(
         f"{entry.letter} ended {entry.best['outcome']} after {count(entry.best['epochs'], 'epoch')}"
         for entry in entries
+        if entry.best
     )
     caption = f"Each winner against the optimum of its own problem: {endings}."
     return Plot(

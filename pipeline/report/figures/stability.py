@@ -35,7 +35,7 @@ def plot(record: Record) -> Plot | None:
     return Plot("The stability map", caption, figure, data)
 
 
-def _points(window: views.Window) -> pd.DataFrame:
+def _points(window: views.Panel) -> pd.DataFrame:
     """Each point once, with the worst outcome of its starts."""
     severity = {outcome: rank for rank, outcome in enumerate(canvas.OUTCOMES)}
     trials = window.trials.sort_values("outcome", key=lambda outcomes: outcomes.map(severity))
@@ -43,7 +43,7 @@ def _points(window: views.Window) -> pd.DataFrame:
     return points[["window", "lambda", "eta", "outcome"]].assign(boundary=2 / points["L"])
 
 
-def _draw(ax: Axes, record: Record, window: views.Window) -> None:
+def _draw(ax: Axes, record: Record, window: views.Panel) -> None:
     points = _points(window)
     x = log_axis(ax.xaxis, points["lambda"], "penalty λ")
     y = log_axis(ax.yaxis, points[["eta", "boundary"]], "step size η")
@@ -63,8 +63,6 @@ def _draw(ax: Axes, record: Record, window: views.Window) -> None:
 
 def _caption(trials: pd.DataFrame) -> str:
     above = trials["eta"] > 2 / trials["L"]
-    plain = trials["solver"].eq("gd").all() and trials["schedule"].eq("constant").all()
-    quadratic = trials["loss"].isin(["squared", "half_squared"]).all()
     tallies = [
         f"Of the {count(side.sum(), 'trial')} {where} the line, "
         f"{trials.loc[side, 'diverged'].sum():,} diverged."
@@ -75,8 +73,12 @@ def _caption(trials: pd.DataFrame) -> str:
         "On a quadratic, gradient descent converges exactly when η < 2/L, where L is the "
         "objective's largest curvature.",
         *tallies,
-        "" if quadratic else "For this loss L is only a bound, so larger steps may converge too.",
-        "" if plain else "Momentum, mini-batches and schedules move the true boundary.",
+        "Steps above it can converge where L is only a bound, or where a schedule shortens them."
+        if (above & (trials["outcome"] == "converged")).any()
+        else "",
+        "Steps below it can diverge with momentum, mini-batches or a loss that curves more than L."
+        if (~above & trials["diverged"]).any()
+        else "",
         "A point with several starts shows its worst outcome."
         if trials.duplicated(["window", "eta", "lambda"]).any()
         else "",

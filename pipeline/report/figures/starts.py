@@ -66,7 +66,7 @@ def plot(record: Record) -> Plot | None:
     return Plot("Initialisations and seeds", caption, figure, data)
 
 
-def _starts(record: Record, window: views.Window) -> pd.DataFrame:
+def _starts(record: Record, window: views.Panel) -> pd.DataFrame:
     """The trials at the window's best η and λ, measured against the one that ends lowest."""
     trials, lead = window.trials, window.lead
     at_best = (trials["eta"] == lead["eta"]) & (trials["lambda"] == lead["lambda"])
@@ -83,7 +83,7 @@ def _starts(record: Record, window: views.Window) -> pd.DataFrame:
     ).sort_values(["init", "seed"])
 
 
-def _sentence(window: views.Window, starts: pd.DataFrame) -> str:
+def _sentence(window: views.Panel, starts: pd.DataFrame) -> str:
     farthest, lost = starts["distance"].max(), starts["lost"].iloc[0]
     result = (
         f"end at the same weights, to {number(farthest, 1)} of their size"

@@ -105,7 +105,7 @@ def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> No
     ax.plot(at, top, ms=size + 1, transform=ax.get_xaxis_transform(), **canvas.OUTCOMES["diverged"])
 
 
-def _caption(window: views.Window, trials: pd.DataFrame) -> str:
+def _caption(window: views.Panel, trials: pd.DataFrame) -> str:
     by_outcome = dict(list(trials.groupby("outcome")))
     verbs = ("converges", "runs out of epochs", "stalls", "diverges")
     parts = [

@@ -3,6 +3,7 @@
 import pandas as pd
 import seaborn as sns
 
+from pipeline.core.links import LINKS
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import number, sentences, short
@@ -71,9 +72,9 @@ def _caption(record: Record, winner: pd.DataFrame, table: pd.DataFrame) -> str:
     data, top = record.summary["data"], table.iloc[0]
     own = record.weights[record.weights["trial"].isin(winner["trial"])]
     intercept = own.loc[own["feature"] == INTERCEPT, "weight"]
-    effect = f"the predicted {short(str(data['target']))}"
-    if winner["loss"].iloc[0] == "logistic" and data["classes"]:
-        effect = f"the log-odds of {short(str(data['classes'][-1]))}"
+    link = LINKS[record.summary["link"] or "identity"]
+    subject = data["classes"][-1] if data["classes"] and link.classifies else data["target"]
+    effect = link.quantity.format(short(str(subject)))
     return sentences(
         f"Not zero: {(table['weight'] != 0).sum():,} of {len(table):,}.",
         f"One standard deviation more of {short(top['feature'])} "

@@ -46,7 +46,7 @@ def plot(record: Record) -> Plot | None:
     return Plot("The zoom on λ" if zoomed else "Loss against λ", caption, figure, data)
 
 
-def _nearest(window: views.Window, points: pd.DataFrame) -> pd.DataFrame:
+def _nearest(window: views.Panel, points: pd.DataFrame) -> pd.DataFrame:
     """The points whose λ is closest to the best one's, by ratio."""
     exponents = np.log(points["lambda"].clip(lower=1e-300))
     distance = (exponents - np.log(max(window.lead["lambda"], 1e-300))).abs()
@@ -56,14 +56,15 @@ def _nearest(window: views.Window, points: pd.DataFrame) -> pd.DataFrame:
 def _whole_range(
     ax: Axes,
     record: Record,
-    window: views.Window,
+    window: views.Panel,
     points: pd.DataFrame,
     key: dict[str, canvas.Style],
 ) -> Place:
     """Draws the losses, and adds to `key` each further kind of mark that it uses."""
     lower, upper = views.error_band(points)
     winner = views.chosen(record, points)
-    baseline = (record.summary["best"]["baseline_val_loss"] if len(winner) else None) or np.nan
+    best = record.summary["best"]
+    baseline = (best["baseline_val_loss"] if best and len(winner) else None) or np.nan
     x = log_axis(ax.xaxis, window.trials["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, [*points["train_loss"], *upper, baseline], "loss per row")
     at = x(points["lambda"])
@@ -99,7 +100,7 @@ def _close_up(ax: Axes, record: Record, near: pd.DataFrame, tried: pd.DataFrame)
         ax.annotate(name, spot, (0, 10), textcoords="offset points", ha="center", fontsize=7.5)
 
 
-def _caption(record: Record, window: views.Window, points: pd.DataFrame) -> str:
+def _caption(record: Record, window: views.Panel, points: pd.DataFrame) -> str:
     least = points.loc[points["val_loss"].idxmin()]
     close = points[points["val_loss"] <= least["val_loss"] + least["val_se"]]
     rounds = window.trials["round"].max() + 1

@@ -4,7 +4,6 @@ import json
 
 import pandas as pd
 
-from pipeline.results.files import Json
 from pipeline.tracking.stores.store import Store
 from pipeline.tracking.trials import Translator
 
@@ -46,7 +45,7 @@ def save_view(
     store.tag_experiment(experiment_id, {key: json.dumps(view), **dict.fromkeys(surplus)})
 
 
-def _state(translator: Translator, trials: pd.DataFrame | None) -> Json:
+def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, object]:
     score, axes, settings = "val_loss", ["eta", "lambda"], []
     if trials is not None:
         score = _score(trials)
@@ -103,7 +102,7 @@ def _score(trials: pd.DataFrame) -> str:
     return "val_loss" if trials["score"].equals(trials["val_loss"]) else "score"
 
 
-def _charts(score: str, axes: list[str], settings: list[str]) -> list[Json]:
+def _charts(score: str, axes: list[str], settings: list[str]) -> list[dict[str, object]]:
     logs = [f"hp/log10_{axis}" for axis in axes]
     convergence = {
         "type": "LINE",
@@ -122,7 +121,7 @@ def _charts(score: str, axes: list[str], settings: list[str]) -> list[Json]:
         "selectedMetrics": [*logs, score],
         "showAllRuns": True,
     }
-    scatters = [
+    scatters: list[dict[str, object]] = [
         {
             "type": "SCATTER",
             "xaxis": {"key": key, "type": "METRIC"},

@@ -1,0 +1,27 @@
+"""What p = Xw + b means. A stored model names its link, and so predicts without the loss's code."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Link:
+    mean: Callable[[Array], Array]
+    """The predicted mean of y; for two classes, of the indicator of the positive one."""
+    quantity: str
+    """What p is, in words, of a target or of a positive class."""
+    classifies: bool = False
+    calibrated: bool = True
+    """Whether `mean` is an expectation, and so for classes a probability."""
+
+
+LINKS = {
+    "identity": Link(lambda p: p, "the predicted {}"),
+    "log": Link(np.exp, "the logarithm of the predicted {}"),
+    "logit": Link(lambda p: np.exp(-np.logaddexp(0, -p)), "the log-odds of {}", classifies=True),
+    "sign": Link(lambda p: 1.0 * (p > 0), "the margin for {}", classifies=True, calibrated=False),
+}

@@ -1,0 +1,246 @@
+"""Every key and column of the record, and its type. docs/record.md says what each means.
+
+They are dictionaries because users read them as JSON. A number that does not exist is None here,
+and NaN in a table.
+"""
+
+from typing import Annotated, Literal, NotRequired, TypedDict
+
+from msgspec import Meta
+
+FORMAT_VERSION = 2
+
+Cell = bool | int | float | str | None
+Number = float | None
+Node = dict[str, object]
+"""A config group's option: a class under `_target_`, and its arguments."""
+
+Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]
+Size = Annotated[float, Meta(ge=0, le=1e300)]
+
+
+class ZoomConfig(TypedDict):
+    rounds: Seed
+    tol: NotRequired[Size]
+
+
+Axes = TypedDict("Axes", {"eta": object, "lambda": object})
+
+
+class Config(Axes):
+    """One resolved combination of the swept keys. conf/config.yaml explains them."""
+
+    data: Node
+    loss: Node
+    penalty: Node
+    solver: Node
+    schedule: Node
+    init: Node
+    validation: Node
+    objective: str
+    epochs: Count | Literal["auto"]
+    tol: Size
+    seed: Seed
+    curve_spacing: Size
+    zoom: ZoomConfig
+    batch_trials: Count | None
+    name: Cell
+    description: str | None
+    output_dir: str
+    tracking: Node
+    executor: Node
+    report: bool
+    figures: list[str]
+    choices: dict[str, str | None]
+    code_folders: list[str]
+
+
+Position = TypedDict("Position", {"eta": Number, "lambda": float})
+
+
+class Start(TypedDict):
+    init: str
+    seed: int
+
+
+class Options(TypedDict):
+    objective: str
+    loss: str
+    penalty: str
+    solver: str
+    schedule: str
+
+
+class Planned(Position, Start, Options):
+    """What is known of a trial before it runs. Its row also has a column per other swept key."""
+
+    trial: int
+    round: int
+    batch: int
+    window: int
+    problem: int
+    dataset: int
+    budget: int
+
+
+class TrialRow(Planned):
+    """A row of `trials.parquet`."""
+
+    L: float
+    lambda_max: Number
+    scale: float
+    outcome: str
+    diverged: bool
+    epochs: int
+    final_objective: Number
+    optimum: Number
+    certificate: Number
+    train_loss: Number
+    diverged_folds: int
+    stalled_folds: int
+    val_loss: Number
+    val_se: Number
+    score: Number
+    score_se: Number
+    score_folds: list[Number]
+    nonzeros: Number
+    weight_norm: Number
+
+
+SETTINGS = (*Position.__annotations__, *Start.__annotations__, *Options.__annotations__)
+"""The settings that have a column in every sweep."""
+WITHIN_A_WINDOW = (*Position.__annotations__, *Start.__annotations__, "budget")
+
+
+class Choice(TrialRow):
+    """A setting that was chosen, as the row of its first seed."""
+
+    seeds: int
+    mean_score: Number
+
+
+class TestScores(TypedDict):
+    baseline_val_loss: Number
+    test_loss: Number
+    baseline_test_loss: Number
+    test_r2: NotRequired[Number]
+    test_accuracy: NotRequired[Number]
+    test_auc: NotRequired[Number]
+
+
+class Best(Choice, TestScores):
+    pass
+
+
+class DataSummary(TypedDict):
+    name: str
+    target: str
+    classes: list[Cell] | None
+    n_rows: int
+    n_train: int
+    n_test: int
+    features: list[str]
+    spreads: list[Number]
+    notes: list[str]
+    fingerprint: str
+    points: NotRequired[dict[str, list[Number]]]
+    truth: NotRequired[dict[str, float]]
+
+
+class Finding(TypedDict):
+    """What a sweep found on one data set."""
+
+    verdict: str
+    best: Best | None
+    best_1se: Choice | None
+    formula: str | None
+    scikit_learn: str | None
+    link: str | None
+    scored_by_squared_error: bool
+    data: DataSummary
+
+
+class Winner(Finding):
+    dataset: int
+    model: str | None
+
+
+class ZoomWindow(TypedDict):
+    window: int
+    label: str
+    stop_reason: str
+
+
+Round = TypedDict(
+    "Round",
+    {
+        "window": int,
+        "round": int,
+        "trials": int,
+        "eta": list[Number],
+        "lambda": list[float],
+        "best_score": Number,
+    },
+)
+
+
+class ZoomSummary(TypedDict):
+    stop_reason: str
+    windows: list[ZoomWindow]
+    rounds: list[Round]
+
+
+class Findings(Finding):
+    """The first data set's at the top level, with the verdicts of all."""
+
+    outcomes: dict[str, int]
+    swept: list[str]
+    zoom: ZoomSummary
+    winners: list[Winner]
+
+
+class Heading(TypedDict):
+    name: str
+    command: str
+    description: str | None
+
+
+class Summary(Heading, Findings):
+    """`summary.json`."""
+
+
+class Origin(TypedDict):
+    dataset: int
+    name: str
+    source: str
+    fingerprint: str
+    n_rows: int
+
+
+PlanEntry = TypedDict(
+    "PlanEntry",
+    {
+        "round": int,
+        "budget": int,
+        "trial": list[int],
+        "config": list[int],
+        "eta": list[float],
+        "lambda": list[float],
+    },
+)
+
+
+class Manifest(Heading):
+    """`manifest.json`."""
+
+    format_version: int
+    id: str
+    created: str
+    rerun_of: str | None
+    parameters: list[str]
+    constants: dict[str, Cell]
+    datasets: list[Origin]
+    environment: dict[str, str]
+    configs: list[Config]
+    plan: list[PlanEntry]

@@ -1,0 +1,1 @@
+"""From the finished tables to the winners, their models and the verdict."""

@@ -1,0 +1,126 @@
+"""What the record says about the data and the objective, beyond the trials."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import Array
+from pipeline.core.design import to_dense
+from pipeline.core.losses.squared import Squared
+from pipeline.core.objective import Objective
+from pipeline.core.problem import Problem
+from pipeline.data.dataset import Dataset
+from pipeline.data.model import Model
+from pipeline.data.splitting.splitters import Rows
+from pipeline.data.wording import note
+from pipeline.results.record import Tables
+from pipeline.results.schema import DataSummary
+from pipeline.sweep.planning.study import Study
+from pipeline.sweep.running.workload import Workload
+
+_POINTS = 500
+_LANDSCAPES = 6
+_SIDE = {1: 401, 2: 81}
+_DRAWN_WORK = 2e8
+
+
+def describe_data(dataset: Dataset, workload: Workload) -> DataSummary:
+    encoder, train = dataset.encoder, dataset.train
+    data: DataSummary = {
+        "name": dataset.name,
+        "target": encoder.target,
+        "classes": list(encoder.classes) if encoder.classes else None,
+        "n_rows": len(train.y) + len(dataset.test.y),
+        "n_train": len(train.y),
+        "n_test": len(dataset.test.y),
+        "features": list(encoder.features),
+        "spreads": workload.full.spread.tolist(),
+        "notes": [*dataset.notes, *_constant_note(workload), *_marker_note(train.y)],
+        "fingerprint": dataset.fingerprint,
+    }
+    if len(encoder.features) == 1:
+        stride = -(-len(train.y) // _POINTS)
+        x = to_dense(train.X[::stride]).ravel()
+        data["points"] = {"x": x.tolist(), "y": train.y[::stride].tolist()}
+    if dataset.truth:
+        data["truth"] = dataset.truth
+    return data
+
+
+def _constant_note(workload: Workload) -> list[str]:
+    names = [workload.features[j] for j in np.flatnonzero(workload.full.factor == 0)]
+    return note("Gave no weight to {columns} constant in training, to rounding: {names}.", names)
+
+
+def _marker_note(y: Array) -> list[str]:
+    """A negative whole number, repeated, and further from the other values than they spread."""
+    low = y.min()
+    rest = y[y > low]
+    if low >= 0 or low % 1 or len(y) - len(rest) < 3 or not rest.size:
+        return []
+    if not rest.min() - low > 2 * np.ptp(rest) > 0:
+        return []
+    return [
+        f"The target is {low:g} in {len(y) - len(rest):,} training rows, far from the rest. "
+        f"If that marks a missing value, add data.missing=[{low:g}]."
+    ]
+
+
+def separates(model: Model, train: Rows) -> bool:
+    """Whether a classifier makes no error, on enough rows for that to be remarkable."""
+    if len(train.y) < 10 * (len(model.weights) + 1):
+        return False
+    return bool(np.all((model.linear(train.X) > 0) == (train.y == train.y.max())))
+
+
+def exact_fit(workload: Workload, full: Problem) -> list[str]:
+    """The features that determine the target exactly, if any do and the rows are enough to tell."""
+    design = full.design
+    if not full.narrow or design.n < design.p + 10:
+        return []
+    problem = full if full.loss.quadratic else Problem(design, full.y, Squared())
+    size = np.sqrt(np.diag(problem.hessian))
+    size[size == 0] = 1.0
+    hessian = problem.hessian / np.outer(size, size)
+    step = np.linalg.lstsq(hessian, -problem.null_gradient / size, rcond=1e-12)[0]
+    left = problem.mean_loss(np.inf).evaluate((problem.null + step / size)[None])[0][0]
+    if not left < 1e-10 * problem.null_loss:
+        return []
+    effect = np.abs(step[: len(workload.features)])
+    return [workload.features[j] for j in np.argsort(-effect) if effect[j] > 1e-4 * effect.max()]
+
+
+def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
+    """The objective on a grid around the paths, where the parameters are few enough to draw."""
+    if "w0" not in tables.curves:
+        return None
+    frames = []
+    small = [window.id for window in study.windows if window.problem.design.p in _SIDE]
+    drawable = tables.trials[tables.trials["window"].isin(small)].sort_values("score")
+    problems = drawable.drop_duplicates("problem").groupby("dataset").head(_LANDSCAPES)
+    for trial in problems.to_dict("records"):
+        window = study.windows[trial["window"]]
+        problem, split = window.problem, study.workloads[window.workload].full
+        axes = [f"w{i}" for i in range(problem.design.p)]
+        if not problem.loss.quadratic and problem.design.n * _SIDE[2] ** 2 > _DRAWN_WORK:
+            continue
+        peers = tables.trials["trial"][tables.trials["problem"] == trial["problem"]]
+        paths = tables.curves[tables.curves["trial"].isin(peers)]
+        paths = paths.loc[paths["relative_gap"] <= 4, axes]
+        if paths.empty:
+            continue
+        low, high = paths.min().to_numpy(), paths.max().to_numpy()
+        margin = 0.35 * np.where(high > low, high - low, 1.0)
+        sides = np.linspace(low - margin, high + margin, _SIDE[len(axes)]).T
+        grid = np.stack([side.ravel() for side in np.meshgrid(*sides)], axis=1)
+        lam, scale = np.array([[trial["lambda"]]]), np.array([[trial["scale"]]])
+        penalty = window.setting.penalty.value
+        objective = Objective(
+            problem.mean_loss(len(grid)), penalty, lam, scale, problem.design.mask
+        )
+        with np.errstate(all="ignore"):
+            values = objective.evaluate(split.in_solver_units(grid))[0]
+        columns = dict(zip(axes, grid.T, strict=True))
+        frames.append(
+            pd.DataFrame({"problem": trial["problem"], **columns, "objective_value": values})
+        )
+    return pd.concat(frames, ignore_index=True) if frames else None

@@ -1,0 +1,150 @@
+"""Chooses the winners, and scores them on the test rows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.outcome import OUTCOMES
+from pipeline.data.model import Model
+from pipeline.results.files import to_json
+from pipeline.results.record import INTERCEPT, Tables
+from pipeline.results.schema import WITHIN_A_WINDOW, Best, Choice, Findings, Round, Winner
+from pipeline.sweep.concluding import verdict
+from pipeline.sweep.concluding.equivalents import formula, scikit_learn
+from pipeline.sweep.concluding.final_scores import score_on_test
+from pipeline.sweep.concluding.insights import describe_data, exact_fit, landscape, separates
+from pipeline.sweep.planning.study import Study, Window
+from pipeline.sweep.searching.search import Searched
+from pipeline.sweep.searching.selection import Candidate, candidates, choose, one_standard_error
+
+
+@dataclass(frozen=True, eq=False)
+class Conclusion:
+    findings: Findings
+    models: dict[str, Model]
+    """By the name of their file."""
+    landscape: pd.DataFrame | None
+
+
+def conclude(study: Study, searched: Searched) -> Conclusion:
+    trials, reasons = searched.tables.trials, searched.stop_reasons
+    swept = [key for key in study.parameters if trials[key].nunique(dropna=False) > 1]
+    labels, models = _window_labels(trials, swept), dict[str, Model]()
+    winners = [_winner(study, searched, windows, swept, models) for windows in study.datasets()]
+    first, verdicts = winners[0], [winner["verdict"] for winner in winners]
+    if len(winners) > 1:
+        firsts = [windows[0].id for windows in study.datasets()]
+        names = _window_labels(trials[trials["window"].isin(firsts)], swept)
+        verdicts = [f"For {names[i]}:\n{text}" for i, text in zip(firsts, verdicts, strict=True)]
+    shared: Any = {key: value for key, value in first.items() if key not in ("dataset", "model")}
+    findings: Findings = shared | {
+        "verdict": "\n".join(verdicts),
+        "outcomes": {name: (trials["outcome"] == name).sum() for name in OUTCOMES},
+        "swept": swept,
+        "zoom": {
+            "stop_reason": reasons[first["best"]["window"] if first["best"] else 0],
+            "windows": [
+                {"window": window, "label": label, "stop_reason": reasons[window]}
+                for window, label in labels.items()
+            ],
+            "rounds": _rounds(trials),
+        },
+        "winners": winners,
+    }
+    return Conclusion(_as_stored(findings), models, landscape(study, searched.tables))
+
+
+def _winner(
+    study: Study,
+    searched: Searched,
+    windows: list[Window],
+    swept: list[str],
+    models: dict[str, Model],
+) -> Winner:
+    """Adds its model, if there is one, to `models`."""
+    dataset, tables = windows[0].dataset, searched.tables
+    trials = tables.trials[tables.trials["dataset"] == dataset]
+    field = candidates(trials)
+    chosen = choose(field)
+    window = study.windows[chosen.window] if chosen else windows[0]
+    workload, loss = study.workloads[window.workload], window.loss.value
+    common_score = study.has_several_losses(dataset)
+    winner: Winner = {
+        "dataset": dataset,
+        "verdict": "",
+        "model": None,
+        "best": None,
+        "best_1se": None,
+        "formula": formula(window, chosen.lam) if chosen else None,
+        "scikit_learn": scikit_learn(window, chosen.lam) if chosen else None,
+        "link": loss.link_name if chosen else None,
+        "scored_by_squared_error": common_score or (loss.quadratic and loss.curvature == 2),
+        "data": describe_data(window.data, workload),
+    }
+    if chosen is None:
+        sentences = verdict.without_winner(study, trials, field)
+    else:
+        name = winner["model"] = "model.json" if dataset == 0 else f"model-{dataset + 1}.json"
+        model = models[name] = _model(study, window, tables, chosen.trial)
+        scores = score_on_test(workload, window, model)
+        best: Best = _as_stored(_row(trials, chosen) | scores)
+        simpler = one_standard_error(field, chosen)
+        winner["best"], winner["best_1se"] = best, _row(trials, simpler) if simpler else None
+        reason = searched.stop_reasons[window.id]
+        sentences = verdict.with_winner(study, best, winner["best_1se"], field, swept, reason)
+        if loss.classifies and separates(model, window.data.train):
+            sentences.append(verdict.separated(window.data.encoder.target))
+    if sources := exact_fit(workload, window.problem):
+        sentences.insert(0, verdict.leak(window.data.encoder.target, sources))
+    winner["verdict"] = "\n".join(sentences)
+    return winner
+
+
+def _model(study: Study, window: Window, tables: Tables, trial: int) -> Model:
+    encoder, rows = window.data.encoder, tables.weights[tables.weights["trial"] == trial]
+    known = dict(zip(rows["feature"], rows["weight"], strict=True))
+    weights = np.array([known.get(feature, 0.0) for feature in encoder.features])
+    fill = study.workloads[window.workload].full.mean
+    return Model(encoder, weights, known.get(INTERCEPT, 0.0), fill, window.loss.value.link_name)
+
+
+def _row(trials: pd.DataFrame, candidate: Candidate) -> Choice:
+    (row,) = trials[trials["trial"] == candidate.trial].to_dict("records")
+    return _as_stored({**row, "seeds": candidate.seeds, "mean_score": candidate.score})
+
+
+def _window_labels(trials: pd.DataFrame, swept: Sequence[str]) -> dict[int, str]:
+    """Each window by the settings that tell it from the others."""
+    firsts = trials.drop_duplicates("window").set_index("window").sort_index()
+    keys = [key for key in swept if key.partition(".")[0] not in WITHIN_A_WINDOW]
+    keys = [key for key in keys if firsts[key].nunique(dropna=False) > 1] or ["objective"]
+    return {int(window): verdict.settings(row, keys) for window, row in firsts.iterrows()}
+
+
+def _rounds(trials: pd.DataFrame) -> list[Round]:
+    rounds: list[Round] = []
+    best: dict[int, float] = {}
+    columns = trials[["eta", "lambda", "score"]].to_numpy()
+    for (window, number), rows in sorted(trials.groupby(["window", "round"]).indices.items()):
+        low, high = np.fmin.reduce(columns[rows]), np.fmax.reduce(columns[rows])
+        best[window] = np.fmin(best.get(window, np.nan), low[2])
+        rounds.append(
+            {
+                "window": window,
+                "round": number,
+                "trials": len(rows),
+                "eta": [low[0], high[0]],
+                "lambda": [low[1], high[1]],
+                "best_score": best[window],
+            }
+        )
+    return rounds
+
+
+def _as_stored(content: object) -> Any:
+    """With NumPy's types as Python's, and with None for every number that is not finite."""
+    return json.loads(to_json(content))

@@ -1,0 +1,1 @@
+"""From grids and their data to trials, and from trials to batches."""

@@ -1,0 +1,112 @@
+"""Groups trials into batches. The plan is stored, so a rerun repeats the very same arithmetic."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+
+from pipeline.results.schema import PlanEntry, Planned
+from pipeline.sweep.axis import rounded
+from pipeline.sweep.planning.budget import batch_limit
+from pipeline.sweep.planning.study import Study, Trial
+from pipeline.sweep.running.batch import Batch
+
+
+class Plan:
+    """The batches so far: `entries` as they are stored, and `batches` as they are run."""
+
+    def __init__(self, study: Study, stored: Sequence[PlanEntry] = ()) -> None:
+        self.study = study
+        self.entries: list[PlanEntry] = []
+        self.batches: list[Batch] = []
+        self._known: set[Hashable] = set()
+        self._problems: dict[Hashable, int] = {}
+        for entry in stored:
+            self._append(entry)
+        if not stored:
+            self.add_round(study.first_round())
+
+    @property
+    def size(self) -> int:
+        return sum(len(entry["trial"]) for entry in self.entries)
+
+    @property
+    def rounds(self) -> int:
+        return self.entries[-1]["round"] + 1 if self.entries else 0
+
+    def unknown(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Those that differ from every planned trial and from each other in what they would do."""
+        new: dict[Hashable, Trial] = {}
+        for trial in trials:
+            new.setdefault(self.study.identity(trial), trial)
+        return [trial for identity, trial in new.items() if identity not in self._known]
+
+    def add_round(self, trials: Iterable[Trial]) -> None:
+        """Trials that differ only in η, λ, start and objective share a batch."""
+        study, number = self.study, self.rounds
+        alike = [replace(window.setting, objective="") for window in study.windows]
+        kinds = [alike.index(setting) for setting in alike]
+        groups = defaultdict(list)
+        for trial_id, trial in enumerate(self.unknown(trials), self.size):
+            window = study.window_of(trial)
+            shuffle = study.grids[trial.grid].seed * window.setting.solver.value.stochastic
+            groups[kinds[window.id], shuffle, trial.budget].append((trial_id, trial))
+
+        for (kind, _, budget), members in groups.items():
+            window = study.windows[kind]
+            limit = study.batch_trials or batch_limit(window.problem, window.setting, budget)
+            count = -(-len(members) // limit)
+            for i in range(count):
+                share = members[i * len(members) // count : (i + 1) * len(members) // count]
+                entry: PlanEntry = {
+                    "round": number,
+                    "budget": budget,
+                    "trial": [trial_id for trial_id, _ in share],
+                    "config": [trial.grid for _, trial in share],
+                    "eta": [trial.eta for _, trial in share],
+                    "lambda": [trial.lam for _, trial in share],
+                }
+                self._append(entry)
+
+    def _append(self, entry: PlanEntry) -> None:
+        study = self.study
+        points = zip(entry["config"], entry["eta"], entry["lambda"], strict=True)
+        trials = [Trial(*point, entry["budget"]) for point in points]
+        grids, window = [study.grids[i] for i in entry["config"]], study.window_of(trials[0])
+        rows = zip(entry["trial"], trials, strict=True)
+        batch = Batch(
+            id=len(self.batches),
+            workload=window.workload,
+            loss=window.loss,
+            method=window.method(entry["budget"], grids[0].seed),
+            common_score=study.has_several_losses(window.dataset),
+            rows=tuple(self._row(trial_id, entry["round"], trial) for trial_id, trial in rows),
+            labels=tuple(grid.labels for grid in grids),
+            inits=tuple(grid.init.value for grid in grids),
+        )
+        self._known.update(map(study.identity, trials))
+        self.entries.append(entry)
+        self.batches.append(batch)
+
+    def _row(self, trial_id: int, round: int, trial: Trial) -> Planned:
+        grid, window = self.study.grids[trial.grid], self.study.window_of(trial)
+        setting, lam = window.setting, trial.lam
+        penalty = (setting.penalty.config, rounded(lam / window.scale, 10)) if lam else None
+        problem = window.workload, window.loss.config, penalty
+        return {
+            "trial": trial_id,
+            "round": round,
+            "batch": len(self.batches),
+            "window": window.id,
+            "problem": self._problems.setdefault(problem, len(self._problems)),
+            "dataset": window.dataset,
+            "eta": trial.eta,
+            "lambda": lam,
+            "objective": setting.objective,
+            "init": grid.init.name,
+            "seed": grid.seed,
+            "loss": window.loss.name,
+            "penalty": setting.penalty.name,
+            "solver": setting.solver.name,
+            "schedule": setting.schedule.name,
+            "budget": trial.budget,
+        }

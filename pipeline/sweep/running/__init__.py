@@ -1,0 +1,1 @@
+"""From a batch to its tables, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Round after round: who leads, and what to try next."""
