@@ -1,6 +1,7 @@
 """How large a table may be."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -9,10 +10,11 @@ from pipeline.errors import UserError
 
 MAX_COLUMNS = 5_000_000
 # The encoded table, its scaled copy, and room for the solvers.
-COPIES = 3
+_COPIES = 3
 _CGROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
+@cache
 def memory() -> int:
     """Bytes of memory in this machine, or the least that a control group above us allows."""
     limits = [int(psutil.virtual_memory().total)]
@@ -31,7 +33,7 @@ def require_room(label: str, rows: int, columns: int, stored: int | None = None)
         raise UserError(
             f"{label} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Use fewer."
         )
-    needed = COPIES * (8 * rows * columns if stored is None else 12 * stored)
+    needed = _COPIES * (8 * rows * columns if stored is None else 12 * stored)
     if needed > memory():
         raise UserError(
             f"{label} is too large: about {rows:,} rows × {columns:,} columns need "

@@ -24,4 +24,4 @@ def test_the_tightest_control_group_counts(tmp_path, monkeypatch, own, files, ex
         (tmp_path / name).write_text(f"{content}\n")
     monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
     monkeypatch.setattr(limits, "_OWN_GROUPS", tmp_path / "own")
-    assert limits.memory() == expected
+    assert limits.memory.__wrapped__() == expected

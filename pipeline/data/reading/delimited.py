@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -25,7 +26,7 @@ from pipeline.data.wording import quoted
 from pipeline.errors import UserError
 
 _CHUNK_CELLS = 4_000_000
-_SAMPLE_CELLS = 20_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 20, 20_000
 _SNIFFED_CHARACTERS = 50_000
 _LONE_LINE_CELLS = 100_000  # a file of one line with more cells has lost its line ends
 # With only these marks among its numbers, pandas parses a column. Others are read cell by cell.
@@ -83,18 +84,24 @@ def read_delimited(path: Path, head: Head, reading: Reading, expected: Sequence[
         texts = pd.concat(chunks(usecols=places, dtype=str, na_filter=False)) if places else {}
         return {j: Cells.of(texts[j].iloc[1:]) for j in places}
 
-    marks = {"na_values": _COMMON_MARKS, "decimal": "," if decimal == "comma" else "."}
-    numbers, others = _numbers(chunks(**marks), width, label)
+    def has_leading_zeros() -> bool:
+        padded = rf"""(?:^|[\s"'\x{{{ord(delimiter):x}}}])0\d+(?:$|[^-/.:\d])"""
+        with opened() as stream:
+            blocks = iter(lambda: stream.read(1 << 20) + stream.readline(), "")
+            return any(match_substring_regex(block, padded).as_py() for block in blocks)
+
+    # pandas drops the zeros of `007`, so a thread searches the text for such cells meanwhile.
+    # If there are any, the columns that may hold whole numbers are read again as typed.
+    point = "," if decimal == "comma" else "."
+    fractional = {j for row in body[:_SAMPLE_ROWS] for j, cell in enumerate(row) if point in cell}
+    with ThreadPoolExecutor(1) as pool:
+        search = pool.submit(has_leading_zeros) if len(fractional) < width else None
+        numbers, others = _numbers(chunks(na_values=_COMMON_MARKS, decimal=point), width, label)
     table = replace(laid_out(label, layout, numbers, typed(others)), reread=typed)
-    # pandas drops the zeros of `007`. If the text has any, whole numbers are read again as typed.
-    fractional = (np.modf(table.numbers[:TOP_ROWS])[0] > 0).any(axis=0)
-    whole = [name for name, j in table.numeric.items() if not fractional[j]]
-    padded = rf"""(?:^|[\s"'\x{{{ord(delimiter):x}}}])0\d+(?:$|[^-/.:\d])"""
-    with opened() as stream:
-        blocks = iter(lambda: stream.read(1 << 20) + stream.readline(), "")
-        if whole and any(match_substring_regex(block, padded).as_py() for block in blocks):
-            spelt = table.as_typed(whole).cells
-            table = table.as_typed([name for name in whole if are_padded_codes(spelt[name].values)])
+    if search and search.result():
+        whole = [name for name, j in table.numeric.items() if table.places[j] not in fractional]
+        spelt = table.as_typed(whole).cells
+        table = table.as_typed([name for name in whole if are_padded_codes(spelt[name].values)])
     if table.aside and width > 1:
         # pandas reads an empty line like `,,`. It is a row only in a table of one column.
         with opened() as stream:

@@ -18,6 +18,7 @@ from pipeline.errors import UserError
 
 # What pandas calls an index that it once wrote without a name.
 _NO_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_EXACT_BELOW = 2**53  # floats merge longer integers, which may be codes
 
 
 def assemble(
@@ -63,11 +64,8 @@ def from_python(data: Any, label: str, names: Sequence[str] | None = None) -> Ta
 
 def from_frame(frame: pd.DataFrame, label: str) -> Table:
     dtypes = frame.dtypes.tolist()
-    # Floats would merge integers beyond 2⁵³, which may be codes.
-    whole = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iu"]
-    long = set(np.compress((frame.iloc[:, whole].abs() > 2**53).any().to_numpy(bool), whole))
-    plain = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iuf" and j not in long]
-    block = frame if len(plain) == len(dtypes) else frame.iloc[:, plain]
+    plain = [j for j, dtype in enumerate(dtypes) if dtype.kind in "iuf"]
+    block = frame if len(plain) == len(dtypes) else frame.take(plain, axis=1)
     if any(isinstance(dtypes[j], pd.SparseDtype) for j in plain):
         # pandas' own `to_coo` takes neither dense columns nor a fill value other than 0.
         columns = (column.to_numpy(dtype=np.float64)[:, None] for _, column in block.items())
@@ -75,6 +73,10 @@ def from_frame(frame: pd.DataFrame, label: str) -> Table:
     else:
         require_room(label, *frame.shape)
         numbers = block.to_numpy(dtype=np.float64)
+    whole = [i for i, j in enumerate(plain) if dtypes[j].kind in "iu"]
+    if len(long := np.compress((abs(numbers[:, whole]) >= _EXACT_BELOW).sum(axis=0), whole)):
+        kept = np.delete(np.arange(len(plain)), long)
+        numbers, plain = numbers[:, kept], [plain[i] for i in kept]
     cells = {j: _cells(frame.iloc[:, j], label) for j in sorted({*range(len(dtypes))} - {*plain})}
     header = [" ".join(map(str, n)) if isinstance(n, tuple) else n for n in frame.columns]
     table = assemble(label, header, numbers, cells)

@@ -17,20 +17,23 @@ def read_parquet(path: Path) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
+    # Arrow would otherwise buffer the whole file, and keep each buffer that it is done with.
+    release = pa.default_memory_pool().release_unused
+    with pq.ParquetFile(path, pre_buffer=False) as file:
         schema = file.schema_arrow
         require_room(path.name, file.metadata.num_rows, len(schema))
         nested = [field.name for field in schema if pa.types.is_nested(field.type)]
         flat = [name for name in schema.names if name not in nested]
         frame = file.read(flat).to_pandas(ignore_metadata=True, split_blocks=True)
-    # Parquet stores a category of integers as plain integers. Only pandas' remarks tell.
+    release()
+    # Parquet stores a category of integers as plain integers. Only pandas' metadata tells.
     for said in (schema.pandas_metadata or {}).get("columns", []):
         is_label = said["pandas_type"] == "categorical" or said["numpy_type"] == "string"
         if is_label and (name := said.get("field_name")) in frame:
             frame[name] = frame[name].astype("category")
     table = from_frame(frame, path.name)
     del frame
-    pa.default_memory_pool().release_unused()
+    release()
     return replace(table, notes=tuple(note("Left out {columns} of lists: {names}.", nested)))
 
 
