@@ -11,7 +11,7 @@ from scipy import sparse
 
 from pipeline.core.arrays import Matrix
 from pipeline.core.links import LINKS
-from pipeline.data.encoding.encoder import Encoder, EncoderJson
+from pipeline.data.encoding.encoder import Encoder
 
 
 class ModelJson(TypedDict):
@@ -20,7 +20,7 @@ class ModelJson(TypedDict):
     intercept: float
     fill: list[float]
     link: str
-    encoder: EncoderJson
+    encoder: object  # see `Encoder`
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,8 @@ _TESTS = {"number": spelling.is_number, "time": dates.is_time, "date": dates.is_
 # This many different numbers make a number column, however often its words recur.
 _MANY_VALUES = 20
 _JUDGED_VALUES = 2000
-# Mistakes among numbers are few or alike. More different words, in this share of rows, are codes.
+# Typing mistakes among numbers are rare, or repeat a few words. A column with more different words
+# than this, in more than this share of its rows, holds codes such as ticket numbers.
 _FEW_WORDS, _WORDY_SHARE = 5, 0.1
 _TRUTHS = {"true": "1", "false": "0"}
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,' ]*([^\d.,' ]\D{0,11}[23]?)")
@@ -39,6 +40,10 @@ class Column:
     def features(self) -> list[str]:
         return [f"{self.name}={level}" for level in self.levels] or [self.name]
 
+    @property
+    def width(self) -> int:
+        return len(self.levels) or 1
+
     def level_indices(self, table: Table, rows: np.ndarray) -> np.ndarray:
         """Each row's level, or −1 for one that training did not see."""
         cells = table.column(self.name, rows)
@@ -55,7 +60,8 @@ class Column:
         key = cell_text(cell).casefold()
         if key in self._by_key or key in MISSING:
             return self._by_key.get(key, self._by_key.get(MISSING_LEVEL, -1))
-        # Programs respell `07` as 7 or 7.0 and True as 1, but none of them turns 7 into `07`.
+        # Programs respell the label `07` as 7 or 7.0, and True as 1, so such plain spellings match
+        # by value. None of them turns 7 into `07`, so an unseen `07` is another label.
         value = match_key(cell)
         alike = self._by_value.get(_TRUTHS.get(value, value), [])
         respelt = key.removesuffix(".0") == value or not self.as_typed

@@ -1,16 +1,17 @@
 """From a table's columns to a matrix of features, the same way for every table."""
 
 from bisect import bisect
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NotRequired, Self, TypedDict, cast
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Matrix
 from pipeline.data.encoding.columns import MISSING_LEVEL, Column, infinite, numbers_of
+from pipeline.data.encoding.target import Classes
 from pipeline.data.limits import require_room
 from pipeline.data.reading.reader import read
 from pipeline.data.reading.spelling import MISSING, cell_text
@@ -22,32 +23,16 @@ from pipeline.errors import UserError, nearest
 _BLOCK_CELLS = 1 << 16
 
 
-class ColumnJson(TypedDict):
-    name: str
-    kind: str
-    levels: Sequence[str]
-    date_order: str | None
-    unit: str
-    decimal: NotRequired[str | None]  # release 0.1.0 wrote neither of these two
-    as_typed: NotRequired[bool]
-
-
-class EncoderJson(TypedDict):
-    columns: list[str | ColumnJson]  # plain numbers are just a name: there may be a million
-    target: str
-    classes: Sequence[str | float] | None
-    layout: Sequence[str]
-    sparse: bool
-    reading: dict[str, Sequence[str] | int | None]  # the fields of `Reading`
-
-
 @dataclass(frozen=True)
 class Encoder:
-    """Everything learnt from the training rows about how to read a table."""
+    """Everything learnt from the training rows about how to read a table.
+
+    Its fields, and those of `Column` and `Reading`, are the schema of `encoder` in `model.json`.
+    """
 
     columns: tuple[Column, ...]
     target: str
-    classes: tuple[Any, Any] | None  # negative first
+    classes: Classes
     layout: tuple[str, ...]  # all columns of the training table, for tables without names
     sparse: bool
     reading: Reading
@@ -93,7 +78,7 @@ class Encoder:
     @cached_property
     def _starts(self) -> list[int]:
         """Each column's first feature, and then the number of features."""
-        return np.cumsum([0, *(len(c.levels) or 1 for c in self.columns)]).tolist()
+        return np.cumsum([0, *(column.width for column in self.columns)]).tolist()
 
     def _named(self, table: Table, needed: list[str]) -> Table:
         if table.libsvm and (self.sparse or any(name in table for name in needed)):
@@ -148,16 +133,16 @@ class Encoder:
             raise infinite(table, owner.name, rows[at[0]])
         return X
 
-    def to_json(self) -> EncoderJson:
-        own = {field.name: getattr(self, field.name) for field in fields(self)}
-        own["columns"] = [c.name if c == Column(c.name) else asdict(c) for c in self.columns]
-        return cast(EncoderJson, own | {"reading": asdict(self.reading)})
+    def to_json(self) -> object:
+        """A column of plain numbers is written as just its name, since there may be a million."""
+        columns = [c.name if c == Column(c.name) else c for c in self.columns]
+        others = msgspec.to_builtins(replace(self, columns=()))
+        return others | {"columns": msgspec.to_builtins(columns)}
 
     @classmethod
-    def from_json(cls, data: EncoderJson) -> Self:
-        columns = (Column(c) if type(c) is str else Column(**_frozen(c)) for c in data["columns"])
-        nested = {"columns": tuple(columns), "reading": Reading(**_frozen(data["reading"]))}
-        return cls(**_frozen({**data, **nested}))
+    def from_json(cls, content: Any) -> Self:
+        columns = [{"name": c} if isinstance(c, str) else c for c in content["columns"]]
+        return msgspec.convert(content | {"columns": columns}, cls)
 
     def _entries(
         self, table: Table, rows: np.ndarray, start: int, column: Column
@@ -187,11 +172,6 @@ def gaps_by_feature(X: Matrix) -> np.ndarray:
     if sparse.issparse(X):
         return np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1])
     return np.isnan(X).sum(axis=0) if X.size and np.isnan(X.min()) else np.zeros(X.shape[1], int)
-
-
-def _frozen(content: Any) -> dict[str, Any]:
-    """A JSON object as a frozen dataclass's arguments, with tuples for lists."""
-    return {key: tuple(value) if type(value) is list else value for key, value in content.items()}
 
 
 def _gather_sparse(

@@ -36,8 +36,8 @@ _NOTES = {
     "percent": "Read percentages as fractions, so 5% is 0.05, in {columns}: {names}.",
 }
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first", None: "unambiguous"}
-_LEAST_COUNTER = 20
-_FEW_SINGLES = 20  # so few labels may each occur once just because the table is small
+_LEAST_COUNTER = 20  # rows; in fewer, a real measurement may well run 1, 2, 3, …
+_FEW_SINGLES = 20  # up to this many labels may occur once just because the table is small
 _Decisions = defaultdict[str, dict[str, str]]  # kind of note → column → detail
 
 
@@ -46,8 +46,9 @@ def learn_columns(
 ) -> tuple[tuple[Column, ...], list[str]]:
     """The columns to use among `names`, and notes. `kinds` holds those that the user stated."""
     decided: _Decisions = defaultdict(dict)
+    # Only a column that is missing in the first row can be empty, so no other is searched.
     first = sparse.csr_array(table.numbers[rows[:1]])
-    gaps = set(first.indices[np.isnan(first.data)].tolist())  # only these columns can be empty
+    gaps = set(first.indices[np.isnan(first.data)].tolist())
     columns = []
     for name in names:
         kind, j = kinds.get(name, ""), table.numeric.get(name)
@@ -69,7 +70,7 @@ def learn_columns(
 
 def stays_sparse(columns: Sequence[Column], rows: int) -> bool:
     """Whether indicators make the matrix so large and so empty that sparse storage pays."""
-    width = sum(len(column.levels) or 1 for column in columns)
+    width = sum(column.width for column in columns)
     return width > 4 * len(columns) and (width >= 500 or rows * width > 20_000_000)
 
 
