@@ -51,11 +51,13 @@ def check_gradient(part: Loss | Penalty, *, tolerance: float = 1e-5, seed: int =
 
 def _faults_of_loss(loss: Loss, p: Array, y: Array) -> dict[str, object]:
     link = LINKS.get(loss.link_name)
-    # A link that is only assumed must fit. A stated identity may be a quantile, not a mean.
+    # Two links predict no mean, so the loss cannot be held to them: a margin's, and an identity
+    # that the loss states, since p may then be a quantile.
     trusted = loss.link == "identity" or (link and not link.calibrated)
     return {
         f"needs a `link` that says what p means: one of {', '.join(LINKS)}. It is not least "
-        f"where the link {loss.link_name!r} predicts the target": (
+        f"where the link {loss.link_name!r} predicts the target. A loss for two classes needs "
+        "`classifies = True`": (
             link is None
             or link.classifies != loss.classifies
             or not (trusted or loss.is_least_under(link))

@@ -17,6 +17,8 @@ class Part:
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         kind = next(base for base in cls.__mro__ if Part in base.__bases__)
-        if cls.defined_by in vars(cls):
-            for name in set(cls.claims) - vars(cls).keys():
+        for name in cls.claims:
+            # The first class to give either of the two decides, so a mixin's formula counts too.
+            first = next(base for base in cls.__mro__ if {name, cls.defined_by} & vars(base).keys())
+            if name not in vars(first):
                 setattr(cls, name, vars(kind)[name])

@@ -11,7 +11,12 @@ from scipy.optimize import minimize_scalar
 from pipeline.core.check import check_gradient, overlooked
 from pipeline.core.compiled import kernels
 from pipeline.core.compiled.jit import compiled
+from pipeline.core.design import Design
+from pipeline.core.loop import Method, Points, solve
 from pipeline.core.losses.squared import Squared
+from pipeline.core.penalties.l2 import L2
+from pipeline.core.problem import Problem
+from pipeline.core.solvers.gd import GradientDescent
 from pipeline.data.splitting.splitters import Rows, ScikitLearn
 from pipeline.errors import UserError
 from tests.core.problems import fit, problem_of, table
@@ -36,6 +41,20 @@ def test_gradient_check_names_a_wrong_derivative():
 
     with pytest.raises(UserError, match="Halved does not match"):
         check_gradient(Halved())
+
+
+def test_a_step_from_a_mixin_is_not_replaced_by_the_shortcuts_of_its_base():
+    class Climbing:
+        def step(self, objective, schedule, state, epoch):
+            state.weights = state.weights + state.eta
+
+    class Mixed(Climbing, GradientDescent):
+        pass
+
+    problem = Problem(Design.of(np.eye(3, 2)), np.arange(3.0), Squared())
+    points = Points(np.array([0.125]), np.zeros(1), np.ones(1), np.zeros((1, problem.design.p)))
+    assert not Mixed.rotates
+    assert (solve(problem, Method(L2(), Mixed(), epochs=4), points).weights == 0.5).all()
 
 
 def test_values_are_the_documented_formulas():
