@@ -171,8 +171,8 @@ def _judge(
     marks = np.array(checkpoints(method.epochs, method.spacing))
     diverged = outcome.ran_away(values, reference)
 
-    # A slow divergence may not have risen far yet, or at all. Past the stable step size it is
-    # certain on a quadratic, and elsewhere a steady rise gives it away.
+    # A trial may diverge so slowly that it has not risen far yet, or at all. Past the stable step
+    # size that is certain for full batches on a quadratic objective. Otherwise it must also rise.
     if solver.stable_below and problem.loss.quadratic and schedule.constant:
         if solver.stochastic:
             suspects = values[-1] > values[0]

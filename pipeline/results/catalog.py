@@ -4,7 +4,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -42,32 +41,32 @@ def create(output_dir: Path, manifest: Manifest) -> Path:
     """A new sweep's folder, which never exists without its manifest. Sets the manifest's name."""
     stem = f"{datetime.now():%Y-%m-%d_%H%M%S}_{_file_name(manifest['name'][:50])}"
     scratch = output_dir / "sweeps" / f".{manifest['id']}"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     try:
-        for number in count(1):
-            folder = scratch.with_name(stem if number == 1 else f"{stem}-{number}")
-            manifest["name"] = folder.name
+        while True:
+            manifest["name"] = next(names)
+            folder = scratch.with_name(manifest["name"])
             write_json(scratch / "manifest.json", manifest)
             try:
                 return scratch.rename(folder)
             except OSError:
                 if not folder.exists():
                     raise
-        raise AssertionError
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
 def sweeps(output_dir: Path) -> list[Path]:
-    """Oldest first."""
-    found = output_dir.glob("sweeps/[!.]*/manifest.json")
-    return sorted((manifest.parent for manifest in found), key=_age)
+    """Oldest first, and a damaged one before all, so that it is never taken for the newest."""
+    found = (manifest.parent for manifest in output_dir.glob("sweeps/[!.]*/manifest.json"))
+    return sorted(found, key=lambda folder: _entry(folder / "manifest.json", "created"))
 
 
-def _age(folder: Path) -> str:
-    """A damaged sweep sorts first, so that it does not hide the others."""
+def _entry(file: Path, key: str) -> str:
+    """Of a JSON file; empty if it cannot be read."""
     try:
-        return str(read_json(folder / "manifest.json")["created"])
-    except (UserError, KeyError):
+        return str(read_json(file)[key])
+    except (UserError, KeyError, TypeError):
         return ""
 
 
@@ -93,13 +92,8 @@ def find(sweep: str | Path | None, output_dir: Path) -> Path | None:
     return matches[-1]
 
 
-def _ids(folder: Path) -> list[str | None]:
-    """Its own and its run's, as far as they can be read."""
-    ids = []
-    for file, key in (("manifest.json", "id"), ("tracking.json", "run_id")):
-        with suppress(UserError):
-            ids.append(read_json(folder / file).get(key))
-    return ids
+def _ids(folder: Path) -> tuple[str, str]:
+    return _entry(folder / "manifest.json", "id"), _entry(folder / "tracking.json", "run_id")
 
 
 def home_of(folder: Path, otherwise: Path) -> Path:

@@ -100,7 +100,7 @@ def _gap(
     both = pd.merge(old, new, on=index, how=how, suffixes=("_old", "_new"))
     a, b = (both[f"{column}_{side}"].fillna(0.0) for side in ("old", "new"))
     size = np.maximum(a.abs(), b.abs()).groupby(both["trial"]).transform("max")
-    if table == "trials":  # near a perfect fit, rounding is relative to where the losses began
+    if table == "trials":  # a perfect fit's loss is all rounding, so larger losses set its scale
         size = np.maximum(size, 1e-6 * size.max())
     relative = ((a - b).abs() / size).fillna(0.0)
     return (float(relative.max()), int(both["trial"][relative.idxmax()])) if len(both) else (0.0, 0)

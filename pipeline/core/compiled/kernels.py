@@ -2,7 +2,8 @@
 
 Each factory takes `residual`, a loss's derivative, and `update`, one weight's step, and returns a
 kernel that advances W (k, p) in place. `eta`, `lam` and `scale` have an entry per trial, and the
-columns of W from `d` on are not penalised. `source` only keys Numba's disk cache.
+columns of W from `d` on are not penalised. Numba keys its disk cache on a kernel's closure, and
+`assert source` puts the hash of the parts' code there.
 """
 
 from collections.abc import Callable

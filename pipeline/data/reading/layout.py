@@ -64,14 +64,15 @@ def _first_row(
 
     data = next((i for i in wide if "word" not in among_numbers(i)), wide[-1] + 1)
     above = [i for i in filled if i < data and "word" in among_numbers(i)]
-    # The header has the most different cells: a title has few, and units or groups repeat.
+    # The header is the row with the most different cells. A title has few, and a row of units or
+    # of group names repeats itself.
     fullest = max(above, key=lambda i: len(set(map(cell_text, top[i])) - {""}), default=None)
     holding = [i for i in wide if i <= data and _holds(top[i], expected)]
     if reading.header is not None and not reading.header:
         return (fullest if fullest in wide and fullest is not None else wide[0]), False
     if holding:
         return max(holding, key=filled.__getitem__), True
-    # Above an unnamed index and one column, the header has a single name, as a title has.
+    # The header of an unnamed index and one column has a single name, and so looks like a title.
     lone = [i for i in above if usual == len(top[i]) == 2 and not cell_text(top[i][0])]
     if fullest is not None and fullest in wide + lone:
         first = min(i for i in [*wide, fullest] if filled[i] >= filled[fullest])
@@ -95,7 +96,7 @@ def _first_row(
 
 
 def _holds(row: Sequence[Any], expected: Sequence[str]) -> bool:
-    """Whether a row has an expected name. Numbers occur by chance, so only one may be absent."""
+    """Whether a row has an expected name, or nearly all of them if they are numbers like data."""
     found = set(map(match_key, expected)) & set(map(match_key, row))
     return len(found) >= max(len(expected) - 1, 2) or not all(map(is_number, found))
 
