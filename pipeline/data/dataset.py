@@ -46,7 +46,8 @@ def load(spec: DataSpec) -> Dataset:
     kinds = {table.find(str(name), "numbers"): "number" for name in spec.numbers}
     text = {table.find(str(name), "text") for name in spec.text}
     kinds |= dict.fromkeys(text, "text")
-    table = table.as_typed(text).blanked(reading.missing, text | (table.declared - {target}))
+    labels = text | (table.declared - {target} if given.y is None else table.declared)
+    table = table.as_typed(text).blanked(reading.missing, labels)
     answers = table if given.y is None else given.y.blanked(reading.missing)
     notes = list(table.notes)
     rows = targets.rows_with_target(answers, target, notes)
@@ -117,8 +118,9 @@ def _from_source(spec: DataSpec) -> Supplied:
         )
     answers = from_vector(supplied.y, target, supplied.table, len(table))
     if target in table and target in (own, spec.target):
-        # y is a column of the table, and must not also be a feature.
-        table = replace(table, names=tuple(name for name in table.names if name != target))
+        names = tuple(name for name in table.names if name != target)
+        said = f"Left out the column {quoted(target)}, since y has its name. Rename y to keep it."
+        table = replace(table, names=names, notes=(*table.notes, said))
     return replace(supplied, table=table, target=target, y=answers)
 
 

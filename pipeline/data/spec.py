@@ -1,14 +1,13 @@
 """What the `data.*` keys say."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
 from pipeline.errors import UserError, nearest
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 _CHOICES = {"decimal": ["point", "comma"], "date_order": ["dmy", "mdy", "ymd"]}
-_READER_KEYS = ("missing", "header", "delimiter", "decimal", "date_order", "encoding", "sheet")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +28,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReaderKeys:
     """How to read a file. `None` leaves a choice to the file's content."""
 
     missing: tuple[str, ...] = ()
@@ -38,11 +37,11 @@ class Reading:
     decimal: str | None = None
     date_order: str | None = None
     encoding: str | None = None
-    sheet: str | None = None
-    # The training file's decimal mark: it settles `1,234` in a file with no evidence of its own.
-    usual_decimal: str | None = None
+    sheet: str | int | None = None
 
     def __post_init__(self) -> None:
+        marks = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
+        object.__setattr__(self, "missing", tuple(map(str, marks)))
         for key, options in (_CHOICES | {"delimiter": [*DELIMITERS]}).items():
             value = getattr(self, key)
             if value not in (None, *options) and not (key == "delimiter" and len(str(value)) == 1):
@@ -60,8 +59,17 @@ class Reading:
             ) from None
 
 
+_READER_KEYS = [field.name for field in fields(ReaderKeys)]
+
+
 @dataclass(frozen=True)
-class DataSpec:
+class Reading(ReaderKeys):
+    # The training file's decimal mark: it settles `1,234` in a file with no evidence of its own.
+    usual_decimal: str | None = None
+
+
+@dataclass(frozen=True)
+class DataSpec(ReaderKeys):
     """Which table to use, and how to read, split and scale it. `path` outranks `source`."""
 
     name: str = "data"
@@ -71,18 +79,11 @@ class DataSpec:
     drop: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
     test_fraction: float = 0.2
     test_path: str | None = None
     seed: int = 0
     scale: str = "standard"
     intercept: bool = True
-    header: bool | int | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    encoding: str | None = None
-    sheet: str | int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.test_fraction, int | float) or not 0 <= self.test_fraction < 1:
@@ -92,13 +93,10 @@ class DataSpec:
             )
         if not hasattr(self.seed, "__index__") or self.seed < 0:
             raise UserError(f"data.seed={self.seed} is no seed. Give a whole number from 0.")
-        self.reading()
+        super().__post_init__()
 
     def reading(self) -> Reading:
-        keys = {key: getattr(self, key) for key in _READER_KEYS}
-        keys["sheet"] = None if self.sheet is None else str(self.sheet)
-        keys["missing"] = tuple(map(str, self.missing))
-        return Reading(**keys)
+        return Reading(**{key: getattr(self, key) for key in _READER_KEYS})
 
 
 def typed_keys(typed: Mapping[str, str]) -> dict[str, Any]:

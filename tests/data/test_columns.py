@@ -184,3 +184,20 @@ def test_mistakes_are_named(loaded, text, keys, message):
 def test_infinite_cells_can_be_read_as_missing(loaded):
     data = loaded(column(1, np.inf, -np.inf), missing=("inf", "-inf"))
     assert_array_equal(data.train.X[:, 0], [1, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "date"),
+    [
+        ("05-Jan-68", None, dt.date(2068, 1, 5)),
+        ("05-Jan-69", None, dt.date(1969, 1, 5)),
+        ("05JAN70", None, dt.date(1970, 1, 5)),
+        ("Jan 5, 71 00:00", None, dt.date(1971, 1, 5)),
+        ("20-Jan-05", None, dt.date(2005, 1, 20)),
+        ("20-Jan-05", "ymd", dt.date(2020, 1, 5)),
+        ("Jan 2020", None, dt.date(2020, 1, 1)),
+    ],
+)
+def test_a_short_year_beside_a_month_name_is_from_1969_to_2068(loaded, text, order, date):
+    data = loaded(f'd,y\n"{text}",1\n2000-01-01,2\n', date_order=order)
+    assert data.train.X[0, 0] == (date - dt.date(1970, 1, 1)).days

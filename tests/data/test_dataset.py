@@ -122,3 +122,27 @@ def test_the_column_types_of_pandas():
 def test_mistakes_are_named(table, y, message):
     with pytest.raises(UserError, match=message):
         given(table, y, test_fraction=0)
+
+
+def test_a_missing_mark_matches_in_a_column_of_float32():
+    X = np.float32([[-99.9], [1e9], [0]])
+    data = given(X, [1, 2, 4], missing=("-99.9", "999999999", "1e-50", "1e300"), test_fraction=0)
+    assert_array_equal(data.train.X[:, 0], [np.nan, 1e9, 0])
+
+
+@pytest.mark.parametrize("mark", ["-99", -99, [-99]])
+def test_a_single_missing_mark_is_not_taken_apart(mark):
+    encoder = given(np.eye(3, 1), [1, 2, 4], test_fraction=0).encoder
+    X, _ = encoder.transform(np.array([[9], [-99]]), missing=mark)
+    assert_array_equal(X[:, 0], [9, np.nan])
+
+
+def test_a_column_that_is_left_out_for_the_name_of_y_is_noted():
+    frame = pd.DataFrame({"price": [1, 2, 3, 5], "stock": [3, 1, 2, 2]})
+    data = given(frame, frame["price"].shift(-1), test_fraction=0)
+    assert data.encoder.features == ("stock",) and "column 'price'" in data.notes[0]
+
+
+def test_a_feature_that_happens_to_be_called_y_keeps_its_declared_labels():
+    frame = pd.DataFrame({"y": pd.Categorical(["NA", "EU", "NA"])})
+    assert given(frame, [1, 2, 4], test_fraction=0).encoder.features == ("y=EU", "y=NA")

@@ -21,8 +21,9 @@ _MONTH = (
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _SPELT = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?:(?:{_DAY}[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY},?),?[-/ ]?(?:\d{{4}}|\d\d)"
-    rf"|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?|{_MONTH}[-/ ]\d{{4}}){_CLOCK}"
+    rf"(?:{_MONTH}[-/ ]\d{{4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?"
+    rf"|(?:(?P<first>{_DAY})[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY},?),?[-/ ]?(?P<last>\d{{4}}|\d\d))"
+    rf"{_CLOCK}"
     r"|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|\d{8}T\d{4,6}Z?",
     re.IGNORECASE,
 )
@@ -63,7 +64,7 @@ def orders(cells: Sequence[Any]) -> dict[str, int]:
 
 def days(cells: Sequence[Any], order: str | None) -> np.ndarray:
     """NaN where a cell is no date. A date with a time zone counts in UTC."""
-    texts = [_year_first(cell_text(cell), order) if is_date(cell) else None for cell in cells]
+    texts = [_unambiguous(cell_text(cell), order) if is_date(cell) else None for cell in cells]
     stamps = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
     since = stamps.tz_localize(None).as_unit("us").to_numpy() - np.datetime64("1970-01-01", "us")
     return since / np.timedelta64(1, "D")
@@ -82,14 +83,22 @@ def hours(cells: Sequence[Any]) -> np.ndarray:
     return result
 
 
-def _year_first(text: str, order: str | None) -> str:
-    """pandas takes `dayfirst` as a mere hint, and swaps day and month where it does not fit."""
-    parts = _NUMERIC.fullmatch(text)
-    if parts is None:
+def _unambiguous(text: str, order: str | None) -> str:
+    """The date with a year of four digits, which comes first unless the month is a name.
+
+    pandas takes `dayfirst` as a mere hint, and chooses a century by today's date.
+    """
+    if parts := _NUMERIC.fullmatch(text):
+        fields = parts[1], parts[3], parts[4]
+        named = dict(zip("ymd" if len(parts[1]) == 4 else order or "dmy", fields, strict=True))
+        month, day = int(named["m"]), int(named["d"])
+        return f"{_full_year(named['y'])}-{month:02}-{day:02}{parts[5]}" if month <= 12 else ""
+    parts = _SPELT.fullmatch(text)
+    if parts is None or len(parts["last"] or "") != 2:
         return text
-    fields = parts[1], parts[3], parts[4]
-    named = dict(zip("ymd" if len(parts[1]) == 4 else order or "dmy", fields, strict=True))
-    year, month, day = (int(named[part]) for part in "ymd")
-    if len(named["y"]) < 4:
-        year += 1900 if year >= 69 else 2000
-    return f"{year:04}-{month:02}-{day:02}{parts[5]}" if month <= 12 else ""
+    year = "first" if order == "ymd" and (parts["first"] or "").isdecimal() else "last"
+    return text[: parts.start(year)] + _full_year(parts[year]) + text[parts.end(year) :]
+
+
+def _full_year(digits: str) -> str:
+    return digits if len(digits) == 4 else str(int(digits) + (1900 if int(digits) >= 69 else 2000))

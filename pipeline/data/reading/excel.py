@@ -33,7 +33,7 @@ def read_excel(path: Path, reading: Reading, expected: Sequence[str]) -> Table:
     filled = {name: sheet for name, sheet in sheets.items() if sheet.height}
     if not filled:
         raise UserError(f"{path.name} is empty. Give a table with a row for each observation.")
-    name = max(filled, key=lambda name: _promise(filled[name], expected))
+    name = max(filled, key=lambda name: _rank(filled[name], expected))
     require_room(path.name, filled[name].height, filled[name].width)
     rows = filled[name].to_python(skip_empty_area=False)
     layout = find_layout(rows[:TOP_ROWS], path.name, reading, expected)
@@ -47,8 +47,8 @@ def read_excel(path: Path, reading: Reading, expected: Sequence[str]) -> Table:
 
 
 def _wanted(book: CalamineWorkbook, reading: Reading, path: Path) -> list[str]:
-    names, sheet = book.sheet_names, reading.sheet
-    if sheet is None:
+    names, sheet = book.sheet_names, str(reading.sheet)
+    if reading.sheet is None:
         return [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if alike := [name for name in names if match_key(name) == match_key(sheet)]:
         return alike[:1]
@@ -83,7 +83,7 @@ def _refuse_far_cells(path: Path, names: Sequence[str]) -> None:
             )
 
 
-def _promise(sheet: Any, expected: Sequence[str]) -> tuple[int, int]:
+def _rank(sheet: Any, expected: Sequence[str]) -> tuple[int, int]:
     """Sheets rank by how many expected names share a row, then by size."""
     wanted = {match_key(name) for name in expected}
     top = sheet.to_python(nrows=30)

@@ -68,7 +68,7 @@ class Table:
     libsvm: bool = False
     declared: frozenset[str] = frozenset()  # columns whose type says that they hold labels
     aside: Sequence[int] = ()  # rows that are no observations: empty ones, remarks and totals
-    blank_lines: Sequence[int] = ()  # those of them that are not rows at all
+    blank_lines: Sequence[int] = ()  # those of `aside` that get no prediction either
     places: Sequence[int] = ()  # column of `numbers` → its position in the file
     reread: Callable[[list[int]], dict[int, Cells]] | None = None  # positions → cells as typed
     doubt: str = ""  # a guess of the reader's that a key can overrule
@@ -142,8 +142,11 @@ class Table:
         }
         if not codes:
             return replace(self, cells=cells)
+        # A float32 column holds −99.9 as −99.90000153.
+        with np.errstate(over="ignore"):
+            codes += [float(single) for c in codes if float(str(single := np.float32(c))) == c]
+        side = self.decimal == "comma"
         for name, column in cells.items():
-            side = self.decimal == "comma"
             cells[name] = column.keep([readings(v)[side] not in codes for v in column.values])
         numbers = self.numbers.copy()
         stored = numbers if isinstance(numbers, np.ndarray) else numbers.data
