@@ -135,7 +135,7 @@ class Encoder:
 
     def to_json(self) -> object:
         """A column of plain numbers is written as just its name, since there may be a million."""
-        columns = [c.name if c == Column(c.name) else c for c in self.columns]
+        columns = [c if c.kind != "number" or c.unit or c.decimal else c.name for c in self.columns]
         others = msgspec.to_builtins(replace(self, columns=()))
         return others | {"columns": msgspec.to_builtins(columns)}
 

@@ -148,6 +148,8 @@ def _numbers(chunks: Iterator[Any], width: int, label: str) -> tuple[np.ndarray,
 
 
 def _encoding(data: bytes, label: str) -> str:
+    if data.isascii() and b"\0" not in data:  # zero bytes suggest UTF-16
+        return "utf-8"
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
