@@ -5,6 +5,7 @@ import platform
 import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pipeline.results.compare import changed_data
 from pipeline.results.schema import FORMAT_VERSION, Manifest, Origin
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
+from pipeline.tracking.address import mask_passwords
 
 _LIBRARIES = ("etasweep", "numpy", "scipy", "numba", "pandas", "pyarrow", "hydra-core")
 
@@ -24,13 +26,16 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
     return {
         "format_version": FORMAT_VERSION,
         "id": uuid.uuid4().hex,
-        "name": sweep.name,
+        "name": mask_passwords(sweep.name),
         "created": datetime.now(UTC).isoformat(),
         "command": sweep.command,
-        "description": sweep.description,
+        "description": sweep.description and mask_passwords(sweep.description),
         "rerun_of": original["id"] if original else None,
         "parameters": study.parameters,
-        "constants": sweep.constants,
+        "constants": {
+            key: mask_passwords(value) if isinstance(value, str) else value
+            for key, value in sweep.constants.items()
+        },
         "datasets": describe_datasets(study),
         "environment": environment(sweep.own_code),
         "configs": sweep.configs,
@@ -60,17 +65,26 @@ def check_same_data(study: Study, manifest: Manifest) -> None:
 
 
 def environment(own_code: Iterable[Path]) -> dict[str, str]:
-    package = Path(__file__).parents[1]
-    files = [
-        file
-        for part in ("core", "data", "sweep")
-        for file in sorted(package.glob(f"{part}/**/*.py"))
-    ]
-    code = hashlib.sha256(b"".join(file.read_bytes() for file in (*files, *own_code)))
+    code = _package_hash().copy()
+    for file in own_code:
+        code.update(file.read_bytes())
     return {
         "code": code.hexdigest()[:16],
         "python": platform.python_version(),
-        **{library: version(library) for library in _LIBRARIES},
+        **_versions(),
         "blas": blas_description(),
         "machine": f"{platform.system()} {platform.machine()}",
     }
+
+
+@cache
+def _package_hash() -> "hashlib._Hash":
+    """Read once, like the versions: a process goes on running the code that it imported."""
+    package, parts = Path(__file__).parents[1], ("core", "data", "sweep")
+    files = (file for part in parts for file in sorted(package.glob(f"{part}/**/*.py")))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {library: version(library) for library in _LIBRARIES}

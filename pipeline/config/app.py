@@ -11,29 +11,27 @@ from typing import TypeVar
 from unittest.mock import patch
 
 import hydra
-from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException
-from hydra.plugins.sweeper import Sweeper
-from hydra.types import HydraContext, RunMode
 from hydra.version import VersionBase
 from omegaconf import DictConfig
+from omegaconf.basecontainer import BaseContainer
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from pipeline.config import CONF
+from pipeline.config.cache import composed
 from pipeline.config.callbacks import as_one_job
 from pipeline.config.credentials import apart_from_configs, set_apart
-from pipeline.config.expand import parse, resolved, shapes_config
+from pipeline.config.expand import expand, parse, resolved, shapes_config
 from pipeline.config.overrides import protect
 from pipeline.config.parts import importing_from
 from pipeline.errors import UserError
 from pipeline.results.schema import Config
-from pipeline.tracking.address import Address
+from pipeline.tracking.address import Address, mask_passwords
 
 T = TypeVar("T")
 
@@ -66,8 +64,9 @@ def launch(
         loader = GlobalHydra.instance().config_loader()
         single = [o for o in parse(loader, arguments) if not o.is_sweep_override()]
         shaping = [str(o.input_line) for o in single if shapes_config(loader, o)]
-        master = loader.load_configuration(name, shaping, RunMode.RUN)
-        configs = _sweeper(loader, master).sweep(arguments)
+        master = composed(loader, name, shaping)
+        _check_batched(master)
+        configs = expand(loader, master, arguments)
         for node in (config.get("tracking") or {} for config in configs):
             if "uri" in node:  # the first kept is the command line's, which outranks the configs'
                 node["uri"] = next((a for a in kept if a.shown == node["uri"]), node["uri"])
@@ -75,7 +74,7 @@ def launch(
             # As in any multirun, their config has the overrides that are not swept.
             lines = (str(override.input_line) for override in single)
             fixed = [line if line in shaping else f"++{line.lstrip('+')}" for line in lines]
-            config = loader.load_configuration(name, fixed, RunMode.RUN)
+            config = composed(loader, name, fixed)
             config.hydra.overrides.task = [
                 a for a in arguments if a not in config.hydra.overrides.hydra
             ]
@@ -84,7 +83,7 @@ def launch(
     return job(configs)  # outside the block, so that a long sweep does not hold Hydra's globals
 
 
-def _sweeper(loader: ConfigLoader, master: DictConfig) -> Sweeper:
+def _check_batched(master: DictConfig) -> None:
     if "eta" not in master:
         raise UserError(
             f"The config {master.hydra.job.config_name!r} lacks etasweep's keys. "
@@ -94,10 +93,6 @@ def _sweeper(loader: ConfigLoader, master: DictConfig) -> Sweeper:
         raise OtherSweeper("Hydra's other sweepers run from the command line only.")
     if master.hydra.runtime.choices["hydra/launcher"] != "basic":
         raise UserError("A Hydra launcher needs hydra/sweeper=basic. Or use executor=dask.")
-    context = HydraContext(config_loader=loader, callbacks=None)  # type: ignore[arg-type]
-    return Plugins.instance().instantiate_sweeper(
-        hydra_context=context, task_function=lambda configs: configs, config=master
-    )
 
 
 def hydra_main(
@@ -145,16 +140,17 @@ def _own_hydra(config_dir: Path | None) -> Iterator[None]:
     """Leave the caller's Hydra as it was, and turn Hydra's errors into ours."""
     if config_dir is not None and not config_dir.is_dir():
         raise UserError(f"The config folder {config_dir} does not exist.")
-    # Put back the singletons themselves, which the caller may hold, and not `get_state`'s copies.
-    saved = Singleton.get_state() | {"instances": dict(Singleton._instances)}
-    for singleton in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
-        Singleton._instances.pop(singleton, None)
+    instances, kinds = Singleton._instances, (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
+    callers = {kind: instances.pop(kind) for kind in kinds if kind in instances}
     token = USER_FOLDER.set(config_dir)
     try:
-        yield
+        with patch.dict(BaseContainer._resolvers):  # Hydra replaces `now` and others with its own
+            yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         cause = (str(error) or str(error.__cause__)).partition("Config search path")[0].strip()
-        raise UserError(cause) from None
+        raise UserError(mask_passwords(cause)) from None
     finally:
         USER_FOLDER.reset(token)
-        Singleton.set_state(saved)
+        for kind in kinds:
+            Singleton._instances.pop(kind, None)
+        Singleton._instances.update(callers)

@@ -13,14 +13,15 @@ from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, QuotedString
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from pipeline.config.cache import composed
 from pipeline.config.overrides import protect
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import Config
 from pipeline.sweep.axis import rounded
 from pipeline.sweep.spec import check_size
+from pipeline.tracking.address import mask_passwords
 
 AXES = ("eta", "lambda")
 MAX_CONFIGS = 10_000
@@ -35,7 +36,7 @@ def parse(loader: ConfigLoader | None, overrides: Sequence[str]) -> list[Overrid
             parsed += parser.parse_overrides([text])
         except HydraException as error:
             raise UserError(
-                f"{text} is not understood: {str(error).splitlines()[0]}. "
+                f"{mask_passwords(text)} is not understood: {str(error).splitlines()[0]}. "
                 "Put a value with special characters in quotes, as in \"key='a (b)'\"."
             ) from None
     return parsed
@@ -150,7 +151,7 @@ class _Expansion:
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         config = self._unused.pop(frozenset(overrides), None)
         if config is None:
-            config = self.loader.load_configuration(self.name, list(overrides), RunMode.RUN)
+            config = composed(self.loader, self.name, overrides)
         HydraConfig.instance().set_config(config)
         return config
 

@@ -1,6 +1,7 @@
 """A tracking URI, with its credentials kept apart from what may be shown and stored."""
 
 import os
+import re
 import textwrap
 from base64 import b64encode
 from contextlib import suppress
@@ -16,6 +17,7 @@ HIDDEN = "***"
 _SQL = ("postgresql", "mysql", "sqlite", "mssql")
 # Any other field of a query may be a credential, whatever its name.
 _PUBLIC_FIELDS = ("host", "port", "user", "dbname", "sslmode", "driver", "charset", "timeout")
+_PASSWORD = re.compile(r"(?i)(?<=\w)(://[^/:@]*:).*(?=@)|\b((?:password|pwd)=)[^&;'\"]*")
 _UNCLEAR = (
     "The tracking URI is unclear, and is not shown because it may hold a password. Write it as "
     "SCHEME://USER:PASSWORD@HOST/PATH, with %40 for any other @, and %2F for a / before the host."
@@ -138,6 +140,11 @@ def conceal(word: str) -> str:
         address = parse(f"{scheme}://{rest}")
         return f"{key}{assigns}{address}" if address.secrets else word
     return f"{before}://{HIDDEN}"
+
+
+def mask_passwords(text: str) -> str:
+    """For free text and the arguments of a user's classes, which `parse` cannot take apart."""
+    return _PASSWORD.sub(rf"\1\2{HIDDEN}", text)
 
 
 def explain(error: Exception, address: Address | None) -> str:

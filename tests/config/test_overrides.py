@@ -1,12 +1,17 @@
+import shutil
+from unittest.mock import patch
+
 import hydra
 import numpy as np
 import pandas as pd
 import pytest
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.config import CONF, app, cache
 from pipeline.config.app import compose
 from pipeline.config.expand import dotted
 from pipeline.config.overrides import from_python
@@ -130,6 +135,31 @@ def test_a_users_config_outranks_the_built_in_of_its_name(tmp_path):
     (tmp_path / "validation/kfold.yaml").write_text("folds: 4")
     assert compose([], tmp_path)[0]["validation"] == {"folds": 4}
     assert compose([])[0]["validation"]["folds"] == 5
+
+
+def test_a_repeated_call_composes_nothing_and_still_interpolates(monkeypatch, tmp_path):
+    words = ["penalty=l1", "epochs=${oc.env:EPOCHS}", "+here=${hydra:runtime.cwd}"]
+    monkeypatch.setenv("EPOCHS", "3")
+    assert compose([*words, "data.target=a"])[0]["epochs"] == "3"
+    monkeypatch.setenv("EPOCHS", "4")
+    with patch.object(ConfigLoaderImpl, "load_configuration", side_effect=AssertionError):
+        (again,) = compose(words)
+    assert (again["epochs"], again["data"]["target"]) == ("4", compose([])[0]["data"]["target"])
+    monkeypatch.chdir(tmp_path)
+    assert compose(words)[0]["here"] == str(tmp_path)
+
+
+def test_an_edited_built_in_is_seen_and_its_credentials_are_not_kept(monkeypatch, tmp_path):
+    conf = shutil.copytree(CONF, tmp_path / "conf")
+    for module in (app, cache):
+        monkeypatch.setattr(module, "CONF", conf)
+    assert compose([])[0]["validation"]["folds"] == 5
+    (conf / "validation/kfold.yaml").write_text("folds: 3")
+    assert compose([])[0]["validation"] == {"folds": 3}
+    (conf / "tracking/mlflow.yaml").write_text("uri: ${oc.env:URI}\nexperiment: null")
+    for password in ("first", "second"):
+        monkeypatch.setenv("URI", f"http://ann:{password}@127.0.0.1")
+        assert compose([])[0]["tracking"]["uri"].password == password
 
 
 def test_the_callers_hydra_is_left_as_it_was(tmp_path):
