@@ -70,12 +70,14 @@ def prepare(
     """Check a sweep's configs. The other arguments make up the command that would repeat it."""
     from pipeline.config.build import anchor, build
     from pipeline.config.credentials import set_apart
+    from pipeline.tracking.address import mask_passwords
 
     anchor(configs, folder)
     if table is not None:
         for config in configs:
             config["data"] |= {"source": None, "path": None}
-    command = ["etasweep", "run", *set_apart(words), *(["data.path=FILE"] if table else [])]
+    command = ["etasweep", "run", *map(mask_passwords, set_apart(words))]
+    command += ["data.path=FILE"] if table else []
     command += ["--config-dir", str(folder)] if folder else []
     command += ["--config-name", config_name] if config_name != "config" else []
     return build(configs, shlex.join(command), table)

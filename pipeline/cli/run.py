@@ -14,6 +14,7 @@ from pipeline import api
 from pipeline.cli.terminal import Terminal
 from pipeline.errors import UserError
 from pipeline.results.schema import Config
+from pipeline.tracking.address import mask_passwords
 
 
 def run(words: list[str], terminal: Terminal) -> None:
@@ -24,7 +25,7 @@ def run(words: list[str], terminal: Terminal) -> None:
         with suppress(OtherSweeper):
             results = api.run(*words, config_dir=folder, config_name=name, observer=terminal)
             return terminal.summary(results)
-    hydra_main(lambda config, own: _job(config, own, folder, name), words, folder, name)
+    hydra_main(lambda config, own: _job(config, own, folder, name, terminal), words, folder, name)
 
 
 def _split(words: list[str]) -> tuple[list[str], Path | None, str]:
@@ -40,7 +41,9 @@ def _split(words: list[str]) -> tuple[list[str], Path | None, str]:
     return rest, folder, options.config_name
 
 
-def _job(config: Config, words: list[str], folder: Path | None, name: str) -> float:
+def _job(
+    config: Config, words: list[str], folder: Path | None, name: str, terminal: Terminal
+) -> float:
     """One job of another sweeper: a small sweep of its own. Returns the number to minimise."""
     from pipeline.api.stages import start
 
@@ -54,7 +57,7 @@ def _job(config: Config, words: list[str], folder: Path | None, name: str) -> fl
         averages = (trials["final_objective"] / trials["scale"])[~trials["diverged"]]
         measure, value = "training objective", min(averages, default=math.inf)
     outcome = "diverged" if value == math.inf else (results.best or trials.iloc[0])["outcome"]
-    Terminal().say(f"{' '.join(words)}: {outcome}, {measure} {value}")
+    terminal.say(f"{' '.join(map(mask_passwords, words))}: {outcome}, {measure} {value}")
     return value
 
 

@@ -20,6 +20,7 @@ from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
 from pipeline.results.schema import Config, Node
 from pipeline.sweep.spec import Option
+from pipeline.tracking.address import mask_passwords
 
 Group = Literal["loss", "penalty", "solver", "schedule", "init", "validation"]
 
@@ -89,8 +90,9 @@ class Parts:
         try:
             part = factory(**arguments)
         except (TypeError, ValueError, OSError) as error:
-            given = " ".join(f"{key}.{name}={value}" for name, value in arguments.items())
-            raise UserError(f"{given or key} does not suit {target}: {error}.") from error
+            words = (mask_passwords(f"{key}.{name}={value}") for name, value in arguments.items())
+            given, cause = " ".join(words) or key, mask_passwords(str(error))
+            raise UserError(f"{given} does not suit {target}: {cause}.") from error
         if kind is Splitter and hasattr(part, "split"):
             part = splitters.ScikitLearn(part)
         lacking = [m for m in methods if getattr(type(part), m, None) in (None, vars(kind).get(m))]

@@ -4,6 +4,7 @@ import re
 import textwrap
 
 from pipeline.results.schema import Manifest, Summary
+from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
 from pipeline.tracking.trials import Translator
 
@@ -54,7 +55,8 @@ def closing(summary: Summary, translator: Translator, links: dict[str, str]) -> 
 
 
 def _note(summary: Summary, links: dict[str, str]) -> str:
-    lines = [*summary["verdict"].splitlines(), " ".join((summary["description"] or "").split())]
+    description = mask_passwords(" ".join((summary["description"] or "").split()))
+    lines = [*summary["verdict"].splitlines(), description]
     blocks = [
         " · ".join(f"[{text}]({target})" for text, target in links.items()),
         *(_plain(line) for line in lines if line),

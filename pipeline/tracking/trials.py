@@ -12,6 +12,7 @@ import pandas as pd
 
 from pipeline.results.record import OUTCOME_COLOURS, Tables
 from pipeline.results.schema import Manifest, Origin
+from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
     PARAM_LIMIT,
@@ -165,7 +166,7 @@ def _text(value: object) -> str:
     elif isinstance(value, float):
         # A column with gaps holds its integers as floats.
         return repr(value).removesuffix(".0")
-    return valid_text(str(value), PARAM_LIMIT)
+    return valid_text(mask_passwords(str(value)), PARAM_LIMIT)
 
 
 def _dataset(entry: Origin) -> RunInput:

@@ -157,6 +157,18 @@ def test_a_mistake_is_reported_without_them(words, nowhere):
     assert "Error" in nowhere()
 
 
+def test_a_password_under_any_other_key_stays_in_the_frozen_configs_alone(tmp_path):
+    url = f"postgresql://ann:{SECRET}@host/db"
+    words = f"name={url}", f"description=from {url}", f"+mine='{url}'", f"+odbc='pwd={SECRET}'"
+    results = api.run(*SMALL, *words, output_dir=tmp_path)
+    files = (path for path in tmp_path.rglob("*") if path.is_file())
+    assert {f.name for f in files if SECRET.encode() in f.read_bytes()} == {"manifest.json"}
+    assert SECRET not in str(results.manifest | {"configs": None})
+    assert results.manifest["configs"][0]["mine"] == url
+    assert results.manifest["constants"]["mine"] == "postgresql://ann:***@host/db"
+    assert b"postgresql://ann:***@host/db" in (tmp_path / "mlflow.db").read_bytes()
+
+
 def test_a_sweep_of_the_first_release_resumes_when_they_are_given_again(
     refusing, nowhere, monkeypatch
 ):
