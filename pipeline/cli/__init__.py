@@ -1,11 +1,15 @@
 """The `etasweep` command: parse, call the interface, print."""
 
 import argparse
+import atexit
+import gc
 import os
+import re
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 
 from pipeline.cli import commands
 from pipeline.cli.run import complete, run
@@ -23,30 +27,35 @@ _COMMANDS = {
     "resume": ("[SWEEP]", "finish an interrupted sweep, and log what MLflow still lacks"),
     "list": ("", "list the sweeps so far, with their winners"),
 }
+_MOST_NAMES = {"list": 0, "predict": 2, "report": sys.maxsize}  # the others take one
+_CHANGE = re.compile(r"[a-z_.]+=.*", re.DOTALL)
+# New objects between two searches for cycles. At Python's 700, the imports and the rows for MLflow
+# set off hundreds of searches that find nothing.
+_GC_THRESHOLD = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status 2 is a mistake in the input, 3 a failure of the code, and 130 an interruption."""
+    if argv is None:  # the process is the command's own
+        gc.set_threshold(_GC_THRESHOLD)
+        atexit.register(gc.freeze)  # spares the last search, through all that was imported
     words = list(sys.argv[1:] if argv is None else argv)
     terminal = Terminal()
-    if words[:1] == [
-        "-sc"
-    ]:  # Hydra's flag for tab completion, which shells give before any command
+    # Shells give Hydra's flag for tab completion before any command.
+    if words[:1] == ["-sc"]:
         if "COMP_LINE" in os.environ:
             complete(words, _COMMANDS, terminal)
             return 0
         words.insert(0, "run")
-    chosen = _parser().parse_args([conceal(words[0]) if words else "--help"])
+    command = _parser().parse_args([conceal(words[0]) if words else "--help"]).command
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with terminal:
-            if chosen.command == "run":
+        with terminal.in_charge():
+            if command == "run":
                 run(words[1:], terminal)
                 return 0
-            # A message may quote a word, so only tracking.uri keeps its credentials.
-            words = [w if w.startswith("tracking.uri=") else conceal(w) for w in words]
-            options = _options(chosen.command).parse_intermixed_args(words[1:])
-            return getattr(commands, f"{chosen.command}_")(options, terminal)
+            action = commands.list_ if command == "list" else getattr(commands, command)
+            return action(_arguments(command, words[1:]), terminal) or 0
     except (UserError, OSError) as error:
         terminal.fail(f"Error: {error}")
         return 2
@@ -71,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _options(command: str) -> argparse.ArgumentParser:
+def _arguments(command: str, words: list[str]) -> commands.Arguments:
     usage, summary = _COMMANDS[command]
     parser = argparse.ArgumentParser(
         prog=f"etasweep {command}",
@@ -84,4 +93,12 @@ def _options(command: str) -> argparse.ArgumentParser:
     if command == "predict":
         parser.add_argument("--out", help="the CSV file to write (default: standard output)")
         parser.add_argument("--winner", type=int, help="which one, if there are several data sets")
-    return parser
+    # A message may quote a word, so only tracking.uri keeps its credentials.
+    words = [word if word.startswith("tracking.uri=") else conceal(word) for word in words]
+    given = parser.parse_intermixed_args(words, commands.Arguments())
+    changes = [w for w in given.words if _CHANGE.fullmatch(w) and not Path(w).is_file()]
+    given.changes = dict(word.split("=", 1) for word in changes)
+    given.names = [word for word in given.words if word not in changes]
+    if surplus := given.names[_MOST_NAMES.get(command, 1) :]:
+        raise UserError(f"{surplus[0]!r} is one argument too many. See --help.")
+    return given

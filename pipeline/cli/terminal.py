@@ -5,9 +5,11 @@ from __future__ import annotations
 import shlex
 import sys
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -34,11 +36,15 @@ class Terminal(Observer):
         self._folder: Path | None = None
         self._spoke = time.monotonic()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._clear()
+    @contextmanager
+    def in_charge(self) -> Iterator[None]:
+        """Python's warnings print as our own, and no bar of progress is left behind."""
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = lambda message, *where, **keys: self.warn(str(message))
+            try:
+                yield
+            finally:
+                self._clear()
 
     def started(self, folder: Path) -> None:
         self._folder = folder

@@ -184,3 +184,18 @@ assert api.rerun(data=table, report=False).comparison.identical
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_pythons_warnings_print_as_plain_lines(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import warnings\n"
+        "warnings.warn('on import')\n"
+        "def figure(record):\n"
+        "    raise ValueError('no ink')\n"
+    )
+    words = "eta=0.1", "lambda=1", "epochs=5", "tracking=none", "figures=[mine.figure]"
+    lines = etasweep(tmp_path, "run", *words).stderr.splitlines()
+    assert [line for line in lines if "warn" in line.lower()] == [
+        "Warning: on import",
+        "Warning: The figure figure could not be drawn: ValueError('no ink')",
+    ]
