@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,14 +29,6 @@ def running(cwd, *words, program="etasweep", **keys):
             yield process
         finally:
             process.kill()
-
-
-def wait_for(condition, process):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.003)
 
 
 def sweeps(cwd, output_dir="outputs"):

@@ -7,7 +7,8 @@ import pytest
 
 from pipeline import api
 from pipeline.errors import UserError
-from tests.end_to_end.command import assert_same_tables, etasweep, running, wait_for
+from tests.end_to_end.command import assert_same_tables, etasweep, running
+from tests.tracking.processes import wait_until
 
 SWEEP = "data=line eta=0.5/L,1/L lambda=0.1,1 batch_trials=1"
 
@@ -59,6 +60,14 @@ def test_damage_is_not_a_rerun_that_differs(run, tmp_path):
     assert "manifest.json is missing or damaged" in printed and "etasweep resume" not in printed
 
 
+def test_files_of_the_wrong_shape_hide_no_sweep_and_stop_no_resume(run, tmp_path):
+    folder = run(SWEEP).folder
+    for name in ("summary.json", "tracking.json"):
+        (folder / name).write_text("[]")
+    assert "unreadable" in etasweep(tmp_path, "list").stdout
+    assert "The winner" in etasweep(tmp_path, "resume").stdout
+
+
 def test_ctrl_c_on_a_local_cluster_ends_with_the_command_that_resumes(tmp_path):
     words = [
         "data=breast_cancer",
@@ -68,7 +77,7 @@ def test_ctrl_c_on_a_local_cluster_ends_with_the_command_that_resumes(tmp_path):
         "tracking=none",
     ]
     with running(tmp_path, "run", *words, process_group=0) as process:
-        wait_for(lambda: any(tmp_path.glob("outputs/sweeps/*/batches/*")), process)
+        wait_until(lambda: any(tmp_path.glob("outputs/sweeps/*/batches/*")), 120, process)
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does: the workers get it too
         printed = process.communicate(timeout=60)[1]
     assert process.returncode == 130

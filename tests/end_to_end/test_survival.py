@@ -12,7 +12,8 @@ from mlflow import MlflowClient
 
 from pipeline import api
 from pipeline.errors import UserError
-from tests.end_to_end.command import assert_same_tables, etasweep, running, sweeps, wait_for
+from tests.end_to_end.command import assert_same_tables, etasweep, running, sweeps
+from tests.tracking.processes import wait_until
 from tests.tracking.readback import assert_logged_once, embedded
 from tests.tracking.server import free_port, mlflow_server
 
@@ -61,7 +62,7 @@ def test_resume_after_kill_9_ends_as_an_undisturbed_sweep(tmp_path, undisturbed,
         "logging": some_trials_logged(tmp_path),
     }
     with running(tmp_path, *words, env=env) as process:
-        wait_for(reached.get(moment, exists(tmp_path, moment)), process)
+        wait_until(reached.get(moment, exists(tmp_path, moment)), 120, process)
     assert process.returncode == -signal.SIGKILL
     (folder,) = sweeps(tmp_path)
     finished = {p: p.stat().st_mtime_ns for p in folder.glob("batches/*/trials.parquet")}
@@ -79,7 +80,7 @@ def test_resume_after_kill_9_ends_as_an_undisturbed_sweep(tmp_path, undisturbed,
 
 def test_ctrl_c_prints_the_command_that_finishes_the_sweep(tmp_path, undisturbed):
     with running(tmp_path, "run", *SWEEP, "report=false") as process:
-        wait_for(exists(tmp_path, "batches/00001"), process)
+        wait_until(exists(tmp_path, "batches/00001"), 120, process)
         process.send_signal(signal.SIGSTOP)
         with pytest.raises(UserError, match="still running"):
             api.resume(output_dir=tmp_path / "outputs")
@@ -115,13 +116,15 @@ def test_a_sweep_outlives_its_server_and_resume_logs_the_rest(tmp_path, undistur
     down = etasweep(tmp_path, *words, "name=down")
     assert time.monotonic() - started < 60  # MLflow's own retries take four minutes
     with mlflow_server(store, port) as server, running(tmp_path, *words, "name=midway") as process:
-        wait_for(lambda: list(tmp_path.glob("outputs/sweeps/*midway/tracking.json")), process)
+        wait_until(
+            lambda: list(tmp_path.glob("outputs/sweeps/*midway/tracking.json")), 120, process
+        )
         client = MlflowClient(server.uri)
 
         def runs():
             return client.search_runs([e.experiment_id for e in client.search_experiments()])
 
-        wait_for(lambda: len(runs()) > 2, process)
+        wait_until(lambda: len(runs()) > 2, 120, process)
         server.kill()
         midway = "".join(process.communicate(timeout=60))
     assert process.returncode == 0

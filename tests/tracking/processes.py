@@ -60,11 +60,15 @@ def contacted(guard: Path) -> set[str]:
     return set(hosts.read_text().split()) if hosts.exists() else set()
 
 
-def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
+def wait_until(
+    condition: Callable[[], object], seconds: float = 60, process: subprocess.Popen | None = None
+) -> None:
+    """Fails early, with what it printed, if `process` ends first."""
     deadline = time.monotonic() + seconds
     while not condition():
+        assert process is None or process.poll() is None, process.communicate()
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
+        time.sleep(0.003)
 
 
 LOG_TO = """
