@@ -39,6 +39,7 @@ USER_FOLDER: ContextVar[Path | None] = ContextVar("USER_FOLDER", default=None)
 """The user's config folder, which `plugin.UserConfigsFirst` ranks above the built-in one."""
 
 _OUR_SWEEPER = "hydra_plugins.etasweep_plugin.BatchSweeper"
+_STATE: tuple[type, ...] = (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
 
 
 class OtherSweeper(UserError):
@@ -68,7 +69,8 @@ def launch(
         _check_batched(master)
         configs = expand(loader, master, arguments)
         for node in (config.get("tracking") or {} for config in configs):
-            if "uri" in node:  # the first kept is the command line's, which outranks the configs'
+            # Give the credentials back. Of two for one place, the command line's were kept first.
+            if "uri" in node:
                 node["uri"] = next((a for a in kept if a.shown == node["uri"]), node["uri"])
         if master.hydra.callbacks:
             # As in any multirun, their config has the overrides that are not swept.
@@ -107,7 +109,7 @@ def hydra_main(
         return job(resolved(config), list(HydraConfig.get().overrides.task))
 
     def keep(address: Address) -> None:
-        """Launchers store what they send to a job, but not its environment."""
+        """Pass it on in the environment, since a launcher may write a job's config to disk."""
         os.environ["MLFLOW_TRACKING_URI"] = address.uri
 
     with patch.dict("os.environ", HYDRA_FULL_ERROR="1"):  # raise, so that we set the exit status
@@ -140,8 +142,8 @@ def _own_hydra(config_dir: Path | None) -> Iterator[None]:
     """Leave the caller's Hydra as it was, and turn Hydra's errors into ours."""
     if config_dir is not None and not config_dir.is_dir():
         raise UserError(f"The config folder {config_dir} does not exist.")
-    instances, kinds = Singleton._instances, (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
-    callers = {kind: instances.pop(kind) for kind in kinds if kind in instances}
+    instances = Singleton._instances
+    callers = {kind: instances.pop(kind) for kind in _STATE if kind in instances}
     token = USER_FOLDER.set(config_dir)
     try:
         with patch.dict(BaseContainer._resolvers):  # Hydra replaces `now` and others with its own
@@ -151,6 +153,6 @@ def _own_hydra(config_dir: Path | None) -> Iterator[None]:
         raise UserError(mask_passwords(cause)) from None
     finally:
         USER_FOLDER.reset(token)
-        for kind in kinds:
+        for kind in _STATE:
             Singleton._instances.pop(kind, None)
         Singleton._instances.update(callers)

@@ -17,7 +17,13 @@ HIDDEN = "***"
 _SQL = ("postgresql", "mysql", "sqlite", "mssql")
 # Any other field of a query may be a credential, whatever its name.
 _PUBLIC_FIELDS = ("host", "port", "user", "dbname", "sslmode", "driver", "charset", "timeout")
-_PASSWORD = re.compile(r"(?i)(?<=\w)(://[^/:@]*:).*(?=@)|\b((?:password|pwd)=)[^&;'\"]*")
+_PASSWORD = re.compile(
+    r"""(?<=\w)(://[^/:\s]*:).*(?=@)  # of a URL, up to the last @
+    | (https?://)[^/@\s]+(?=@)        # a token in the place of the user's name
+    | \b((?:password|pwd)=)[^&;'"]*   # a field of a query or of a driver's connection string
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 _UNCLEAR = (
     "The tracking URI is unclear, and is not shown because it may hold a password. Write it as "
     "SCHEME://USER:PASSWORD@HOST/PATH, with %40 for any other @, and %2F for a / before the host."
@@ -144,7 +150,7 @@ def conceal(word: str) -> str:
 
 def mask_passwords(text: str) -> str:
     """For free text and the arguments of a user's classes, which `parse` cannot take apart."""
-    return _PASSWORD.sub(rf"\1\2{HIDDEN}", text)
+    return _PASSWORD.sub(rf"\1\2\3{HIDDEN}", text)
 
 
 def explain(error: Exception, address: Address | None) -> str:

@@ -3,22 +3,19 @@
 import re
 import textwrap
 
-from pipeline.results.schema import Manifest, Summary
+from pipeline.results.schema import Manifest, Summary, TestScores
 from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
 from pipeline.tracking.trials import Translator
 
-_TEST_SCORES = (
-    *("test_loss", "test_r2", "test_accuracy", "test_auc"),
-    *("baseline_val_loss", "baseline_test_loss"),
-)
 # Characters that could start markup, raw HTML, an emoji code or a list.
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$]|:(?=\S)|^[^\w\s]|(?<=\d)[.)](?= )")
 
 
-def opening(manifest: Manifest, translator: Translator) -> Run:
+def opening(manifest: Manifest, translator: Translator, run_id: str | None) -> Run:
     """What is known before the first trial."""
     return Run(
+        id=run_id,
         proposed_id=manifest["id"],
         name=valid_text(manifest["name"], NAME_LIMIT),
         status="RUNNING",
@@ -37,7 +34,7 @@ def opening(manifest: Manifest, translator: Translator) -> Run:
 def closing(summary: Summary, translator: Translator, links: dict[str, str]) -> Run:
     """The verdict, and the winner's parameters and metrics. `links` go from text to target."""
     best = summary["best"]
-    metrics = translator.metrics(best, _TEST_SCORES) if best else []
+    metrics = translator.metrics(best, tuple(TestScores.__annotations__)) if best else []
     metrics += [(f"trials/{name}", float(count), 0) for name, count in summary["outcomes"].items()]
     tags = {
         "verdict": valid_text(summary["verdict"], TAG_LIMIT),

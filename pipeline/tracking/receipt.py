@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TypedDict
 
+import msgspec
+
 from pipeline.errors import UserError
 from pipeline.results.files import read_json
 
@@ -20,6 +22,6 @@ class Receipt(TypedDict, total=False):
 def read_receipt(folder: Path) -> Receipt:
     """Empty if the file is missing or damaged: the store can be searched for the sweep instead."""
     try:
-        return read_json(folder / RECEIPT)
-    except UserError:
+        return msgspec.convert(read_json(folder / RECEIPT), Receipt)
+    except (UserError, msgspec.ValidationError):
         return {}

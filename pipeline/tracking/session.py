@@ -55,9 +55,7 @@ class Session:
             found = self._find_parent(manifest["id"])
         # A parent run that has finished is never reopened or marked as failed.
         self._ended = found.end if found and found.status == "FINISHED" else None
-        opening = replace(
-            parent.opening(manifest, self._translator), id=found.id if found else None
-        )
+        opening = parent.opening(manifest, self._translator, found.id if found else None)
         self.run_id = found.id if found and self._ended else self._write(opening)
         self._trials: dict[int, str] = {}
         self._whole: set[int] = set()
@@ -72,11 +70,10 @@ class Session:
         wanted = set(tables.trials["trial"].tolist()) - self._whole
         if not wanted:
             return
-        runs = self._translator.runs(tables, wanted, self.run_id)
+        runs = self._translator.runs(tables, wanted, self.run_id, self._trials)
         size = self._store.chunk_size()
         while not self._stopped() and (chunk := list(islice(runs, size))):
             trials = [int(run.tags["trial"]) for run in chunk]
-            chunk = [replace(run, id=self._trials.get(int(run.tags["trial"]))) for run in chunk]
             ids = self._store.write(self.experiment_id, chunk)
             self._trials.update(zip(trials, ids, strict=True))
             self._whole.update(trials)
@@ -92,7 +89,6 @@ class Session:
             if winner["best"] and (run_id := self._trials.get(winner["best"]["trial"])):
                 tags = {"winner": "true", "mlflow.runColor": WINNER_COLOUR}
                 self._write(Run(id=run_id, tags=tags))
-        closing = self._closing(record)
         try:
             self._upload(record, receipt)
         except Exception:
@@ -100,6 +96,7 @@ class Session:
             raise
         if self._stopped():
             return False
+        closing = self._closing(record)
         self._write(closing)
         self._ended = closing.end
         return True
@@ -157,7 +154,7 @@ class Session:
     def _upload(self, record: Record, receipt: Receipt) -> None:
         with tempfile.TemporaryDirectory() as name:
             staged = Path(name)
-            write_json(staged / RECEIPT, dict(receipt))
+            write_json(staged / RECEIPT, receipt)
             for winner in record.summary["winners"]:
                 if winner["model"]:
                     source = record.folder / winner["model"]
@@ -173,8 +170,8 @@ class Session:
 def _active_experiment(store: Store, name: str) -> str:
     """NAME, or NAME-2 and so on if it was deleted: restoring it would bring its runs back."""
     name = valid_text(name, NAME_LIMIT)
-    experiments = (store.experiment(name if n == 1 else f"{name}-{n}") for n in count(1))
-    return next(experiment.id for experiment in experiments if experiment.active)
+    names = (name if n == 1 else f"{name}-{n}" for n in count(1))
+    return next(filter(None, map(store.experiment, names)))
 
 
 def _files(folder: Path) -> dict[str, Path]:

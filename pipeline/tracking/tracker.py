@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
 from pipeline.results.files import write_json
@@ -22,7 +21,7 @@ from pipeline.tracking.stores.store import Status, Store
 
 # A store that failed at least this long ago gets a second chance at the end.
 RETRY_SECONDS = 30.0
-_EXIT_SECONDS = 4.0
+_EXIT_SECONDS = 4.0  # for the parent run to be marked as killed, before the command ends anyway
 
 
 @dataclass(frozen=True)
@@ -95,12 +94,7 @@ class Tracker:
         receipt = self._receipt
         return Logged(receipt["run_id"], receipt["complete"], receipt["link"], self._problem)
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         status: Status = "FAILED" if isinstance(error, Exception) else "KILLED"
         self._leaving.set()
         # A thread that is still connecting will write nothing, so there is no need to wait.
@@ -131,7 +125,7 @@ class Tracker:
         if (before and parse(before).place) == (address and address.place):
             self._receipt |= {"run_id": earlier.get("run_id"), "link": earlier.get("link")}
         if not earlier:
-            self._save_receipt()
+            write_json(self._folder / RECEIPT, self._receipt)
         self._store = connect(self._output_dir, address, self._warn, create=True)
         if self._leaving.is_set():
             return None
@@ -143,14 +137,14 @@ class Tracker:
             self._receipt["link"] = f"{address.place.rstrip('/')}/{session.route}"
         # Keep a receipt that says complete: the store has it all, even if this attempt fails.
         if earlier != self._receipt | {"complete": True}:
-            self._save_receipt()
+            write_json(self._folder / RECEIPT, self._receipt)
         return session
 
     def _finish(self, record: Record) -> None:
         def conclude(session: Session) -> None:
             whole = self._receipt | {"complete": True}
             if session.conclude(record, whole):
-                write_json(self._folder / RECEIPT, dict(whole))
+                write_json(self._folder / RECEIPT, whole)
                 self._receipt = whole
 
         if self._failed_at is not None and time.monotonic() - self._failed_at >= RETRY_SECONDS:
@@ -172,9 +166,6 @@ class Tracker:
                 )
         finally:
             self._disconnect()
-
-    def _save_receipt(self) -> None:
-        write_json(self._folder / RECEIPT, dict(self._receipt))
 
     def _disconnect(self) -> None:
         store, self._store, self._session = self._store, None, None

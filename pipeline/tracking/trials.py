@@ -73,14 +73,20 @@ class Translator:
             if isinstance(value, int | float) and storable(value)
         ]
 
-    def runs(self, tables: Tables, wanted: set[int], parent_id: str) -> Iterator[Run]:
-        """A finished run for each wanted trial, built as it is asked for."""
+    def runs(
+        self, tables: Tables, wanted: set[int], parent_id: str, begun: Mapping[int, str]
+    ) -> Iterator[Run]:
+        """A finished run for each wanted trial, built as it is asked for.
+
+        `begun` has the run ids of trials that a store already holds in part.
+        """
         trials = tables.trials[tables.trials["trial"].isin(wanted)]
         curves = _Curves(tables.curves)
         columns = trials.columns.tolist()
         for values in zip(*(trials[column].tolist() for column in columns), strict=True):
             row = dict(zip(columns, values, strict=True))
             yield Run(
+                id=begun.get(row["trial"]),
                 name=_name(row),
                 status="FINISHED",
                 # Trials advance together, so none has a duration of its own.

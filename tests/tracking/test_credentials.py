@@ -160,7 +160,8 @@ def test_a_mistake_is_reported_without_them(words, nowhere):
 def test_a_password_under_any_other_key_stays_in_the_frozen_configs_alone(tmp_path):
     url = f"postgresql://ann:{SECRET}@host/db"
     words = f"name={url}", f"description=from {url}", f"+mine='{url}'", f"+odbc='pwd={SECRET}'"
-    results = api.run(*SMALL, *words, output_dir=tmp_path)
+    logins = f"+token='https://{SECRET}@host'", f"+mail='https://ann@example.com:{SECRET}@host'"
+    results = api.run(*SMALL, *words, *logins, output_dir=tmp_path)
     files = (path for path in tmp_path.rglob("*") if path.is_file())
     assert {f.name for f in files if SECRET.encode() in f.read_bytes()} == {"manifest.json"}
     assert SECRET not in str(results.manifest | {"configs": None})

@@ -14,7 +14,7 @@ from tests.tracking.sweeps import EPOCHS, make_record
 
 
 def runs(record):
-    return list(Translator(record.manifest).runs(record, set(record.trials["trial"]), "parent"))
+    return list(Translator(record.manifest).runs(record, set(record.trials["trial"]), "parent", {}))
 
 
 def test_thinning_keeps_both_ends_and_odd_gaps():

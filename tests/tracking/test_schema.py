@@ -106,5 +106,5 @@ def test_ours_from_a_newer_mlflow_is_said_to_be_so(tmp_path):
     change(tmp_path, "UPDATE alembic_version SET version_num = 'not_yet_made'")
     before = dump(tmp_path / "mlflow.db")
     with pytest.raises(UserError, match=r"newer MLflow.*upgrade mlflow`\.$"):
-        serve(tmp_path, None, 0, print)
+        serve(tmp_path, tmp_path, 0, print)
     assert dump(tmp_path / "mlflow.db") == before

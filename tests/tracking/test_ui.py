@@ -20,9 +20,8 @@ from tests.tracking.sweeps import log, make_record
 
 VERDICT = "- *a* <b>b</b> ![c](c.png) `d` _e_ &amp; :smile: [f](g)"
 SERVE = """
-from pipeline.tracking.stores.database import open_database
-from pipeline.tracking.ui.serve import serve
-serve(args[0], args[1], int(args[2].name), print)
+from pipeline.cli import main
+sys.exit(main(["ui", str(args[0]), "--port", args[1].name]))
 """
 
 
@@ -38,7 +37,7 @@ class Ui:
         folder = self.output_dir / "sweeps" / self.record.name
         with socket.create_server(("127.0.0.1", 0)) as taken:
             self.wanted = taken.getsockname()[1]
-            self.process = start(SERVE, self.output_dir, folder, self.wanted, guard=self.guard)
+            self.process = start(SERVE, folder, self.wanted, guard=self.guard)
             self.link = self.process.stdout.readline().strip()
         self.url = self.link.partition("/#")[0]
 
@@ -138,7 +137,8 @@ def test_a_store_that_the_sweep_names_is_served(tmp_path, monkeypatch):
     open_database(tmp_path / "team").close()
     record = make_record(tmp_path / "outputs", 2)
     run_id = log(record, embedded_uri(tmp_path / "team")).run_id
-    with start(SERVE, tmp_path / "outputs", record.folder, 0) as process:
+    (record.folder / "trials.parquet").write_text("cut off")  # only the view would need it
+    with start(SERVE, record.folder, 0) as process:
         try:
             url, _, route = process.stdout.readline().partition("/#")
             assert record.manifest["id"] in route, url
@@ -152,5 +152,5 @@ def test_a_store_that_the_sweep_names_is_served(tmp_path, monkeypatch):
 
 def test_a_folder_without_a_store_is_refused(tmp_path):
     with pytest.raises(UserError, match="etasweep run"):
-        serve(tmp_path, None, 0, print)
+        serve(tmp_path, tmp_path, 0, print)
     assert not list(tmp_path.iterdir())

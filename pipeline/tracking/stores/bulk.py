@@ -16,7 +16,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from pipeline.tracking.stores.database import transaction
-from pipeline.tracking.stores.store import DATASET_CONTEXT, Experiment, Run, RunInput, Stored, now
+from pipeline.tracking.stores.store import DATASET_CONTEXT, Run, RunInput, Stored, now
 from pipeline.tracking.worker import TrackingError
 
 _COLUMNS = {
@@ -63,7 +63,7 @@ class BulkStore:
     def chunk_size(self) -> int:
         return 250
 
-    def experiment(self, name: str) -> Experiment:
+    def experiment(self, name: str) -> str | None:
         row = (None, name, self._artifact_root, "active", now(), now(), "default")
         with transaction(self._db):
             self._insert("experiments", [row])
@@ -72,7 +72,7 @@ class BulkStore:
             "WHERE name = ? AND workspace = 'default'",
             name,
         )
-        return Experiment(str(found), stage == "active")
+        return str(found) if stage == "active" else None
 
     def experiment_tags(self, experiment_id: str) -> dict[str, str]:
         query = "json_group_object(key, value) FROM experiment_tags WHERE experiment_id = ?"
@@ -175,11 +175,10 @@ class BulkStore:
         tags = "SELECT json_group_object(key, value) FROM tags WHERE run_uuid = runs.run_uuid"
         fields = f"run_uuid, experiment_id, status, lifecycle_stage, end_time, json(({tags}))"
         query = f"json_group_array(json_array({fields})) FROM runs WHERE {condition}"
+        found = json.loads(self._one(query, *values)[0])
         return [
             Stored(run_id, str(experiment), status, stage == "active", end, tags)
-            for run_id, experiment, status, stage, end, tags in json.loads(
-                self._one(query, *values)[0]
-            )
+            for run_id, experiment, status, stage, end, tags in found
         ]
 
     def _free(self, run_id: str | None) -> str | None:
@@ -191,16 +190,9 @@ class BulkStore:
             "max(dataset_uuid) FROM datasets WHERE experiment_id = ? AND name = ? AND digest = ?"
         )
         if self._one(query, *key)[0] is None:
-            row = (
-                uuid.uuid4().hex,
-                *key,
-                dataset.source_type,
-                dataset.source,
-                dataset.profile,
-                None,
-            )
+            source = dataset.source_type, dataset.source, dataset.profile, None
             with transaction(self._db):
-                self._insert("datasets", [row])
+                self._insert("datasets", [(uuid.uuid4().hex, *key, *source)])
         return self._one(query, *key)[0]
 
     def _artifacts(self, run_id: str) -> Path:

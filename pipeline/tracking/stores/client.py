@@ -15,7 +15,7 @@ from requests import PreparedRequest, Session
 
 from pipeline.tracking.address import Address
 from pipeline.tracking.stores.schema import Schema
-from pipeline.tracking.stores.store import DATASET_CONTEXT, Experiment, Run, Stored
+from pipeline.tracking.stores.store import DATASET_CONTEXT, Run, Stored
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 
@@ -38,16 +38,16 @@ class ClientStore:
     def chunk_size(self) -> int:
         return 2
 
-    def experiment(self, name: str) -> Experiment:
+    def experiment(self, name: str) -> str | None:
         found = self._client.get_experiment_by_name(name)
         if found is None:
             try:
-                return Experiment(self._client.create_experiment(name, self._artifact_root), True)
+                return self._client.create_experiment(name, self._artifact_root)
             except MlflowException:
                 # Another sweep may have created it in between.
                 if (found := self._client.get_experiment_by_name(name)) is None:
                     raise
-        return Experiment(found.experiment_id, found.lifecycle_stage == "active")
+        return found.experiment_id if found.lifecycle_stage == "active" else None
 
     def experiment_tags(self, experiment_id: str) -> dict[str, str]:
         return self._client.get_experiment(experiment_id).tags

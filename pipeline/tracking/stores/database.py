@@ -126,7 +126,7 @@ def _revision(connection: sqlite3.Connection) -> str:
 
 
 def _stamp(connection: sqlite3.Connection) -> int:
-    """Marks this schema as checked by this MLflow, whose import would cost every sweep 2 s."""
+    """Marks this schema as checked by this MLflow. The check imports MLflow, which takes 2 s."""
     return zlib.crc32(f"{_revision(connection)} {version('mlflow')}".encode()) >> 1
 
 
@@ -138,7 +138,9 @@ def _bring_up_to_date(output_dir: Path, tell: Callable[[str], None]) -> None:
         query = "SELECT 1 FROM experiments WHERE experiment_id = 0 AND artifact_location LIKE ?"
         foreign = live.execute(query, (f"%{output_dir.resolve().name}/mlruns/0",)).fetchall()
         with closing(Worker(_SCHEMA, RELATIVE, cwd=output_dir)) as schema:
-            older = schema.check(False) if foreign else schema.is_older()
+            if foreign:
+                schema.check(False)  # refuses an older one
+            older = schema.is_older()
         if older:
             backup = output_dir / f"{DATABASE}.{_revision(live)}.backup"
             _migrate(live, backup)

@@ -1,6 +1,5 @@
 """Runs as plain data, and what a writer must do with them."""
 
-import math
 import posixpath
 import re
 import time
@@ -65,18 +64,12 @@ class Stored:
     tags: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Experiment:
-    id: str
-    active: bool
-
-
 class Store(Protocol):
     def chunk_size(self) -> int:
         """How many runs `write` takes in a fraction of a second."""
 
-    def experiment(self, name: str) -> Experiment:
-        """The experiment of this name, created if there is none."""
+    def experiment(self, name: str) -> str | None:
+        """The id of the experiment of this name, created if there is none. None if deleted."""
 
     def experiment_tags(self, experiment_id: str) -> dict[str, str]: ...
 
@@ -107,7 +100,7 @@ def now() -> int:
 
 
 def storable(value: float) -> bool:
-    return math.isfinite(value) and abs(value) < _CLAMPED
+    return abs(value) < _CLAMPED  # false for NaN too
 
 
 @lru_cache(maxsize=4096)

@@ -1,19 +1,15 @@
 """The MLflow UI on a sweep's store, opened at one sweep's comparison."""
 
-import signal
 import sqlite3
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
-import pandas as pd
-
 from pipeline.errors import UserError
-from pipeline.results.files import read_manifest
-from pipeline.results.record import Tables
+from pipeline.results.files import Damaged, read_manifest
+from pipeline.results.record import read_table
 from pipeline.tracking.address import DATABASE, explain, find, parse
-from pipeline.tracking.receipt import Receipt, read_receipt
+from pipeline.tracking.receipt import read_receipt
 from pipeline.tracking.stores import database
 from pipeline.tracking.stores.connect import connect
 from pipeline.tracking.stores.store import Store
@@ -26,16 +22,16 @@ _SERVER = "pipeline.tracking.ui.server:Server"
 
 def serve(
     output_dir: Path,
-    folder: Path | None,
+    folder: Path,
     port: int,
     announce: Callable[[str], None],
     uri: str | None = None,
 ) -> None:
-    """Serve the store at `uri`, or else the sweep's, until Ctrl-C or SIGTERM, and announce a link.
+    """Serve the store at `uri`, or else the sweep's, until interrupted, and announce a link.
 
     An http server has a UI of its own, so the link into that is announced instead.
     """
-    receipt = read_receipt(folder) if folder else Receipt()
+    receipt = read_receipt(folder)
     logged_to = receipt.get("uri")
     address = find(uri or logged_to, output_dir) if uri or logged_to else None
     if address and address.is_http:
@@ -47,7 +43,7 @@ def serve(
     if not 0 <= port <= 65535:
         raise UserError(f"There is no port {port}. Choose one from 1 to 65535, or 0 for any.")
     try:
-        with _until_interrupted():
+        with suppress(KeyboardInterrupt):
             with closing(connect(output_dir, address, announce)) as store:
                 route = _route(store, folder, receipt.get("run_id"))
             if address:
@@ -65,27 +61,14 @@ def serve(
         raise UserError(f"The MLflow UI cannot serve {where}: {cause}.") from None
 
 
-def _route(store: Store, folder: Path | None, run_id: str | None) -> str:
+def _route(store: Store, folder: Path, run_id: str | None) -> str:
     run = store.get(run_id) if run_id else None
-    if folder is None or run is None or not run.active:
+    if run is None or not run.active:
         return f"#/experiments?{WORKFLOW}"
     # The view is saved again: an unfinished sweep has none yet, and an old one's was dropped.
     manifest = read_manifest(folder)
     trials = None
-    if Tables.exist(folder):
-        with (folder / "trials.parquet").open("rb") as file:
-            trials = pd.read_parquet(file)
+    with suppress(Damaged):
+        trials = read_table(folder / "trials.parquet")
     save_view(store, run.experiment_id, Translator(manifest), trials)
     return view_route(run.experiment_id, manifest["id"])
-
-
-@contextmanager
-def _until_interrupted() -> Iterator[None]:
-    in_main = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if in_main else None
-    try:
-        with suppress(KeyboardInterrupt):
-            yield
-    finally:
-        if previous is not None:
-            signal.signal(signal.SIGTERM, previous)
