@@ -18,9 +18,9 @@ _SQL = ("postgresql", "mysql", "sqlite", "mssql")
 # Any other field of a query may be a credential, whatever its name.
 _PUBLIC_FIELDS = ("host", "port", "user", "dbname", "sslmode", "driver", "charset", "timeout")
 _PASSWORD = re.compile(
-    r"""(?<=\w)(://[^/:\s]*:).*(?=@)  # of a URL, up to the last @
-    | (https?://)[^/@\s]+(?=@)        # a token in the place of the user's name
-    | \b((?:password|pwd)=)[^&;'"]*   # a field of a query or of a driver's connection string
+    r"""(://[^/:\s]*:).*(?=@)        # of a URL, up to the last @
+    | (://)[^/@\s]+(?=@)             # a token may stand in the place of the user's name
+    | \b((?:password|pwd)=)[^&;'"]*  # a field of a query or of a driver's connection string
     """,
     re.IGNORECASE | re.VERBOSE,
 )
