@@ -25,7 +25,7 @@ def run(words: list[str], terminal: Terminal) -> None:
         with suppress(OtherSweeper):
             results = api.run(*words, config_dir=folder, config_name=name, observer=terminal)
             return terminal.summary(results)
-    hydra_main(lambda config, own: _job(config, own, folder, name, terminal), words, folder, name)
+    hydra_main(lambda config, own: _job(config, own, folder, name), words, folder, name)
 
 
 def _split(words: list[str]) -> tuple[list[str], Path | None, str]:
@@ -41,14 +41,14 @@ def _split(words: list[str]) -> tuple[list[str], Path | None, str]:
     return rest, folder, options.config_name
 
 
-def _job(
-    config: Config, words: list[str], folder: Path | None, name: str, terminal: Terminal
-) -> float:
+def _job(config: Config, words: list[str], folder: Path | None, name: str) -> float:
     """One job of another sweeper: a small sweep of its own. Returns the number to minimise."""
     from pipeline.api.stages import start
 
-    sweep = api.prepare([config], words, folder, name)
-    results = start(replace(sweep, site=replace(sweep.site, report=False)), api.Observer())
+    terminal = Terminal()  # its own, because a launcher may run this in another process
+    with terminal.in_charge():
+        sweep = api.prepare([config], words, folder, name)
+        results = start(replace(sweep, site=replace(sweep.site, report=False)), api.Observer())
     trials = results.trials
     if len(trials["score_folds"].iloc[0]):
         loss = results.best["val_loss"] if results.best else None

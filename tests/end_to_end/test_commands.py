@@ -197,5 +197,5 @@ def test_pythons_warnings_print_as_plain_lines(tmp_path):
     lines = etasweep(tmp_path, "run", *words).stderr.splitlines()
     assert [line for line in lines if "warn" in line.lower()] == [
         "Warning: on import",
-        "Warning: The figure figure could not be drawn: ValueError('no ink')",
+        "Warning: The figure mine_figure could not be drawn: ValueError('no ink')",
     ]
