@@ -106,7 +106,8 @@ def hydra_main(
     """Serve Hydra's flags that only print. Without any, another sweeper calls `job` per config."""
 
     def task(config: DictConfig) -> float:
-        return job(resolved(config), list(HydraConfig.get().overrides.task))
+        state = HydraConfig.get()
+        return job(resolved(config, state.runtime.choices), list(state.overrides.task))
 
     def keep(address: Address) -> None:
         """Pass it on in the environment, since a launcher may write a job's config to disk."""

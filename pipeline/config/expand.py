@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -88,11 +88,10 @@ def _plain(value: Any) -> Any:
     return value.text if isinstance(value, QuotedString) else value
 
 
-def resolved(config: DictConfig) -> Config:
+def resolved(config: DictConfig, choices: Mapping[str, str]) -> Config:
     """A job's config as plain data, with the option that each group chose under `choices`."""
     job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     plain: Any = OmegaConf.to_container(job, resolve=True)
-    choices = HydraConfig.get().runtime.choices
     return plain | {"choices": {key: choices[key] for key in choices if "/" not in key}}
 
 
@@ -131,11 +130,13 @@ class _Expansion:
         self.given |= setting.keys()
         for choice in product(*options):
             config = self._compose(choice)
-            keys = set(dotted(OmegaConf.to_container(config), "hydra"))
-            self.known |= keys
+            keys = dotted(OmegaConf.to_container(config), "hydra")
+            self.known |= keys.keys()
             # A key that this option lacks, such as solver.batch_size under gd, cannot matter here.
             here = {key: values for key, values in setting.items() if key in keys or key in added}
             self.applied |= here.keys()
+            if "${" in f"{keys}{here}":  # `${hydra:…}` reads this singleton, which is slow to set
+                HydraConfig.instance().set_config(config)
             if not _USES_AXIS.search(f"{config}{here}"):
                 here |= {axis: [here[axis]] for axis in AXES if len(here.get(axis, ())) > 1}
             if len(self.configs) + math.prod(map(len, here.values())) > MAX_CONFIGS:
@@ -146,14 +147,11 @@ class _Expansion:
             for values in product(*here.values()):
                 for key, value in zip(here, values, strict=True):
                     OmegaConf.update(config, key, value, force_add=True)
-                self.configs.append(resolved(config))
+                self.configs.append(resolved(config, config.hydra.runtime.choices))
 
     def _compose(self, overrides: Sequence[str]) -> DictConfig:
         config = self._unused.pop(frozenset(overrides), None)
-        if config is None:
-            config = composed(self.loader, self.name, overrides)
-        HydraConfig.instance().set_config(config)
-        return config
+        return composed(self.loader, self.name, overrides) if config is None else config
 
     def advice(self, key: str) -> str:
         group, _, rest = key.partition(".")
