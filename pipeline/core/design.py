@@ -16,12 +16,17 @@ from pipeline.core.threads import THREAD_WORK, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
 _SHARES = 8
+_GRAM_ROWS = 1024  # enough for a product to outweigh adding it to the others
 
 Piece = tuple[Matrix, slice]
 
 
 def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _sandwich(outer: Matrix | None, symmetric: Array) -> Array:
+    return symmetric if outer is None else outer @ (outer @ symmetric).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +85,50 @@ class Design:
     @cached_property
     def gram(self) -> Array:
         """XᵀX."""
-        blocks = self.blocks
-        if len(blocks) == 1 and self.work * self.p > 10 * THREAD_WORK:
-            blocks = tuple(Block(rows) for rows, _ in self._pieces(-(-self.n // 2)))
-        raw: Array = reduce(np.add, parallel_map(lambda block: block.gram, blocks))
-        return raw if self.transform is None else self.transform.T @ (self.transform.T @ raw).T
+        return self.inner()
+
+    def inner(self, weights: Array | None = None, columns: Array | None = None) -> Array:
+        """Xᵀ diag(weights) X for weights ≥ 0; with weights, for some of the columns if given."""
+        if weights is None:
+            blocks = self.blocks
+            if len(blocks) == 1 and self.work * self.p > 10 * THREAD_WORK:
+                blocks = tuple(Block(rows) for rows, _ in self._pieces(-(-self.n // 2)))
+            parallel_map(lambda block: block.gram, [b for b in blocks if "gram" not in vars(b)])
+            return _sandwich(self._transposed, reduce(np.add, [block.gram for block in blocks]))
+        used, back, roots = None, self._transposed, np.sqrt(weights)[:, None]
+        if columns is not None and len(columns) < self.p:
+            used = columns
+            if back is not None:
+                back = back[columns]
+                used, places = np.unique(back.indices, return_inverse=True)
+                back = sparse.csr_array((back.data, places, back.indptr), (len(columns), len(used)))
+
+        def share(pieces: list[Piece]) -> Array:
+            scaled = ((r if used is None else r[:, used]) * roots[span] for r, span in pieces)
+            return reduce(np.add, (to_dense(rows.T @ rows) for rows in scaled))
+
+        pieces = list(self._pieces(self.n if self.is_sparse else _GRAM_ROWS))
+        count = min(2, len(pieces), 1 + self.work // THREAD_WORK)
+        shares = parallel_map(share, [pieces[i::count] for i in range(count)])
+        return _sandwich(back, reduce(np.add, shares))
+
+    def squares(self, weights: Array) -> Array:
+        """The diagonal of Xᵀ diag(weights) X."""
+        T, total = self.transform, np.zeros(self.p)
+        if T is None:
+            T = sparse.eye_array(self.p, format="csr")
+        # Centring fills one row of the transform. It is kept apart, or it would fill X too.
+        full = int(np.argmax(np.diff(T.indptr)))
+        offset = T[[full]].toarray()[0]
+        rest = sparse.diags_array(1.0 * (np.arange(T.shape[0]) != full)).tocsr() @ T
+        for rows, span in self._pieces(self.n if self.is_sparse else _GRAM_ROWS):
+            X, column, h = rows @ rest, to_dense(rows[:, [full]])[:, 0], weights[span]
+            total += h @ X**2 + offset * (2 * (h * column) @ X + offset * (h @ column**2))
+        return total
+
+    @cached_property
+    def _transposed(self) -> Matrix | None:
+        return None if self.transform is None else self.transform.T.tocsr()
 
     @cached_property
     def centred(self) -> bool:
@@ -92,7 +136,7 @@ class Design:
         if not self.intercept:
             return True
         sums = reduce(np.add, [block.sums for block in self.blocks])
-        sums = sums if self.transform is None else self.transform.T @ sums
+        sums = self.from_raw(sums)
         return bool(np.all(np.abs(sums[:-1]) <= 1e-12 * self.n * self.unit))
 
     def stacked(self) -> "Design":
@@ -110,6 +154,11 @@ class Design:
             X[span] = to_dense(rows) if self.transform is None else to_dense(rows) @ self.transform
         return replace(self, blocks=(Block(X),), transform=None)
 
+    def written_out(self) -> Array:
+        """X as an array, which is not to be changed."""
+        plain = len(self.blocks) == 1 and self.transform is None
+        return to_dense((self if plain else self.densified()).blocks[0].rows)
+
     def take(self, index: Array) -> "Design":
         """Some rows of a stacked design."""
         (block,) = self.blocks
@@ -122,6 +171,10 @@ class Design:
 
     def to_raw(self, W: Array) -> Array:
         return W if self.transform is None else (self.transform @ W.T).T
+
+    def from_raw(self, G: Array) -> Array:
+        """A gradient for the raw columns, as one for X's."""
+        return G if self._transposed is None else (self._transposed @ G.T).T
 
     def pull(
         self, W: Array, respond: Callable[[Array, slice], tuple[Array | float, Array]]
@@ -148,7 +201,7 @@ class Design:
         (total, pulled), *rest = parallel_map(share, [pieces[i::count] for i in range(count)])
         for more_total, more_pulled in rest:
             total, pulled = total + more_total, pulled + more_pulled
-        return total, pulled if self.transform is None else (self.transform.T @ pulled.T).T
+        return total, self.from_raw(pulled)
 
     def _pieces(self, size: int) -> Iterator[Piece]:
         offset = 0

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -16,6 +17,7 @@ R = TypeVar("R")
 
 
 THREAD_WORK = 1_000_000  # multiplications that pay for waking a thread
+_NAME = "etasweep-pool"
 
 
 def _blas() -> ThreadpoolController:
@@ -36,7 +38,7 @@ def thread_count() -> int:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process id: a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(thread_count(), thread_name_prefix="etasweep")
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_NAME)
 
 
 def blas_description() -> str:
@@ -52,8 +54,10 @@ def serial_blas() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1)
 
 
-def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    if len(items) < 2 or thread_count() < 2:
+def parallel_map(work: Callable[[T], R], items: Sequence[T], pays: bool = True) -> list[R]:
+    # Within the pool, waiting for the pool would never end.
+    nested = threading.current_thread().name.startswith(_NAME)
+    if not pays or len(items) < 2 or thread_count() < 2 or nested:
         return [work(item) for item in items]
     errors = np.geterr()
 

@@ -1,0 +1,143 @@
+"""Local quadratic models of J. Each holds the mean loss's Hessian H as a shape allows.
+
+`minimise` returns the z = w + d with the least g·d + ½ dᵀ(H + diag(ridge))d + kink·|z|.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.design import Design
+
+MAX_SIDE = 2_000  # of a matrix that every fit of a group holds and factors
+_MAX_DENSE = 8_000_000  # numbers in a table that every fit of a group writes out
+_JITTER = 1e-13  # of its diagonal, added to a matrix that collinear columns make singular
+
+
+class Model(Protocol):
+    price: float
+    """The gradients that take as long as building it."""
+    columns: Array
+    """The only coordinates that it moves."""
+
+    def regularise(self, ridge: Array) -> None:
+        """Set the curvature of the penalty's smooth part."""
+
+    def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array: ...
+
+    def learn(self, s: Array, y: Array) -> None:
+        """A step s changed the gradient by y."""
+        return None
+
+
+def model_of(design: Design, bends: Array, columns: Array, smooth: bool) -> Model:
+    """For H = Xᵀ diag(bends) X, on these columns at least."""
+    m, n = len(columns), design.n
+    if smooth and n < min(m, MAX_SIDE) and n * m <= _MAX_DENSE:
+        return Dual(design, bends)
+    if m <= MAX_SIDE:
+        return Primal(design.inner(bends, columns), columns, 1 + m * m / (24 * design.p))
+    return Diagonal(design.squares(bends))
+
+
+def _cholesky(matrix: Array, diagonal: Array | float) -> Array:
+    """The lower factor of matrix + diag(diagonal), with more of that if rounding calls for it."""
+    from scipy.linalg.lapack import dpotrf
+
+    for extra in (0.0, 1e-11, 1e-8, 1e-5, 1.0):
+        shifted = matrix.copy()
+        shifted.ravel()[:: len(matrix) + 1] += diagonal + extra * matrix.diagonal()
+        factor, failed = dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)
+        if not failed:
+            break
+    return factor
+
+
+def _solve(factor: Array, b: Array) -> Array:
+    from scipy.linalg.blas import dtrsv
+
+    return dtrsv(factor, dtrsv(factor, b, lower=True), lower=True, trans=True)
+
+
+class Primal(Model):
+    """H itself, on a working set of columns."""
+
+    def __init__(self, H: Array, columns: Array, price: float) -> None:
+        self.H, self.columns, self.price = H, columns, price
+        self._jitter = np.where(H.diagonal() > 0, _JITTER * H.diagonal(), 1.0)
+        self._ridge = np.zeros(len(H))
+        self._order, self._size = np.arange(len(H)), 0
+        self._factor: Array | None = None
+
+    def regularise(self, ridge: Array) -> None:
+        ridge = ridge[self.columns]
+        ridge = np.where(ridge > 0, ridge + _JITTER * self.H.diagonal(), self._jitter)
+        if (ridge != self._ridge).any():
+            self._ridge, self._factor = ridge, None
+
+    def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
+        H, columns = self.H, self.columns
+        if kink is None:
+            if self._factor is None or self._size:
+                self._factor, self._size = _cholesky(H, self._ridge), 0
+            return w - _solve(self._factor, g)
+        from pipeline.core.compiled.active_set import lasso
+
+        part, z = w[columns], w.copy()
+        if self._factor is None:
+            (active,) = part.nonzero()
+            self._factor, self._size = np.empty(H.shape), len(active)
+            if size := len(active):
+                self._order[:size] = active
+                inner = H.take(active, 0).take(active, 1)
+                self._factor[:size, :size] = _cholesky(inner, self._ridge[active]).T
+        state = self._ridge, self._factor, self._order, self._size
+        self._size = lasso(H, *state, part, g[columns], kink[columns], slack)
+        z[columns] = part
+        return z
+
+
+class Dual(Model):
+    """H = AᵀA for few rows, inverted by Woodbury's identity. It takes no kink.
+
+    A is centred, which takes the intercept out of the other weights' equations.
+    """
+
+    def __init__(self, design: Design, bends: Array) -> None:
+        X, self._mask, self._total = design.written_out(), design.mask, bends.sum()
+        self._mean = bends @ X / self._total * design.intercept
+        self._A = (X - self._mean) * np.sqrt(bends)[:, None]
+        self._kernel = self._A @ self._A.T
+        self.columns, self.price = np.arange(design.p), 1 + design.n / 24
+
+    def regularise(self, ridge: Array) -> None:
+        self._ridge = max(ridge.sum() / self._mask.sum(), _JITTER * self._kernel.trace())
+        self._factor = _cholesky(self._kernel, self._ridge)
+
+    def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
+        centred = g - g[-1] * self._mean
+        d = (_solve(self._factor, self._A @ centred) @ self._A - centred) / self._ridge
+        if not self._mask[-1]:
+            d[-1] = -g[-1] / self._total - self._mean[:-1] @ d[:-1]
+        return w + d
+
+
+class Diagonal(Model):
+    """H's diagonal, scaled to the curvature along the last step."""
+
+    price = 50.0
+
+    def __init__(self, diagonal: Array) -> None:
+        self._diagonal, self.columns = diagonal, np.arange(len(diagonal))
+
+    def regularise(self, ridge: Array) -> None:
+        total = self._diagonal + ridge
+        self._steps = np.where(total > 0, 1 / total, 0.0)
+
+    def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
+        v = w - self._steps * g
+        return v if kink is None else v - np.clip(v, -self._steps * kink, self._steps * kink)
+
+    def learn(self, s: Array, y: Array) -> None:
+        self._steps *= (s @ y) / (y @ (self._steps * y))
