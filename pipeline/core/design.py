@@ -4,7 +4,7 @@ Scaling, centring, filling and the intercept are all linear maps of the raw colu
 one copy of the rows and of their Gram matrices, and a sparse table stays sparse once centred.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -16,7 +16,8 @@ from pipeline.core.threads import THREAD_WORK, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
 _SHARES = 8
-_GRAM_ROWS = 1024  # enough for a product to outweigh adding it to the others
+_RUN_ROWS = 1024  # enough for a product to outweigh adding it to the others
+_MANY_BLOCKS = 20
 
 Piece = tuple[Matrix, slice]
 
@@ -107,7 +108,7 @@ class Design:
             scaled = ((r if used is None else r[:, used]) * roots[span] for r, span in pieces)
             return reduce(np.add, (to_dense(rows.T @ rows) for rows in scaled))
 
-        pieces = list(self._pieces(self.n if self.is_sparse else _GRAM_ROWS))
+        pieces = list(self._pieces(self.n if self.is_sparse else _RUN_ROWS))
         count = min(2, len(pieces), 1 + self.work // THREAD_WORK)
         shares = parallel_map(share, [pieces[i::count] for i in range(count)])
         return _sandwich(back, reduce(np.add, shares))
@@ -121,7 +122,7 @@ class Design:
         full = int(np.argmax(np.diff(T.indptr)))
         offset = T[[full]].toarray()[0]
         rest = sparse.diags_array(1.0 * (np.arange(T.shape[0]) != full)).tocsr() @ T
-        for rows, span in self._pieces(self.n if self.is_sparse else _GRAM_ROWS):
+        for rows, span in self._pieces(self.n if self.is_sparse else _RUN_ROWS):
             X, column, h = rows @ rest, to_dense(rows[:, [full]])[:, 0], weights[span]
             total += h @ X**2 + offset * (2 * (h * column) @ X + offset * (h @ column**2))
         return total
@@ -135,9 +136,12 @@ class Design:
         """Whether the intercept is orthogonal to every other column, or absent."""
         if not self.intercept:
             return True
-        sums = reduce(np.add, [block.sums for block in self.blocks])
-        sums = self.from_raw(sums)
-        return bool(np.all(np.abs(sums[:-1]) <= 1e-12 * self.n * self.unit))
+        return bool(np.all(np.abs(self.sums[:-1]) <= 1e-12 * self.n * self.unit))
+
+    @cached_property
+    def sums(self) -> Array:
+        """Of each column."""
+        return self.from_raw(reduce(np.add, [block.sums for block in self.blocks]))
 
     def stacked(self) -> "Design":
         """The same matrix in one block, with the transform applied if the rows are dense."""
@@ -167,7 +171,7 @@ class Design:
     def predict(self, W: Array) -> Array:
         """W Xᵀ, of shape (k, n)."""
         raw = self.to_raw(W)
-        return np.hstack([raw @ block.rows.T for block in self.blocks])
+        return np.hstack([raw @ rows.T for rows in runs(self.blocks)])
 
     def to_raw(self, W: Array) -> Array:
         return W if self.transform is None else (self.transform @ W.T).T
@@ -205,10 +209,25 @@ class Design:
 
     def _pieces(self, size: int) -> Iterator[Piece]:
         offset = 0
-        for block in self.blocks:
-            count = block.rows.shape[0]
+        for run in runs(self.blocks):
+            count = run.shape[0]
             for start in range(0, count, size):
                 stop = min(start + size, count)
-                rows = block.rows if size >= count else block.rows[start:stop]
-                yield rows, slice(offset + start, offset + stop)
+                yield (
+                    run if size >= count else run[start:stop],
+                    slice(offset + start, offset + stop),
+                )
             offset += count
+
+
+def runs(blocks: Sequence[Block]) -> Iterator[Matrix]:
+    """The blocks' rows in order. Many small ones are joined, since each costs Python's time."""
+    step = 1 if len(blocks) <= _MANY_BLOCKS else max(1, _RUN_ROWS // blocks[0].rows.shape[0])
+    for start in range(0, len(blocks), step):
+        first, *rest = (block.rows for block in blocks[start : start + step])
+        if not rest:
+            yield first
+        elif sparse.issparse(first):
+            yield sparse.vstack([first, *rest], format="csr")
+        else:
+            yield np.concatenate([first, *rest])

@@ -229,8 +229,8 @@ def test_it_needs_no_matrix_of_p_by_p(loss, penalty, monkeypatch):
 
 def test_many_folds_of_shared_blocks():
     loss = LOSSES["logistic"]
-    problems = fits(*table("dense", loss, size=(9000, 30)), loss, folds=14)
-    assert len(problems[-1].design.blocks) == 13
+    problems = fits(*table("dense", loss, size=(9000, 30)), loss, folds=24)
+    assert len(problems[-1].design.blocks) == 23
     certified(problems, L1(), [0.1, 0.01])
 
 
@@ -250,6 +250,14 @@ def test_no_tolerance_ends_soon_at_rounding(loss, penalty):
     found = optima(problems, CONVEX[penalty], np.array([0.1, 0.01]), 0.0)
     assert found.certificate.max() < 1e-11
     assert found.steps.max() < 100
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_fold_drops_a_start_on_a_column_that_it_never_sees(loss):
+    X, y = table("dense", LOSSES[loss])
+    problems = fits(np.c_[X, np.arange(len(y)) == 0], y, LOSSES[loss])
+    found = certified(problems, L1(), [1e-5], start=np.r_[np.zeros(8), 5.0, 0.0])
+    assert np.count_nonzero(found.weights[1:, 0, 8]) == 2
 
 
 def test_a_start_saves_the_walk_down():

@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.exact import ridge
 from pipeline.core.exact.descent import Descent, Path
+from pipeline.core.exact.models import MAX_SIDE
 from pipeline.core.exact.passes import together
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty
@@ -51,14 +52,17 @@ def optima(
     certificate, steps = np.full(weights.shape[:2], np.inf), np.zeros(weights.shape[:2], int)
     paths = [Path(lams, *arrays) for arrays in zip(weights, certificate, steps, strict=True)]
     with np.errstate(all="ignore"), serial_blas():
-        for first in range(0, len(problems), _GROUP):
-            group = slice(first, first + _GROUP)
-            fits = [Descent(problem, penalty, tol) for problem in problems[group]]
+        size = _GROUP if whole.design.p <= MAX_SIDE / 2 else _GROUP // 2
+        for first in range(0, len(problems), size):
+            group = slice(first, first + size)
+            leader = Descent(problems[first], penalty, tol)
+            fits = [leader, *(Descent(p, penalty, tol, leader) for p in problems[group][1:])]
             walk = ridge.walk if whole.loss.quadratic and penalty.quadratic else Descent.walk
             walks = [walk(*pair, start) for pair in zip(fits, paths[group], strict=True)]
             together(fits, walks)
+            if not first:
+                loss = leader.mean_loss.evaluate(weights[0])[0]
         W = weights[0]
-        loss = whole.mean_loss(len(lams)).evaluate(W)[0]
         objective = loss + lams * (penalty.value(W) @ whole.design.mask)
         free = lams * (penalty.kink + penalty.curvature) == 0
         exists = np.array([not (f and _separates(whole, w)) for f, w in zip(free, W, strict=True)])

@@ -13,8 +13,8 @@ from math import inf, sqrt
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.exact.models import Model, Primal, model_of
-from pipeline.core.mean_loss import QuadraticLoss
+from pipeline.core.exact.models import Dual, Model, Primal, model_of
+from pipeline.core.mean_loss import MeanLoss, QuadraticLoss
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
@@ -23,12 +23,16 @@ Walk = Generator[Array, Array, None]
 
 _STRIDE = 4.0  # the greatest ratio of one λ to the next at which a warm start is still warm
 _DEPTH = 1e-7  # of the first λ: from there on, one leap to the λ that was asked for
-_NODES = 4  # optima that predict the next
+_NODES = 5  # optima that predict the next
+_KINKED_NODES = 3  # fewer, since the path has a corner wherever a weight comes or goes
 _AMPLIFICATION = 40.0  # of their errors, beyond which fewer of them predict better
 _MEMORY = 8  # steps that correct the model
-_FAST = 0.05  # a step that leaves more of the certificate counts against the model
+_FAST = 0.03  # a step that leaves more of the certificate counts against the model
 _OVERSHOOT = 0.3  # the upward slope that a step may end on, relative to the one it started down
-_PATIENCE = 4  # steps without progress, once J changes by no more than its rounding
+_PATIENCE = 40  # steps without progress, once J changes by no more than its rounding
+_NEAR_ROUNDING = 1e-10  # a certificate below which a tenth of that patience is enough
+_LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a straight loss's Hessian regular
+_TALL = 200  # rows for each column, from which on a fold's Hessian is as good as the whole fit's
 _MAX_STEPS = 5_000
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
 
@@ -46,12 +50,16 @@ class Path:
 class Descent:
     """The state is a point `w` with the mean loss's gradient `g`, and a model of the curvature."""
 
-    def __init__(self, problem: Problem, penalty: Penalty, tol: float) -> None:
+    def __init__(
+        self, problem: Problem, penalty: Penalty, tol: float, leader: "Descent | None" = None
+    ) -> None:
         self.problem, self.penalty, self.tol = problem, penalty, tol
         self.work = problem.design.work
         self._model: Model | None = None
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self._leader = leader if problem.design.n >= _TALL * problem.design.p else None
         self._debt, self._steps = 0.0, 0
+        self._aim = problem.null
         self._tangent: tuple[Array, Array, Array] | None = None
 
     @cached_property
@@ -63,9 +71,21 @@ class Descent:
         H = problem.loss.curvature / design.n * design.inner()
         return QuadraticLoss(problem.null, problem.null_loss, problem.null_gradient, H)
 
+    @property
+    def mean_loss(self) -> MeanLoss:
+        return self.quadratic or self.problem.by_rows
+
+    @cached_property
+    def _straight(self) -> bool:
+        """Whether the loss is least at p = y but not quadratic, as the robust losses are."""
+        loss, y = self.problem.loss, self.problem.y
+        return not (loss.quadratic or loss.derivative(y, y).any())
+
     def walk(self, path: Path, start: Array | None) -> Walk:
         yield from self.move(self.problem.null if start is None else start)
-        known: deque[tuple[float, Array]] = deque(maxlen=_NODES)
+        known: deque[tuple[float, Array]] = deque(
+            maxlen=_KINKED_NODES if self.penalty.kink else _NODES
+        )
         lam = self._first_lambda()
         floor = _DEPTH * lam
         for i, goal in enumerate(path.lams.tolist()):
@@ -88,17 +108,23 @@ class Descent:
         self._strength = lam * self.problem.design.mask
         self._kink = self.penalty.kink * self._strength if lam * self.penalty.kink else None
         self._pairs.clear()
-        best, idle, previous = (inf, self.w, self.g), 0, inf
+        self._misled = False
+        best, mark, idle, previous = (inf, self.w, self.g), inf, 0, inf
         for step in range(_MAX_STEPS):
             smooth = self._smooth(self.w, self.g)
             slope = self._shortest(self.w, smooth)
             certificate = sqrt(slope @ slope) / self.problem.gradient_scale
-            if certificate < best[0]:
-                best, idle = (certificate, self.w, self.g), idle * (certificate > best[0] / 2)
-            if not certificate > self.tol or idle > _PATIENCE:
+            if not idle or certificate < best[0]:
+                best = certificate, self.w, self.g
+            if certificate < mark / 2:
+                mark, idle = certificate, 0
+            patience = (_PATIENCE if mark > _NEAR_ROUNDING else _PATIENCE / 10) + step / 2
+            if not certificate > self.tol or idle > patience:
                 break
             self._debt += step > 1 and certificate > _FAST * previous
-            previous = certificate
+            if self._misled and self._straight and isinstance(self._model, Primal | Dual):
+                self._debt = inf
+            previous, old = certificate, self._model
             model = self._current_model(smooth, slope, new_lambda=step == 0)
 
             if guess is not None:
@@ -112,8 +138,10 @@ class Descent:
             idle += not fall > ROUNDING * abs(self.problem.null_loss)
             if fall > 0:
                 yield from self._search(model, z, smooth, fall)
-            else:
+            elif model is old:
                 self._debt = inf
+            else:
+                break
         certificate, self.w, self.g = best
         return certificate
 
@@ -177,6 +205,7 @@ class Descent:
         Slopes decide, since J's own changes drown in rounding long before they do.
         """
         d, t = z - self.w, 1.0
+        self._aim = z
         low, high = (0.0, -fall), (1.0, inf)
         for _ in range(40):
             g = yield from self._ask(z)
@@ -190,7 +219,7 @@ class Descent:
             secant = low[1] / (low[1] - high[1]) if high[1] < inf else 0.0
             t = low[0] + (high[0] - low[0]) * min(max(secant, 0.1), 0.9)
             z = self.w + t * d
-            self._debt += 1
+            self._misled = True
         if (curvature := t * (rise + fall)) > 0:
             self._pairs.append((t * d, y, curvature))
             model.learn(t * d, y if self._kink is None else y * (d != 0))
@@ -202,15 +231,25 @@ class Descent:
         if model is not None and len(model.columns) < p:
             lacking = np.count_nonzero(slope) > np.count_nonzero(slope[model.columns])
             model = None if lacking or self._kink is None else model
-        if model is None or self._debt >= model.price:
-            model = self._model = self._new_model(smooth)
+        if (lent := self._borrowed(model)) or model is None or self._debt >= model.price:
+            model = self._model = lent or self._new_model(smooth)
             self._debt, new_lambda = 0.0, True
             self._pairs.clear()
         if new_lambda:
             model.regularise(self._strength * self._penalty_bends())
         return model
 
+    def _borrowed(self, model: Model | None) -> Model | None:
+        """The leader's Hessian, if it is new to this fit."""
+        theirs = self._leader._model if self._leader and not self.quadratic else None
+        if not isinstance(theirs, Primal) or len(theirs.H) < len(self.w):
+            return None
+        if isinstance(model, Primal) and model.H is theirs.H:
+            return None
+        return Primal(theirs.H, theirs.columns, 2 * theirs.price)
+
     def _new_model(self, smooth: Array) -> Model:
+        self._leader = None
         columns = np.arange(len(smooth))
         if self.quadratic:
             return Primal(self.quadratic.hessian, columns, 1.0)
@@ -220,7 +259,7 @@ class Descent:
             size = max(_LEAST_COLUMNS, 2 * int(used.sum()))
             if size < len(columns):
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
-        return model_of(self.problem.design, self._bends(), columns, self._kink is None)
+        return model_of(self.problem, self._bends(), columns, self._kink is None)
 
     def _penalty_bends(self) -> Array | float:
         if self.penalty.quadratic or not self.penalty.curvature:
@@ -240,14 +279,15 @@ class Descent:
             return np.full(len(y), loss.curvature / len(y))
         p = self.problem.design.predict(self.w[None])[0]
         bends = loss.second_derivative(p, y)
-        if not loss.derivative(y, y).any():
+        if self._straight:
             slopes, foreseen = loss.derivative(p, y), 0.0 * p
             if self._tangent:
                 last_p, last_slopes, last_bends = self._tangent
+                aim = self.problem.design.predict(self._aim[None])[0]
                 foreseen = np.clip(
-                    last_slopes + last_bends * (p - last_p), -abs(slopes), abs(slopes)
+                    last_slopes + last_bends * (aim - last_p), -abs(slopes), abs(slopes)
                 )
-            bends = np.fmax(bends, (slopes - (1 - 1e-3) * foreseen) / (p - y))
+            bends = np.fmax(bends, (slopes - (1 - _LEAST_CHORD) * foreseen) / (p - y))
             self._tangent = p, slopes, bends
         return np.maximum(bends, 1e-300) / len(y)
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.design import Design
+from pipeline.core.problem import Problem
 
 MAX_SIDE = 2_000  # of a matrix that every fit of a group holds and factors
 _MAX_DENSE = 8_000_000  # numbers in a table that every fit of a group writes out
+_UNEVEN = 1e4  # a ratio of the columns' sizes at which XXᵀ loses sight of the small ones
 _JITTER = 1e-13  # of its diagonal, added to a matrix that collinear columns make singular
 
 
@@ -31,14 +33,20 @@ class Model(Protocol):
         return None
 
 
-def model_of(design: Design, bends: Array, columns: Array, smooth: bool) -> Model:
+def model_of(problem: Problem, bends: Array, columns: Array, smooth: bool) -> Model:
     """For H = Xᵀ diag(bends) X, on these columns at least."""
-    m, n = len(columns), design.n
-    if smooth and n < min(m, MAX_SIDE) and n * m <= _MAX_DENSE:
+    design, m, n = problem.design, len(columns), problem.design.n
+    even = np.linalg.norm(problem.null_gradient) < _UNEVEN * problem.gradient_scale
+    if smooth and n < min(m, MAX_SIDE) and n * m <= _MAX_DENSE and (even or m > MAX_SIDE):
         return Dual(design, bends)
     if m <= MAX_SIDE:
         return Primal(design.inner(bends, columns), columns, 1 + m * m / (24 * design.p))
     return Diagonal(design.squares(bends))
+
+
+def _jitter(diagonal: Array) -> Array:
+    """A column of zeros gets the least of the others'."""
+    return _JITTER * np.maximum(diagonal, diagonal[diagonal > 0].min(initial=1.0))
 
 
 def _cholesky(matrix: Array, diagonal: Array | float) -> Array:
@@ -65,14 +73,13 @@ class Primal(Model):
 
     def __init__(self, H: Array, columns: Array, price: float) -> None:
         self.H, self.columns, self.price = H, columns, price
-        self._jitter = np.where(H.diagonal() > 0, _JITTER * H.diagonal(), 1.0)
+        self._jitter = _jitter(H.diagonal())
         self._ridge = np.zeros(len(H))
         self._order, self._size = np.arange(len(H)), 0
         self._factor: Array | None = None
 
     def regularise(self, ridge: Array) -> None:
-        ridge = ridge[self.columns]
-        ridge = np.where(ridge > 0, ridge + _JITTER * self.H.diagonal(), self._jitter)
+        ridge = ridge[self.columns] + self._jitter
         if (ridge != self._ridge).any():
             self._ridge, self._factor = ridge, None
 
@@ -126,14 +133,16 @@ class Dual(Model):
 class Diagonal(Model):
     """H's diagonal, scaled to the curvature along the last step."""
 
-    price = 50.0
+    price = 300.0
 
     def __init__(self, diagonal: Array) -> None:
-        self._diagonal, self.columns = diagonal, np.arange(len(diagonal))
+        self._diagonal, self.columns = (
+            np.maximum(diagonal, _jitter(diagonal)),
+            np.arange(len(diagonal)),
+        )
 
     def regularise(self, ridge: Array) -> None:
-        total = self._diagonal + ridge
-        self._steps = np.where(total > 0, 1 / total, 0.0)
+        self._steps = 1 / (self._diagonal + ridge)
 
     def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
         v = w - self._steps * g

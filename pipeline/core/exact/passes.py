@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.design import Block
+from pipeline.core.design import Block, runs
 from pipeline.core.exact.descent import Descent, Walk
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
@@ -14,6 +14,7 @@ _PIECE = (
     65_536  # numbers in a dense piece, which the CPU's cache keeps from one product to the next
 )
 _SHARES = 4
+_PACKING_PAYS = 8  # fits; for fewer, a product each is faster than one for all
 
 Piece = tuple[Matrix, Array, list[int]]
 """Some rows, their targets, and the fits that train on them."""
@@ -32,7 +33,9 @@ def together(fits: Sequence[Descent], walks: Sequence[Walk]) -> None:
 
     while answers:
         heavy = sum(fits[i].work for i in answers) > 4 * THREAD_WORK
-        asked = zip(answers, parallel_map(advance, list(answers), heavy), strict=True)
+        # The first goes first, since the others may take its Hessian.
+        first, *rest = answers
+        asked = zip(answers, [advance(first), *parallel_map(advance, rest, heavy)], strict=True)
         points = {i: w for i, w in asked if w is not None}
         answers = {**_gradients(fits, pieces, points)} if points else {}
 
@@ -44,14 +47,19 @@ def _pieces(fits: Sequence[Descent]) -> list[Piece]:
         for block in fit.problem.design.blocks:
             start, offset = offset, offset + block.rows.shape[0]
             found.setdefault(block, (fit.problem.y[start:offset], []))[1].append(i)
+    alike: dict[tuple[int, ...], list[Block]] = {}
+    for block, (_, users) in found.items():
+        alike.setdefault(tuple(users), []).append(block)
     pieces = []
-    for block, (y, users) in found.items():
-        if isinstance(block.rows, np.ndarray) and len(users) > 1:
-            size = max(128, _PIECE // block.rows.shape[1])
-            cuts = [slice(start, start + size) for start in range(0, len(y), size)]
-            pieces += [(block.rows[cut], y[cut], users) for cut in cuts]
-        else:
-            pieces.append((block.rows, y, users))
+    for shared, blocks in alike.items():
+        y = np.concatenate([found[block][0] for block in blocks])
+        for rows in runs(blocks):
+            n, width = rows.shape
+            size = max(128, _PIECE // width) if isinstance(rows, np.ndarray) else n
+            for start in range(0, n, size):
+                cut = slice(start, min(start + size, n))
+                pieces.append((rows if size >= n else rows[cut], y[cut], list(shared)))
+            y = y[n:]
     return pieces
 
 
@@ -66,7 +74,10 @@ def _gradients(
         sums: dict[int, Array] = {}
         for rows, y, users in pieces:
             if users := [i for i in users if i in raw]:
-                pulled = derivative(np.array([raw[i] for i in users]) @ rows.T, y) @ rows
+                W = np.array([raw[i] for i in users])
+                if isinstance(rows, np.ndarray) and len(W) < _PACKING_PAYS:
+                    W = W[:, None]
+                pulled = (derivative(W @ rows.T, y) @ rows).reshape(len(W), -1)
                 for i, part in zip(users, pulled, strict=True):
                     sums[i] = sums[i] + part if i in sums else part
         return sums

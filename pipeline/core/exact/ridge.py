@@ -1,47 +1,92 @@
-"""A quadratic loss and penalty: one decomposition serves every λ."""
+"""A quadratic loss and penalty: one decomposition serves every λ.
+
+w = −(H + ridge)⁻¹ g at the null model, for columns whose mean is left to the intercept. Each way
+to compute that returns the weights (k, d) and that mean.
+"""
+
+from collections.abc import Generator
 
 import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact.descent import Descent, Path, Walk
+from pipeline.core.problem import Problem
 
 _FEW = 4  # values of λ for which a Cholesky factor each is cheaper
+_MAX_BASIS = 8_000_000  # numbers that every fit of a group holds
+_MAX_STEPS = 1_500  # the side of the tridiagonal matrix
 
 
 def walk(fit: Descent, path: Path, start: Array | None) -> Walk:
     problem, design = fit.problem, fit.problem.design
-    if len(path.lams) <= _FEW or not problem.decomposable:
+    if len(path.lams) <= _FEW and problem.decomposable:
         yield from fit.walk(path, start)
         return
     ridges = fit.penalty.curvature * path.lams[:, None]
+    if fit.quadratic:
+        V, mean = _primal(problem, fit.quadratic.hessian, ridges)
+    elif problem.decomposable:
+        V, mean = _dual(problem, ridges)
+    else:
+        V, mean = yield from _lanczos(fit, ridges)
     W = path.weights
-    W[:], path.steps[:] = _solutions(fit, ridges), 1
-    slopes = (fit.quadratic or problem.by_rows).gradient(W) + ridges * design.mask * W
+    W[:] = np.c_[V, problem.null[-1] - V @ mean] if design.intercept else V
+    path.steps[:] = 1
+    slopes = fit.mean_loss.gradient(W) + ridges * design.mask * W
     path.certificate[:] = np.linalg.norm(slopes, axis=1) / problem.gradient_scale
-    # Columns of very different sizes cost the small eigenvalues their digits.
+    # Descent finishes what a short basis left, or columns of such different sizes that the small
+    # eigenvalues lost their digits.
     for i in np.flatnonzero(~(path.certificate <= fit.tol)):
         yield from fit.move(W[i].copy())
         path.certificate[i] = yield from fit.settle(path.lams[i])
         W[i] = fit.w
 
 
-def _solutions(fit: Descent, ridges: Array) -> Array:
-    """w = −(H + ridge)⁻¹ g at the null model, for columns centred on the intercept."""
+def _primal(problem: Problem, H: Array, ridges: Array) -> tuple[Array, Array]:
+    d = problem.design.p - problem.design.intercept
+    mean = H[-1, :d] / H[-1, -1] if problem.design.intercept else np.zeros(d)
+    values, vectors = _spectrum(H[:d, :d] - H[-1, -1] * np.outer(mean, mean))
+    return (-problem.null_gradient[:d] @ vectors / (values + ridges)) @ vectors.T, mean
+
+
+def _dual(problem: Problem, ridges: Array) -> tuple[Array, Array]:
+    design = problem.design
+    X = design.written_out()[:, : design.p - design.intercept]
+    mean = X.mean(axis=0) * design.intercept
+    X = X - mean
+    values, vectors = _spectrum(X @ X.T)
+    along = (problem.y - problem.null[-1]) @ vectors
+    return (along / (values + ridges * design.n / problem.loss.curvature)) @ vectors.T @ X, mean
+
+
+def _lanczos(fit: Descent, ridges: Array) -> Generator[Array, Array, tuple[Array, Array]]:
+    """In the span of g, Hg, H²g, …, where H is tridiagonal. No ridge changes that span."""
     problem, design = fit.problem, fit.problem.design
     d, g = design.p - design.intercept, problem.null_gradient
-    if fit.quadratic:
-        H = fit.quadratic.hessian
-        mean = H[-1, :d] / H[-1, -1] if design.intercept else np.zeros(d)
-        values, vectors = _spectrum(H[:d, :d] - H[-1, -1] * np.outer(mean, mean))
-        W = (-g[:d] @ vectors / (values + ridges)) @ vectors.T
-    else:
-        X = design.written_out()[:, :d]
-        mean = X.mean(axis=0) * design.intercept
-        X = X - mean
-        values, vectors = _spectrum(X @ X.T)
-        along = (problem.y - problem.null[-1]) @ vectors
-        W = (along / (values + ridges * design.n / problem.loss.curvature)) @ vectors.T @ X
-    return np.c_[W, problem.null[-1] - W @ mean] if design.intercept else W
+    length = residual = float(np.linalg.norm(g[:d]))
+    mean = design.sums[:d] / design.n * design.intercept
+    if not length:
+        return np.zeros((len(ridges), d)), mean
+    # H v is a difference of gradients, which keeps its digits if v is as large as the weights.
+    reach = np.sqrt(problem.null_loss) / design.unit
+    basis = np.empty((min(d, design.n, _MAX_STEPS, _MAX_BASIS // d + 1), d))
+    diagonal, beside, pivot, v = [], [0.0], 1.0, g[:d] / length
+    for j in range(len(basis)):
+        basis[j] = v
+        moved = problem.null + reach * np.r_[v, -mean @ v][: design.p]
+        v = ((yield moved) - g)[:d] / reach
+        diagonal.append(v @ basis[j])
+        v -= diagonal[j] * basis[j] + beside[j] * basis[max(j - 1, 0)]
+        v -= basis[: j + 1] @ v @ basis[: j + 1]
+        beside.append(float(np.linalg.norm(v)))
+        # The gradient that is left at the last λ, by the recurrence of conjugate gradients.
+        pivot = diagonal[j] + ridges[-1, 0] - beside[j] ** 2 / pivot
+        residual *= beside[-1] / pivot
+        if not residual > 0.9 * fit.tol * problem.gradient_scale:
+            break
+        v /= beside[-1]
+    values, vectors = _spectrum(np.diag(diagonal) + np.diag(beside[1:-1], -1))
+    return (-length * vectors[0] / (values + ridges)) @ vectors.T @ basis[: j + 1], mean
 
 
 def _spectrum(matrix: Array) -> tuple[Array, Array]:
