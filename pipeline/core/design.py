@@ -17,6 +17,7 @@ from pipeline.core.threads import THREAD_WORK, parallel_map
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
 _SHARES = 8
 _RUN_ROWS = 1024  # enough for a product to outweigh adding it to the others
+_FILLED = 0.05  # the share of cells above which dense products beat a sparse one
 _MANY_BLOCKS = 20
 
 Piece = tuple[Matrix, slice]
@@ -24,6 +25,17 @@ Piece = tuple[Matrix, slice]
 
 def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _gram(rows: Matrix, roots: Array | None = None) -> Array:
+    """Of the rows, each times its entry of `roots` (n, 1)."""
+    n, width = rows.shape
+    if sparse.issparse(rows) and rows.nnz > _FILLED * n * width:
+        cuts = [slice(start, start + _RUN_ROWS) for start in range(0, n, _RUN_ROWS)]
+        grams = (_gram(rows[cut].toarray(), None if roots is None else roots[cut]) for cut in cuts)
+        return reduce(np.add, grams)
+    rows = rows if roots is None else rows * roots
+    return to_dense(rows.T @ rows)
 
 
 def _sandwich(outer: Matrix | None, symmetric: Array) -> Array:
@@ -36,7 +48,7 @@ class Block:
 
     @cached_property
     def gram(self) -> Array:
-        return to_dense(self.rows.T @ self.rows)
+        return _gram(self.rows)
 
     @cached_property
     def sums(self) -> Array:
@@ -105,8 +117,8 @@ class Design:
                 back = sparse.csr_array((back.data, places, back.indptr), (len(columns), len(used)))
 
         def share(pieces: list[Piece]) -> Array:
-            scaled = ((r if used is None else r[:, used]) * roots[span] for r, span in pieces)
-            return reduce(np.add, (to_dense(rows.T @ rows) for rows in scaled))
+            grams = (_gram(r if used is None else r[:, used], roots[span]) for r, span in pieces)
+            return reduce(np.add, grams)
 
         pieces = list(self._pieces(self.n if self.is_sparse else _RUN_ROWS))
         count = min(2, len(pieces), 1 + self.work // THREAD_WORK)
@@ -172,6 +184,11 @@ class Design:
         """W Xᵀ, of shape (k, n)."""
         raw = self.to_raw(W)
         return np.hstack([raw @ rows.T for rows in runs(self.blocks)])
+
+    def combine(self, A: Array) -> Array:
+        """A X, of shape (k, p)."""
+        parts = (A[:, span] @ rows for rows, span in self._pieces(self.n))
+        return self.from_raw(reduce(np.add, parts))
 
     def to_raw(self, W: Array) -> Array:
         return W if self.transform is None else (self.transform @ W.T).T

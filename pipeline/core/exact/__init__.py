@@ -10,10 +10,11 @@ from pipeline.core.exact import ridge
 from pipeline.core.exact.descent import Descent, Path
 from pipeline.core.exact.models import MAX_SIDE
 from pipeline.core.exact.passes import together
+from pipeline.core.exact.row_space import RowSpace, is_wide
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
-from pipeline.core.threads import serial_blas
+from pipeline.core.threads import parallel_map, serial_blas
 
 _GROUP = 12  # fits that advance together: ten folds and the whole, but not a thousand Hessians
 _SURE = 30.0  # a margin at which a loss that has a least value has long reached it
@@ -48,25 +49,43 @@ def optima(
     import scipy.linalg  # noqa: F401  slow to import, and its BLAS must be there to be limited
 
     whole, lams, tol = problems[0], np.asarray(lams, dtype=float), max(tol, ROUNDING / 10)
-    weights = np.zeros((len(problems), len(lams), whole.design.p))
-    certificate, steps = np.full(weights.shape[:2], np.inf), np.zeros(weights.shape[:2], int)
-    paths = [Path(lams, *arrays) for arrays in zip(weights, certificate, steps, strict=True)]
+    weights = np.empty((len(problems), len(lams), whole.design.p))
+    certificate = np.empty(weights.shape[:2])
+    size = _GROUP if whole.design.p <= MAX_SIDE / 2 else _GROUP // 2
     with np.errstate(all="ignore"), serial_blas():
-        size = _GROUP if whole.design.p <= MAX_SIDE / 2 else _GROUP // 2
         for first in range(0, len(problems), size):
-            group = slice(first, first + size)
-            leader = Descent(problems[first], penalty, tol)
-            fits = [leader, *(Descent(p, penalty, tol, leader) for p in problems[group][1:])]
-            walk = ridge.walk if whole.loss.quadratic and penalty.quadratic else Descent.walk
-            walks = [walk(*pair, start) for pair in zip(fits, paths[group], strict=True)]
-            together(fits, walks)
+            fits = _fits(problems[first : first + size], penalty, tol)
+            paths = _solve(fits, lams, start)
+            for i, path in enumerate(paths, first):
+                weights[i], certificate[i] = path.weights, path.certificate
             if not first:
-                loss = leader.mean_loss.evaluate(weights[0])[0]
+                loss, steps = fits[0].mean_loss.evaluate(weights[0])[0], paths[0].steps
         W = weights[0]
         objective = loss + lams * (penalty.value(W) @ whole.design.mask)
         free = lams * (penalty.kink + penalty.curvature) == 0
         exists = np.array([not (f and _separates(whole, w)) for f, w in zip(free, W, strict=True)])
-    return Optima(weights, certificate, objective, loss, steps[0], exists)
+    return Optima(weights, certificate, objective, loss, steps, exists)
+
+
+def _fits(problems: Sequence[Problem], penalty: Penalty, tol: float) -> list[Descent]:
+    leader = Descent(problems[0], penalty, tol)
+    return [leader, *(Descent(problem, penalty, tol, leader) for problem in problems[1:])]
+
+
+def _solve(fits: list[Descent], lams: Array, start: Array | None) -> list[Path]:
+    penalty, tol, problems = fits[0].penalty, fits[0].tol, [fit.problem for fit in fits]
+    paths = [Path.empty(lams, problem.design.p) for problem in problems]
+    if penalty.quadratic and is_wide(problems[0].design):
+        spaces = parallel_map(RowSpace, problems)
+        inner = _solve(_fits([space.problem for space in spaces], penalty, tol), lams, None)
+        for path, space, found in zip(paths, spaces, inner, strict=True):
+            path.weights[:], path.steps[:] = space.back(found.weights), found.steps
+        walks = [fit.finish(path) for fit, path in zip(fits, paths, strict=True)]
+    else:
+        walk = ridge.walk if problems[0].loss.quadratic and penalty.quadratic else Descent.walk
+        walks = [walk(fit, path, start) for fit, path in zip(fits, paths, strict=True)]
+    together(fits, walks)
+    return paths
 
 
 def _separates(problem: Problem, w: Array) -> bool:

@@ -13,7 +13,7 @@ from math import inf, sqrt
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.exact.models import Dual, Model, Primal, model_of
+from pipeline.core.exact.models import MAX_SIDE, Model, Primal, model_of
 from pipeline.core.mean_loss import MeanLoss, QuadraticLoss
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty
@@ -46,6 +46,11 @@ class Path:
     certificate: Array
     steps: Array
 
+    @classmethod
+    def empty(cls, lams: Array, p: int) -> "Path":
+        k = len(lams)
+        return cls(lams, np.zeros((k, p)), np.full(k, inf), np.zeros(k, dtype=int))
+
 
 class Descent:
     """The state is a point `w` with the mean loss's gradient `g`, and a model of the curvature."""
@@ -66,7 +71,8 @@ class Descent:
     def quadratic(self) -> QuadraticLoss | None:
         """The mean loss, where it is cheaper without the rows."""
         problem, design = self.problem, self.problem.design
-        if not (problem.loss.quadratic and problem.narrow):
+        square = design.p <= min(2 * design.n, MAX_SIDE) and not design.is_sparse
+        if not (problem.loss.quadratic and (problem.narrow or square)):
             return None
         H = problem.loss.curvature / design.n * design.inner()
         return QuadraticLoss(problem.null, problem.null_loss, problem.null_gradient, H)
@@ -82,7 +88,7 @@ class Descent:
         return not (loss.quadratic or loss.derivative(y, y).any())
 
     def walk(self, path: Path, start: Array | None) -> Walk:
-        yield from self.move(self.problem.null if start is None else start)
+        yield from self._move(self.problem.null if start is None else start)
         known: deque[tuple[float, Array]] = deque(
             maxlen=_KINKED_NODES if self.penalty.kink else _NODES
         )
@@ -92,18 +98,34 @@ class Descent:
             before = self._steps
             while True:
                 lam = lam / _STRIDE if lam / _STRIDE > max(1.01 * goal, floor) else goal
-                path.certificate[i] = yield from self.settle(lam, _predict(known, lam))
+                path.certificate[i] = yield from self._settle(lam, _predict(known, lam))
                 if not isinstance(self._model, Primal) or not self.problem.loss.quadratic:
                     known.append((lam, np.array([self.w, self.g])))
                 if lam == goal:
                     break
             path.weights[i], path.steps[i] = self.w, self._steps - before
 
-    def move(self, w: Array) -> Walk:
+    def finish(self, path: Path) -> Walk:
+        """Certify weights that a decomposition found, and descend from those that it left short.
+
+        Columns of very different sizes cost a decomposition its digits. The penalty has no kink.
+        """
+        W, problem = path.weights, self.problem
+        pull = np.outer(path.lams, problem.design.mask) * self.penalty.derivative(W)
+        slopes = np.linalg.norm(self.mean_loss.gradient(W) + pull, axis=1)
+        path.certificate[:] = slopes / problem.gradient_scale
+        for i in np.flatnonzero(~(path.certificate <= self.tol)):
+            before = self._steps
+            yield from self._move(W[i].copy())
+            path.certificate[i] = yield from self._settle(path.lams[i])
+            W[i] = self.w
+            path.steps[i] += self._steps - before
+
+    def _move(self, w: Array) -> Walk:
         self.w = w
         self.g = self.problem.null_gradient if w is self.problem.null else (yield from self._ask(w))
 
-    def settle(self, lam: float, guess: Array | None = None) -> Generator[Array, Array, float]:
+    def _settle(self, lam: float, guess: Array | None = None) -> Generator[Array, Array, float]:
         """Step to the optimum at λ, first from a guess at its w and g. Returns the certificate."""
         self._strength = lam * self.problem.design.mask
         self._kink = self.penalty.kink * self._strength if lam * self.penalty.kink else None
@@ -122,7 +144,7 @@ class Descent:
             if not certificate > self.tol or idle > patience:
                 break
             self._debt += step > 1 and certificate > _FAST * previous
-            if self._misled and self._straight and isinstance(self._model, Primal | Dual):
+            if self._misled and self._straight and isinstance(self._model, Primal):
                 self._debt = inf
             previous, old = certificate, self._model
             model = self._current_model(smooth, slope, new_lambda=step == 0)
@@ -259,7 +281,7 @@ class Descent:
             size = max(_LEAST_COLUMNS, 2 * int(used.sum()))
             if size < len(columns):
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
-        return model_of(self.problem, self._bends(), columns, self._kink is None)
+        return model_of(self.problem.design, self._bends(), columns)
 
     def _penalty_bends(self) -> Array | float:
         if self.penalty.quadratic or not self.penalty.curvature:

@@ -9,11 +9,9 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.design import Design
-from pipeline.core.problem import Problem
 
 MAX_SIDE = 2_000  # of a matrix that every fit of a group holds and factors
-_MAX_DENSE = 8_000_000  # numbers in a table that every fit of a group writes out
-_UNEVEN = 1e4  # a ratio of the columns' sizes at which XXᵀ loses sight of the small ones
+MAX_NUMBERS = 8_000_000  # in any other array that every fit of a group holds
 _JITTER = 1e-13  # of its diagonal, added to a matrix that collinear columns make singular
 
 
@@ -33,12 +31,9 @@ class Model(Protocol):
         return None
 
 
-def model_of(problem: Problem, bends: Array, columns: Array, smooth: bool) -> Model:
+def model_of(design: Design, bends: Array, columns: Array) -> Model:
     """For H = Xᵀ diag(bends) X, on these columns at least."""
-    design, m, n = problem.design, len(columns), problem.design.n
-    even = np.linalg.norm(problem.null_gradient) < _UNEVEN * problem.gradient_scale
-    if smooth and n < min(m, MAX_SIDE) and n * m <= _MAX_DENSE and (even or m > MAX_SIDE):
-        return Dual(design, bends)
+    m = len(columns)
     if m <= MAX_SIDE:
         return Primal(design.inner(bends, columns), columns, 1 + m * m / (24 * design.p))
     return Diagonal(design.squares(bends))
@@ -103,31 +98,6 @@ class Primal(Model):
         self._size = lasso(H, *state, part, g[columns], kink[columns], slack)
         z[columns] = part
         return z
-
-
-class Dual(Model):
-    """H = AᵀA for few rows, inverted by Woodbury's identity. It takes no kink.
-
-    A is centred, which takes the intercept out of the other weights' equations.
-    """
-
-    def __init__(self, design: Design, bends: Array) -> None:
-        X, self._mask, self._total = design.written_out(), design.mask, bends.sum()
-        self._mean = bends @ X / self._total * design.intercept
-        self._A = (X - self._mean) * np.sqrt(bends)[:, None]
-        self._kernel = self._A @ self._A.T
-        self.columns, self.price = np.arange(design.p), 1 + design.n / 24
-
-    def regularise(self, ridge: Array) -> None:
-        self._ridge = max(ridge.sum() / self._mask.sum(), _JITTER * self._kernel.trace())
-        self._factor = _cholesky(self._kernel, self._ridge)
-
-    def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
-        centred = g - g[-1] * self._mean
-        d = (_solve(self._factor, self._A @ centred) @ self._A - centred) / self._ridge
-        if not self._mask[-1]:
-            d[-1] = -g[-1] / self._total - self._mean[:-1] @ d[:-1]
-        return w + d
 
 
 class Diagonal(Model):

@@ -16,8 +16,8 @@ _PIECE = (
 _SHARES = 4
 _PACKING_PAYS = 8  # fits; for fewer, a product each is faster than one for all
 
-Piece = tuple[Matrix, Array, list[int]]
-"""Some rows, their targets, and the fits that train on them."""
+Piece = tuple[Matrix, Matrix, Array, list[int]]
+"""Some rows, their transpose and targets, and the fits that train on them."""
 
 
 def together(fits: Sequence[Descent], walks: Sequence[Walk]) -> None:
@@ -58,7 +58,8 @@ def _pieces(fits: Sequence[Descent]) -> list[Piece]:
             size = max(128, _PIECE // width) if isinstance(rows, np.ndarray) else n
             for start in range(0, n, size):
                 cut = slice(start, min(start + size, n))
-                pieces.append((rows if size >= n else rows[cut], y[cut], list(shared)))
+                part = rows if size >= n else rows[cut]
+                pieces.append((part, part.T, y[cut], list(shared)))
             y = y[n:]
     return pieces
 
@@ -72,12 +73,15 @@ def _gradients(
 
     def share(pieces: list[Piece]) -> dict[int, Array]:
         sums: dict[int, Array] = {}
-        for rows, y, users in pieces:
+        for rows, columns, y, users in pieces:
             if users := [i for i in users if i in raw]:
                 W = np.array([raw[i] for i in users])
-                if isinstance(rows, np.ndarray) and len(W) < _PACKING_PAYS:
-                    W = W[:, None]
-                pulled = (derivative(W @ rows.T, y) @ rows).reshape(len(W), -1)
+                if not isinstance(rows, np.ndarray):
+                    pulled = (columns @ derivative(rows @ W.T, y[:, None])).T
+                elif 1 < len(W) < _PACKING_PAYS:
+                    pulled = (derivative(W[:, None] @ columns, y) @ rows)[:, 0]
+                else:
+                    pulled = derivative(W @ columns, y) @ rows
                 for i, part in zip(users, pulled, strict=True):
                     sums[i] = sums[i] + part if i in sums else part
         return sums

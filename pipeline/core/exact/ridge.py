@@ -10,53 +10,34 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact.descent import Descent, Path, Walk
+from pipeline.core.exact.models import MAX_NUMBERS
 from pipeline.core.problem import Problem
 
 _FEW = 4  # values of λ for which a Cholesky factor each is cheaper
-_MAX_BASIS = 8_000_000  # numbers that every fit of a group holds
 _MAX_STEPS = 1_500  # the side of the tridiagonal matrix
 
 
 def walk(fit: Descent, path: Path, start: Array | None) -> Walk:
     problem, design = fit.problem, fit.problem.design
-    if len(path.lams) <= _FEW and problem.decomposable:
+    if len(path.lams) <= _FEW and fit.quadratic:
         yield from fit.walk(path, start)
         return
     ridges = fit.penalty.curvature * path.lams[:, None]
     if fit.quadratic:
-        V, mean = _primal(problem, fit.quadratic.hessian, ridges)
-    elif problem.decomposable:
-        V, mean = _dual(problem, ridges)
+        V, mean = _spectral(problem, fit.quadratic.hessian, ridges)
     else:
         V, mean = yield from _lanczos(fit, ridges)
     W = path.weights
     W[:] = np.c_[V, problem.null[-1] - V @ mean] if design.intercept else V
     path.steps[:] = 1
-    slopes = fit.mean_loss.gradient(W) + ridges * design.mask * W
-    path.certificate[:] = np.linalg.norm(slopes, axis=1) / problem.gradient_scale
-    # Descent finishes what a short basis left, or columns of such different sizes that the small
-    # eigenvalues lost their digits.
-    for i in np.flatnonzero(~(path.certificate <= fit.tol)):
-        yield from fit.move(W[i].copy())
-        path.certificate[i] = yield from fit.settle(path.lams[i])
-        W[i] = fit.w
+    yield from fit.finish(path)
 
 
-def _primal(problem: Problem, H: Array, ridges: Array) -> tuple[Array, Array]:
+def _spectral(problem: Problem, H: Array, ridges: Array) -> tuple[Array, Array]:
     d = problem.design.p - problem.design.intercept
     mean = H[-1, :d] / H[-1, -1] if problem.design.intercept else np.zeros(d)
     values, vectors = _spectrum(H[:d, :d] - H[-1, -1] * np.outer(mean, mean))
     return (-problem.null_gradient[:d] @ vectors / (values + ridges)) @ vectors.T, mean
-
-
-def _dual(problem: Problem, ridges: Array) -> tuple[Array, Array]:
-    design = problem.design
-    X = design.written_out()[:, : design.p - design.intercept]
-    mean = X.mean(axis=0) * design.intercept
-    X = X - mean
-    values, vectors = _spectrum(X @ X.T)
-    along = (problem.y - problem.null[-1]) @ vectors
-    return (along / (values + ridges * design.n / problem.loss.curvature)) @ vectors.T @ X, mean
 
 
 def _lanczos(fit: Descent, ridges: Array) -> Generator[Array, Array, tuple[Array, Array]]:
@@ -69,7 +50,7 @@ def _lanczos(fit: Descent, ridges: Array) -> Generator[Array, Array, tuple[Array
         return np.zeros((len(ridges), d)), mean
     # H v is a difference of gradients, which keeps its digits if v is as large as the weights.
     reach = np.sqrt(problem.null_loss) / design.unit
-    basis = np.empty((min(d, design.n, _MAX_STEPS, _MAX_BASIS // d + 1), d))
+    basis = np.empty((min(d, design.n, _MAX_STEPS, MAX_NUMBERS // d + 1), d))
     diagonal, beside, pivot, v = [], [0.0], 1.0, g[:d] / length
     for j in range(len(basis)):
         basis[j] = v
