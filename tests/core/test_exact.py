@@ -1,6 +1,8 @@
 """The exact solver against closed forms, scikit-learn and a certificate computed here."""
 
 import math
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.linear_model import ElasticNet, LogisticRegression, PoissonRegresso
 
 from pipeline.core import threads
 from pipeline.core.design import Design, to_dense
-from pipeline.core.exact import models, optima
+from pipeline.core.exact import curvature, optima
 from pipeline.core.losses import Loss
 from pipeline.core.losses.huber import Huber
 from pipeline.core.objective import Objective
@@ -218,7 +220,7 @@ def test_the_certificate_is_the_loops():
 @pytest.mark.parametrize("penalty", ["l1", "l2", "elastic_net"])
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_it_needs_no_matrix_of_p_by_p(loss, penalty, monkeypatch):
-    monkeypatch.setattr(models, "MAX_SIDE", 20)
+    monkeypatch.setattr(curvature, "MAX_SIDE", 20)
     rng, loss = np.random.default_rng(0), LOSSES[loss]
     X = sparse.random_array((1500, 400), density=0.01, rng=rng, format="csr")
     y = X @ rng.standard_normal(400) + rng.standard_normal(1500)
@@ -258,6 +260,32 @@ def test_a_fold_drops_a_start_on_a_column_that_it_never_sees(loss):
     problems = fits(np.c_[X, np.arange(len(y)) == 0], y, LOSSES[loss])
     found = certified(problems, L1(), [1e-5], start=np.r_[np.zeros(8), 5.0, 0.0])
     assert np.count_nonzero(found.weights[1:, 0, 8]) == 2
+
+
+@pytest.mark.parametrize("penalty", CONVEX)
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("d", [3, 40])
+def test_with_nothing_to_learn_the_weights_stay_zero(loss, penalty, d):
+    loss, lams = LOSSES[loss], [1, 0.1, 0.01, 1e-3, 1e-4, 0]
+    X, y = table("dense", loss, size=(20, d))
+    cases = [(np.ones_like(X), y), *([] if loss.classifies else [(X, np.full(20, 3.0))])]
+    for case in cases:
+        found = certified(fits(*case, loss), CONVEX[penalty], lams)
+        np.testing.assert_allclose(found.weights[..., :-1], 0, atol=1e-9)
+
+
+def test_a_smooth_problem_does_not_load_numba():
+    script = """
+import sys, numpy as np
+from pipeline.core.design import Design
+from pipeline.core.exact import optima
+from pipeline.core.losses.logistic import Logistic
+from pipeline.core.penalties.l2 import L2
+from pipeline.core.problem import Problem
+optima([Problem(Design.of(np.eye(2)), np.array([1.0, -1.0]), Logistic())], L2(), [0.1], 1e-6)
+print("numba" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_a_start_saves_the_walk_down():

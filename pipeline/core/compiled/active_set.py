@@ -6,18 +6,22 @@ Indices are unsigned where a loop should use the vector units: Numba then skips 
 negative ones.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from pipeline.core.arrays import Array
 
-njit = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_helper = register_jitable(**_OPTIONS)
 
 _JOINING = 0.3  # of the worst violation; milder ones often vanish once the worst have joined
 _WORK = 1e9  # multiplications in a call, which Ctrl-C cannot interrupt
 
 
-@njit
+@_helper
 def _forward(U: Array, size: int, x: Array) -> None:
     """x ← U⁻ᵀ x"""
     for i in range(size):
@@ -26,7 +30,7 @@ def _forward(U: Array, size: int, x: Array) -> None:
             x[j] -= known * U[i, j]
 
 
-@njit
+@_helper
 def _backward(U: Array, size: int, x: Array) -> None:
     """x ← U⁻¹ x"""
     for i in range(size - 1, -1, -1):
@@ -36,7 +40,7 @@ def _backward(U: Array, size: int, x: Array) -> None:
         x[i] = (x[i] - known) / U[i, i]
 
 
-@njit
+@_helper
 def _join(H: Array, ridge: Array, U: Array, order: Array, size: int, new: int) -> int:
     column, pivot = np.empty(size), H[new, new]
     for i in range(size):
@@ -49,7 +53,7 @@ def _join(H: Array, ridge: Array, U: Array, order: Array, size: int, new: int) -
     return size + 1
 
 
-@njit
+@_helper
 def _leave(U: Array, order: Array, size: int, place: int) -> int:
     """Drop a column of U, and make it triangular again by Givens rotations."""
     size, one = size - 1, np.uint64(1)
@@ -66,7 +70,7 @@ def _leave(U: Array, order: Array, size: int, place: int) -> int:
     return size
 
 
-@njit
+@numba.njit(cache=True, nogil=True, **_OPTIONS)
 def lasso(
     H: Array, ridge: Array, U: Array, order: Array, size: int,
     w: Array, g: Array, kink: Array, slack: float,

@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.design import Design
 
 MAX_SIDE = 2_000  # of a matrix that every fit of a group holds and factors
 MAX_NUMBERS = 8_000_000  # in any other array that every fit of a group holds
@@ -29,14 +28,6 @@ class Model(Protocol):
     def learn(self, s: Array, y: Array) -> None:
         """A step s changed the gradient by y."""
         return None
-
-
-def model_of(design: Design, bends: Array, columns: Array) -> Model:
-    """For H = Xᵀ diag(bends) X, on these columns at least."""
-    m = len(columns)
-    if m <= MAX_SIDE:
-        return Primal(design.inner(bends, columns), columns, 1 + m * m / (24 * design.p))
-    return Diagonal(design.squares(bends))
 
 
 def _jitter(diagonal: Array) -> Array:
@@ -103,7 +94,7 @@ class Primal(Model):
 class Diagonal(Model):
     """H's diagonal, scaled to the curvature along the last step."""
 
-    price = 300.0
+    price = 300.0  # more than its cost, since it gains little from being new
 
     def __init__(self, diagonal: Array) -> None:
         self._diagonal, self.columns = (

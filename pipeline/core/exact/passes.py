@@ -32,7 +32,7 @@ def together(fits: Sequence[Descent], walks: Sequence[Walk]) -> None:
             return None
 
     while answers:
-        heavy = sum(fits[i].work for i in answers) > 4 * THREAD_WORK
+        heavy = sum(fits[i].problem.design.work for i in answers) > 4 * THREAD_WORK
         # The first goes first, since the others may take its Hessian.
         first, *rest = answers
         asked = zip(answers, [advance(first), *parallel_map(advance, rest, heavy)], strict=True)

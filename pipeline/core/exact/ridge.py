@@ -18,13 +18,13 @@ _MAX_STEPS = 1_500  # the side of the tridiagonal matrix
 
 
 def walk(fit: Descent, path: Path, start: Array | None) -> Walk:
-    problem, design = fit.problem, fit.problem.design
-    if len(path.lams) <= _FEW and fit.quadratic:
+    problem, design, quadratic = fit.problem, fit.problem.design, fit.curvature.quadratic
+    if len(path.lams) <= _FEW and quadratic:
         yield from fit.walk(path, start)
         return
     ridges = fit.penalty.curvature * path.lams[:, None]
-    if fit.quadratic:
-        V, mean = _spectral(problem, fit.quadratic.hessian, ridges)
+    if quadratic:
+        V, mean = _spectral(problem, quadratic.hessian, ridges)
     else:
         V, mean = yield from _lanczos(fit, ridges)
     W = path.weights

@@ -1,0 +1,105 @@
+"""Keeps a fit's model of the curvature for as long as that is cheaper than building another."""
+
+from functools import cached_property
+from math import inf
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal
+from pipeline.core.mean_loss import QuadraticLoss
+from pipeline.core.problem import Problem
+
+_LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
+_TALL = 200  # rows for each column, from which on the whole fit's Hessian serves its folds
+_LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a robust loss's Hessian regular
+
+
+class Curvature:
+    def __init__(self, problem: Problem, leader: "Curvature | None") -> None:
+        self._problem, self._design = problem, problem.design
+        self._leader = leader if self._design.n >= _TALL * self._design.p else None
+        self._tangent: tuple[Array, Array, Array] | None = None
+        self.model: Model | None = None
+        self.debt = 0.0
+        """The steps that a better model would have saved."""
+        self.aim = problem.null
+        """Where the last step would have ended if nothing had cut it short."""
+
+    @cached_property
+    def quadratic(self) -> QuadraticLoss | None:
+        """The mean loss, where it is cheaper without the rows."""
+        problem, design = self._problem, self._design
+        square = design.p <= min(2 * design.n, MAX_SIDE) and not design.is_sparse
+        if not (problem.loss.quadratic and (problem.narrow or square)):
+            return None
+        # Not `problem.hessian`, which each of a thousand folds would keep.
+        H = problem.loss.curvature / design.n * design.inner()
+        return QuadraticLoss(problem.null, problem.null_loss, problem.null_gradient, H)
+
+    def distrust(self) -> None:
+        """A step had to be cut short. A robust loss's Hessian then changes with every step."""
+        self.debt += inf if self._robust and isinstance(self.model, Primal) else 1
+
+    def current(self, w: Array, smooth: Array, slope: Array, kink: Array | None) -> Model:
+        """The last model, unless it lacks a column or has wasted the price of a new one."""
+        model = self.model
+        if model is not None and len(model.columns) < len(w):
+            lacking = np.count_nonzero(slope) > np.count_nonzero(slope[model.columns])
+            model = None if lacking or kink is None else model
+        if (lent := self._borrowed()) or model is None or self.debt >= model.price:
+            model = self.model = lent or self._built(w, smooth, kink)
+            self.debt = 0.0
+        return model
+
+    def _borrowed(self) -> Model | None:
+        """The leader's Hessian, if it is new to this fit. Its price lets the leader renew first."""
+        theirs = self._leader.model if self._leader and not self.quadratic else None
+        if not isinstance(theirs, Primal) or len(theirs.H) < self._design.p:
+            return None
+        known = isinstance(self.model, Primal) and self.model.H is theirs.H
+        return None if known else Primal(theirs.H, theirs.columns, 2 * theirs.price)
+
+    def _built(self, w: Array, smooth: Array, kink: Array | None) -> Model:
+        columns, self._leader = np.arange(len(w)), None
+        if self.quadratic:
+            return Primal(self.quadratic.hessian, columns, price=1.0)
+        if kink is not None:
+            # The working set: the weights in use, and as many of those that are nearest to it.
+            used = (w != 0) | (kink == 0)
+            size = max(_LEAST_COLUMNS, 2 * int(used.sum()))
+            if size < len(w):
+                columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
+        if len(columns) > MAX_SIDE:
+            return Diagonal(self._design.squares(self.bends(w)))
+        # A row takes m² multiplications here, and 2p in a gradient at a twelfth of the speed.
+        price = 1 + len(columns) ** 2 / (24 * len(w))
+        return Primal(self._design.inner(self.bends(w), columns), columns, price)
+
+    @cached_property
+    def _robust(self) -> bool:
+        """Whether the loss is least at p = y, but not quadratic."""
+        loss, y = self._problem.loss, self._problem.y
+        return not (loss.quadratic or loss.derivative(y, y).any())
+
+    def bends(self, w: Array) -> Array:
+        """Each row's weight in the Hessian: ℓ″ / n, or more where ℓ′ is about to change.
+
+        Far from its target, a robust loss is straight, and Newton's step would be endless. Such a
+        row gets the slope of the chord from the ℓ′ that the last model foresaw, placed at p = y.
+        That is the primal-dual Newton method, and the chord flattens as the steps converge.
+        """
+        loss, y = self._problem.loss, self._problem.y
+        if loss.quadratic:
+            return np.full(len(y), loss.curvature / len(y))
+        (p,) = self._design.predict(w[None])
+        bends = loss.second_derivative(p, y)
+        if self._robust:
+            slopes, foreseen = loss.derivative(p, y), 0.0 * p
+            if self._tangent:
+                last_p, last_slopes, last_bends = self._tangent
+                move = self._design.predict(self.aim[None])[0] - last_p
+                foreseen = np.clip(last_slopes + last_bends * move, -abs(slopes), abs(slopes))
+            bends = np.fmax(bends, (slopes - (1 - _LEAST_CHORD) * foreseen) / (p - y))
+            self._tangent = p, slopes, bends
+        return np.maximum(bends, 0.0) / len(y)
