@@ -12,6 +12,10 @@ JOBS = {
     "gd": "solvers",
     "lasso": "lasso",
     "tuning": "tuning",
+    "sparse": "tuning",
+    "real_l2": "real",
+    "real_l1": "real",
+    "real_elastic_net": "real",
     "workers": "workers",
     "size": "size",
 }

@@ -5,17 +5,17 @@ from functools import partial
 import celer
 import numpy as np
 import skglm
+from glum import GeneralizedLinearRegressor
 from sklearn.linear_model import lasso_path
 
-from benchmarks.measure import HEADER, compare, side_by_side, table
+from benchmarks import outside
+from benchmarks.measure import HEADER, beside_the_fastest, compare, table, timed
 from benchmarks.tables import regression
 from pipeline.core.design import Design
-from pipeline.core.loop import Method, Points, solve
+from pipeline.core.exact import optima
 from pipeline.core.losses.half_squared import HalfSquared
-from pipeline.core.objective import smoothness
 from pipeline.core.penalties.l1 import L1
 from pipeline.core.problem import Problem
-from pipeline.core.solvers.accelerated import Accelerated
 
 GAP = 1e-6
 
@@ -29,11 +29,17 @@ def worst_gap(X, y, lams, W):
 
 
 def ours(X, y, lams, tol):
-    problem, ones = Problem(Design.of(X), y, HalfSquared()), np.ones(len(lams))
-    points = Points(
-        ones / smoothness(problem, L1(), 0), lams, ones, np.zeros((len(lams), X.shape[1]))
-    )
-    return solve(problem, Method(L1(), Accelerated(), epochs=100_000, tol=tol), points).weights
+    return optima([Problem(Design.of(X), y, HalfSquared())], L1(), lams, tol).weights[0]
+
+
+def with_glum(X, y, lams, tol):
+    keys = {"alpha_search": True, "l1_ratio": 1, "fit_intercept": False, "gradient_tol": tol}
+    return GeneralizedLinearRegressor(alpha=list(lams), **keys).fit(X, y).coef_path_
+
+
+def with_outside(name, gram, X, y, lams, tol):
+    """Their tolerances bound a squared step."""
+    return outside.fit(name, X, y, lams, tol=tol**2, gram=gram, threads=1)
 
 
 PEERS = {
@@ -46,18 +52,31 @@ PEERS = {
     "skglm": lambda X, y, lams, tol: (
         skglm.Lasso(tol=tol, max_iter=500, fit_intercept=False).path(X, y, lams)[1].T
     ),
+    "glum": with_glum,
 }
 
 
-def to_the_gap(path, X, y, lams):
-    """The path at the loosest of its own tolerances that reaches the gap, if one does."""
-    for tol in np.geomspace(1e-5, 1e-9, 9):
-        if worst_gap(X, y, lams, path(X, y, lams, tol)) <= GAP:
-            return partial(path, X, y, lams, tol)
+def to_the_gap(path, X, y, lams, limit=np.inf):
+    """The path at the loosest of its own tolerances that reaches the gap, and its seconds.
+
+    None if no tolerance does before the path takes longer than `limit`.
+    """
+    path(X[:20, :5].copy(order="F"), y[:20], lams, 1e-2)  # so that compiling does not count
+    for tol in np.geomspace(1e-4, 1e-9, 11):
+        call = partial(path, X, y, lams, tol)
+        weights, seconds = timed(call)
+        if seconds > limit:
+            break
+        if worst_gap(X, y, lams, weights.reshape(len(lams), -1)) <= GAP:
+            return call, seconds
     return None
 
 
 def lasso():
+    peers = dict(PEERS)
+    for name in outside.installed():
+        peers[name] = partial(with_outside, name, False)
+        peers[f"{name} on XᵀX"] = partial(with_outside, name, True)
     table(*HEADER)
     for kind, n, d, correlation in (
         ("tall", 20_000, 200, 0.0),
@@ -68,8 +87,10 @@ def lasso():
         X, y = regression(n, d, correlation, informative=20)
         lams = np.abs(X.T @ y).max() / n * np.geomspace(1, 1e-2 if d > n else 1e-3, 100)
         by_column = np.asfortranarray(X)  # as coordinate descent wants it
-        found = {name: to_the_gap(peer, by_column, y, lams) for name, peer in PEERS.items()}
-        calls = {name: call for name, call in found.items() if call}
-        mine, *others = side_by_side(to_the_gap(ours, X, y, lams), *calls.values(), repeats=3)
-        name, fastest = min(zip(calls, others, strict=True), key=lambda pair: pair[1].median)
+        calls, limit = {}, np.inf
+        for name, peer in peers.items():
+            if found := to_the_gap(peer, by_column, y, lams, limit):
+                calls[name], limit = found[0], min(limit, 2 * found[1])
+        exact, _ = to_the_gap(ours, X, y, lams)
+        mine, name, fastest = beside_the_fastest(exact, calls, repeats=5)
         compare(f"lasso path, {kind}, {n:,} × {d:,}", name, mine, fastest, 2)

@@ -32,9 +32,19 @@ class Side:
         return statistics.median(self.times)
 
 
+@dataclass
+class SelfTimed:
+    """What a call returns if only a part of it counts."""
+
+    result: object
+    seconds: float
+
+
 def timed(call):
     started = time.perf_counter()
     result = call()
+    if isinstance(result, SelfTimed):
+        return result.result, result.seconds
     return result, time.perf_counter() - started
 
 
@@ -72,6 +82,19 @@ def side_by_side(*calls, repeats=5):
             time.sleep(0.15)  # the other side's idle threads spin for a while
             side.times.append(timed(call)[1])
     return sides
+
+
+def beside_the_fastest(ours, peers, repeats=3):
+    """Our side, and the name and side of the fastest peer. Those far behind drop out early."""
+    trials = {name: timed(call)[1] for name, call in peers.items()}
+    # A first call may have compiled something or started workers.
+    least = min(trials.values())
+    trials |= {name: timed(peers[name])[1] for name, t in trials.items() if least < t < least + 10}
+    least = min(trials.values())
+    print(*(f"{name}: {duration(t)}" for name, t in trials.items()), sep="; ", file=sys.stderr)
+    close = [name for name, seconds in trials.items() if seconds < 1.2 * least]
+    mine, *others = side_by_side(ours, *map(peers.get, close), repeats=repeats)
+    return mine, *min(zip(close, others, strict=True), key=lambda pair: pair[1].median)
 
 
 class Command:

@@ -3,13 +3,11 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from benchmarks.measure import ETASWEEP, Command, duration, row, table, watched
-from benchmarks.tables import regression
+from benchmarks.tables import regression, scattered
 from pipeline import api
 
 
@@ -23,10 +21,8 @@ def dense(n, d, suffix, path):
     return path, X.size
 
 
-def scattered(n, d, path):
-    rng = np.random.default_rng(0)
-    X = sparse.random_array((n, d), density=0.001, rng=rng, format="csr")
-    y = X @ rng.standard_normal(d) + rng.standard_normal(n)
+def libsvm(n, d, path):
+    X, y = scattered(n, d)
     dump_svmlight_file(X, y, str(path), zero_based=False)
     return path, X.nnz
 
@@ -38,7 +34,7 @@ def size():
         ("1,000,000 × 100, Parquet", dense, 1_000_000, 100, ".parquet"),
         ("1,000,000 × 100, CSV", dense, 1_000_000, 100, ".csv"),
         ("200 × 20,000, CSV", dense, 200, 20_000, ".csv"),
-        ("100,000 × 50,000, 0.1% filled, LIBSVM", scattered, 100_000, 50_000),
+        ("100,000 × 50,000, 0.1% filled, LIBSVM", libsvm, 100_000, 50_000),
     ):
         with tempfile.TemporaryDirectory() as folder:
             path, numbers = write(*shape, Path(folder, "table"))

@@ -1,6 +1,7 @@
 """Seeded tables."""
 
 import numpy as np
+from scipy import sparse
 
 
 def regression(n, d, correlation=0.0, informative=None, noise=1.0):
@@ -15,3 +16,10 @@ def regression(n, d, correlation=0.0, informative=None, noise=1.0):
     weights[rng.choice(d, informative or d, replace=False)] = rng.standard_normal(informative or d)
     y = X @ weights * (2 / np.linalg.norm(weights)) + noise * rng.standard_normal(n)
     return X, y - y.mean()
+
+
+def scattered(n, d):
+    """One cell in a thousand is filled."""
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n, d), density=0.001, rng=rng, format="csr")
+    return X, X @ rng.standard_normal(d) + rng.standard_normal(n)
