@@ -37,10 +37,9 @@ def ours(X, y, unseen, *keys):
 
 def theirs(X, y, unseen, model):
     _, seconds = timed(partial(model.fit, X, y))
-    chance = y.dtype == bool and hasattr(model, "predict_proba")
-    return SelfTimed(
-        model.predict_proba(unseen)[:, 1] if chance else model.predict(unseen), seconds
-    )
+    best = getattr(model[-1], "best_estimator_", model[-1])
+    p = model[0].transform(unseen) @ best.coef_.ravel() + best.intercept_
+    return SelfTimed(expit(p) if y.dtype == bool else p, seconds)
 
 
 def theirs_outside(X, y, unseen, name, **keys):
@@ -54,7 +53,7 @@ def estimators(X, classes, l1, depth):
     found = {}
     if classes:
         found["LogisticRegressionCV"] = LogisticRegressionCV(
-            1 / DECADES,
+            Cs=1 / DECADES,
             l1_ratios=[l1],
             solver="saga" if l1 else "lbfgs",
             scoring="neg_log_loss",
