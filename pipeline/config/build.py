@@ -19,7 +19,7 @@ from pipeline.data.spec import DataSpec, Source
 from pipeline.data.splitting.folds import SCALES
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import SETTINGS, Cell, Config, Node
-from pipeline.sweep.axis import Value, Values, parse_axis
+from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
 
 _SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "name", "description")
@@ -90,14 +90,14 @@ def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source |
     penalty, solver = parts.option(config, "penalty"), parts.option(config, "solver")
     schedule = parts.option(config, "schedule")
     reason = solver.value.refusal(penalty.value, schedule.value)
-    if not reason and parts.own_code:
+    if not reason and parts.own_code and solver.value.takes_steps:
         reason = overlooked(solver.value, penalty.value, schedule.value)
     if reason:
         raise UserError(
             f"solver={solver.name} cannot run with penalty={penalty.name} and "
             f"schedule={schedule.name}: {reason}."
         )
-    eta, lam = parse_axis("eta", config["eta"]), parse_axis("lambda", config["lambda"])
+    eta, lam = parse_values(ETA, config["eta"]), parse_values(LAMBDA, config["lambda"])
     if penalty.value.quadratic and not penalty.value.curvature:
         lam = Values((Value(0.0),))
     if any(lam.relative) and not 0 < penalty.value.kink < math.inf:

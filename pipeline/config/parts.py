@@ -96,6 +96,8 @@ class Parts:
         if kind is Splitter and hasattr(part, "split"):
             part = splitters.ScikitLearn(part)
         lacking = [m for m in methods if getattr(type(part), m, None) in (None, vars(kind).get(m))]
+        if kind is Solver and not getattr(part, "takes_steps", True):
+            lacking = []
         if lacking or not isinstance(part, kind):
             needs = "".join(f", with its own `{method}`" for method in lacking)
             raise UserError(f"{key}: {target} must be a subclass of {kind.__name__}{needs}.")

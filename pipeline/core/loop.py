@@ -56,18 +56,16 @@ class Solution:
     counterpart: Array
     """The weights an epoch later for a full-batch trial that ends swinging to and fro, else NaN."""
     outcome: Array
+    epochs: Array
     last: Array
     """The index of the checkpoint at which each trial ended."""
     checkpoints: Array
+    """Empty for exact trials, which have their last values and no curve."""
     objective: Array
     loss: Array
     certificate: Array
     path: Array | None
     """(checkpoints, k, p), if it was asked for."""
-
-    @property
-    def epochs(self) -> Array:
-        return self.checkpoints[self.last]
 
     def final(self, curve: Array) -> Array:
         """Each trial's last value of a curve; NaN for a diverged one."""
@@ -150,7 +148,7 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
         weights, counterpart = basis.back(weights), basis.back(counterpart)
         path = None if path is None else basis.back(path)
     recorded = np.array(marks), values, losses, slopes / slope_scale, path
-    return Solution(weights, counterpart, outcomes, last, *recorded)
+    return Solution(weights, counterpart, outcomes, np.array(marks)[last], last, *recorded)
 
 
 def _swing(objective: Objective, method: Method, state: State) -> Array:

@@ -11,6 +11,9 @@ from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
 
 OBJECTIVES = ("average", "total")
+_RANK = 1e-13  # of the top eigenvalue: a smaller one is zero but for rounding
+_RELEASED = 0.01  # a penalty this much weaker than a direction's curvature hardly shrinks it
+_MOST_DECOMPOSED = 1000  # weights
 
 
 def scale_of(objective: str, rows: int) -> float:
@@ -80,13 +83,41 @@ def lambda_max(problem: Problem, penalty: Penalty, scale: float = 1.0) -> float:
 
 
 def strong_lambda(problem: Problem, penalty: Penalty) -> float:
-    """Under `average`, the λ at which the penalty pulls as hard as the data: λ_max, if any."""
+    """Under `average`, the λ at which the penalty pulls as hard as the data.
+
+    A kink does so at λ_max, and a smooth part where it curves as much as the loss. Those differ by
+    the units of y, and the part that binds first is the one that counts.
+    """
     slope = _null_slope(problem) or problem.gradient_scale
-    if 0 < penalty.kink < np.inf:
+    if 0 < penalty.kink < np.inf and not penalty.curvature:
         return slope / penalty.kink
     weight = np.array([slope / (problem.top_curvature(0.0) or 1.0)])
-    pull = penalty.derivative(weight) + penalty.subgradient(weight)
-    return slope / float(pull[0] or slope)
+    pull = max(penalty.derivative(weight)[0], penalty.subgradient(weight)[0])
+    return slope / float(pull or slope)
+
+
+def weak_lambda(problem: Problem, penalty: Penalty) -> float:
+    """Under `average`, the λ at which the penalty frees the loss's flattest direction, if known."""
+    values = problem.spectrum[0] if problem.decomposable else np.zeros(0)
+    if not len(values):
+        return np.inf
+    flatness = values[values > _RANK * values.max()].min() / values.max()
+    # A ridge competes with a direction's curvature, and a kink with its slope.
+    return (
+        _RELEASED * strong_lambda(problem, penalty) * flatness ** (1 if penalty.curvature else 0.5)
+    )
+
+
+def condition_number(problem: Problem, penalty: Penalty, lam: float, w: Array) -> float | None:
+    """Under `average`, L over the least curvature at w among the weights in use, if affordable."""
+    design, free = problem.design, np.flatnonzero((w != 0) | (penalty.kink == 0))
+    if not 0 < len(free) <= _MOST_DECOMPOSED or not penalty.is_elastic_net:
+        return None
+    bends = problem.loss.second_derivative(design.predict(w[None])[0], problem.y)
+    ridge = np.diag(lam * penalty.curvature * design.mask[free])
+    values = np.linalg.eigvalsh(design.inner(np.maximum(bends, 0) / design.n, free) + ridge)
+    values = values[values > _RANK * values[-1]]
+    return smoothness(problem, penalty, lam) / float(values[0]) if len(values) else None
 
 
 def _null_slope(problem: Problem) -> float:

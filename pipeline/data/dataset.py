@@ -149,7 +149,7 @@ def _test_file(encoder: Encoder, goal: Column, path: str) -> tuple[Rows, list[st
 
 def _rows(encoder: Encoder, goal: Column, table: Table, answers: Table, rows: np.ndarray) -> Rows:
     y = targets.target_values(answers, goal, rows, encoder.reading, encoder.classes)
-    return Rows(encoder.encode(table, rows), y)
+    return Rows(encoder.encode(table, rows), y, table.start + rows + 1)
 
 
 def _gap_notes(encoder: Encoder, *parts: Rows) -> list[str]:

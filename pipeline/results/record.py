@@ -47,6 +47,12 @@ class Tables:
     def exist(folder: Path) -> bool:
         return (folder / "trials.parquet").exists()
 
+    def weights_of(self, trial: int, features: Sequence[str]) -> Array:
+        """In the user's units, with the intercept last."""
+        rows = self.weights[self.weights["trial"] == trial]
+        known = dict(zip(rows["feature"].tolist(), rows["weight"].tolist(), strict=True))
+        return np.array([known.get(feature, 0.0) for feature in (*features, INTERCEPT)])
+
     def write(self, folder: Path) -> None:
         """`trials.parquet` is written last, so where it exists the other two are whole."""
         for name in reversed(TABLES):

@@ -154,6 +154,7 @@ class Finding(TypedDict):
     verdict: str
     best: Best | None
     best_1se: Choice | None
+    best_eta: Choice | None
     formula: str | None
     scikit_learn: str | None
     link: str | None
@@ -169,6 +170,7 @@ class Winner(Finding):
 class ZoomWindow(TypedDict):
     window: int
     label: str
+    guide: int | None
     stop_reason: str
 
 
@@ -225,7 +227,7 @@ PlanEntry = TypedDict(
         "budget": int,
         "trial": list[int],
         "config": list[int],
-        "eta": list[float],
+        "eta": list[Number],
         "lambda": list[float],
     },
 )

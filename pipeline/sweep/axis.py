@@ -1,22 +1,76 @@
-"""The values that `eta` and `lambda` take."""
+"""The keys that the zoom moves: the values that they are given, and how those are refined."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pipeline.errors import UserError
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _PLAIN = rf"(?P<number>{_NUMBER})(?:\*\*(?P<power>{_NUMBER}))?"
-_VALUE = {
-    "eta": re.compile(rf"{_PLAIN}(?P<unit>/L)?"),
-    "lambda": re.compile(rf"(?:{_PLAIN})?(?P<unit>(?:^|(?<=[\d.])\*)lambda_max)?"),
-}
-_EXAMPLES = {
-    "eta": "a number, auto, a range such as 1e-5..1 or 1e-3..1:20, or a value such as 1.99/L",
-    "lambda": "a number, auto, a range such as 1e-5..1e5, or a value such as 0.5*lambda_max",
-}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A key on a logarithmic scale."""
+
+    name: str
+    syntax: str
+    """Of one value, with the groups `number`, `power` and `unit`."""
+    examples: str
+    takes_zero: bool
+    resolution: float
+    """The ratio below which two neighbours need nothing between them."""
+    reach: tuple[float, ...] = (10.0,)
+    """The factors by which one round goes past an edge."""
+    low: float = 0.0
+    high: float = math.inf
+    """Refining passes neither."""
+
+    def between(self, one: float, other: float) -> list[float]:
+        if max(one, other) <= self.resolution * min(one, other):
+            return []
+        return [one * (other / one) ** (i / 3) for i in (1, 2)]
+
+
+ETA = Axis(
+    "eta",
+    rf"{_PLAIN}(?P<unit>/L)?",
+    "a number, auto, a range such as 1e-5..1 or 1e-3..1:20, or a value such as 1.99/L",
+    takes_zero=False,
+    resolution=1.4,
+)
+LAMBDA = Axis(
+    "lambda",
+    rf"(?:{_PLAIN})?(?P<unit>(?:^|(?<=[\d.])\*)lambda_max)?",
+    "a number, auto, a range such as 1e-5..1e5, or a value such as 0.5*lambda_max",
+    takes_zero=True,
+    resolution=1.1,
+)
+
+
+def refine(
+    axis: Axis,
+    tried: Sequence[float],
+    best: float,
+    promising: Callable[[float], bool],
+    level: Callable[[float], bool] = lambda neighbour: False,
+) -> list[float]:
+    """Values past each promising edge of the ascending `tried`, or else in the gaps beside `best`.
+
+    The gaps stay as they are once both neighbours are `level` with the best.
+    """
+    down, up = (promising(edge) for edge in (tried[0], tried[-1]))
+    beyond = [tried[0] / factor for factor in axis.reach if down and tried[0] / factor > axis.low]
+    beyond += [
+        tried[-1] * f for f in axis.reach if up and tried[-1] * f / axis.reach[0] < axis.high
+    ]
+    i = tried.index(best)
+    beside = [*tried[max(i - 1, 0) : i], *tried[i + 1 : i + 2]]
+    if beyond or all(map(level, beside)):
+        return beyond
+    return [x for other in beside for x in axis.between(best, other) if axis.low < x < axis.high]
 
 
 def rounded(number: float, digits: int = 12) -> float:
@@ -89,31 +143,31 @@ class Values:
         return list(dict.fromkeys(values))
 
 
-def parse_axis(key: str, given: object) -> Values:
+def parse_values(axis: Axis, given: object) -> Values:
     entries = given if isinstance(given, list) else [given]
     if not entries:
-        raise UserError(f"{key} has no values. Give {_EXAMPLES[key]}.")
-    items = tuple(_item(key, str(entry).replace(" ", "")) for entry in entries if entry != "auto")
+        raise UserError(f"{axis.name} has no values. Give {axis.examples}.")
+    items = tuple(_item(axis, str(entry).replace(" ", "")) for entry in entries if entry != "auto")
     return Values(items, "auto" in entries)
 
 
-def _item(key: str, text: str) -> Value | LogRange:
+def _item(axis: Axis, text: str) -> Value | LogRange:
     if ".." not in text:
-        return _value(key, text, text)[0]
+        return _value(axis, text, text)[0]
     span, counted, count = text.partition(":")
-    (low, base), (high, _) = (_value(key, end, text) for end in span.split("..", 1))
+    (low, base), (high, _) = (_value(axis, end, text) for end in span.split("..", 1))
     if counted and not (count.isdecimal() and int(count) >= 2):
-        raise UserError(f"{key}={text}: the count after ':' must be a whole number from 2.")
+        raise UserError(f"{axis.name}={text}: the count after ':' must be a whole number from 2.")
     if low.number == 0 or (low.relative == high.relative and low.number > high.number):
-        raise UserError(f"{key}={text} is an empty range. It must run upwards, from above 0.")
+        raise UserError(f"{axis.name}={text} is an empty range. It must run upwards, from above 0.")
     return LogRange(low, high, int(count) if counted else None, base)
 
 
-def _value(key: str, text: str, whole: str) -> tuple[Value, float]:
+def _value(axis: Axis, text: str, whole: str) -> tuple[Value, float]:
     """The value, and the base if it is written as a power."""
-    match = _VALUE[key].fullmatch(text)
+    match = re.fullmatch(axis.syntax, text)
     if not text or not match:
-        raise UserError(f"{key}={whole} is not understood. Give {_EXAMPLES[key]}.")
+        raise UserError(f"{axis.name}={whole} is not understood. Give {axis.examples}.")
     number, base = float(match["number"] or 1), 10.0
     if match["power"] and number > 0:
         base = number if number > 1 else base
@@ -121,7 +175,9 @@ def _value(key: str, text: str, whole: str) -> tuple[Value, float]:
             number **= float(match["power"])
         except OverflowError:
             number = math.inf
-    if not 0 <= number < math.inf or (number == 0 and key == "eta"):
-        least = "above 0" if key == "eta" else "0 or more"
-        raise UserError(f"{key}={whole} is not allowed: {key} must be finite and {least}.")
+    if not 0 <= number < math.inf or (number == 0 and not axis.takes_zero):
+        least = "0 or more" if axis.takes_zero else "above 0"
+        raise UserError(
+            f"{axis.name}={whole} is not allowed: {axis.name} must be finite and {least}."
+        )
     return Value(number, bool(match["unit"])), base

@@ -17,6 +17,7 @@ from pipeline.sweep.axis import Values
 
 MAX_TRIALS = 200_000
 MAX_ROWS = 100_000_000  # of the weights and curves tables, which are held in memory
+NONE = "none"  # the start and the schedule of an exact trial
 
 T = TypeVar("T")
 

@@ -152,7 +152,8 @@ def thinned(length: int) -> tuple[int, ...]:
 def _name(row: Mapping[str, Any]) -> str:
     """Short enough for the 22 or so characters that the UI shows."""
     lam = f" λ={_short(row['lambda'])}" if row["lambda"] else ""
-    return f"η={_short(row['eta'])}{lam} #{row['trial']}"
+    step = "exact" if _missing(row["eta"]) else f"η={_short(row['eta'])}"
+    return f"{step}{lam} #{row['trial']}"
 
 
 def _short(number: float) -> str:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.sweep.axis import parse_axis
+from pipeline.sweep.axis import ETA, LAMBDA, parse_values
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,11 @@ from pipeline.sweep.axis import parse_axis
     ],
 )
 def test_values_with_a_unit_of_two(key, given, expected):
-    np.testing.assert_allclose(parse_axis(key, given).values(2.0, []), expected, rtol=1e-11)
+    np.testing.assert_allclose(
+        parse_values({"eta": ETA, "lambda": LAMBDA}[key], given).values(2.0, []),
+        expected,
+        rtol=1e-11,
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,4 +48,4 @@ def test_values_with_a_unit_of_two(key, given, expected):
 )
 def test_a_bad_step_size_is_named(given):
     with pytest.raises(UserError, match="eta="):
-        parse_axis("eta", given)
+        parse_values(ETA, given)

@@ -26,7 +26,6 @@ class Loss(Part):
         "link",
         "formula",
         "baseline",
-        "if_slow",
         "second_derivative",
         "estimator",
     )
@@ -42,8 +41,6 @@ class Loss(Part):
     formula: str = "ℓ(pᵢ, yᵢ)"
     baseline: str = "a constant"
     """What the best constant prediction is called."""
-    if_slow: str = ""
-    """Advice for a sweep in which it does not converge."""
 
     def value(self, p: Array, y: Array) -> Array:
         raise NotImplementedError

@@ -14,7 +14,6 @@ class Huber(Loss):
     delta: float = 1.0
     curvature = 1.0
     formula = "huber(pᵢ − yᵢ)"
-    if_slow = "huber converges slowly if loss.delta is far below a typical error, so raise it"
 
     def __post_init__(self) -> None:
         if not self.delta > 0:

@@ -51,14 +51,14 @@ class Solver(Part, Generic[S]):
     defined_by = "step"
     claims = ("rotates", "stable_below", "advance", "leaps", "first_etas", "epoch_work")
 
+    takes_steps: bool = True
+    """False for the exact solver alone, which has no η, start or schedule."""
     stochastic: bool = False
     """Whether it samples rows, so that the seed matters."""
     rotates: bool = False
     """Whether it treats every direction alike, so that it may step in the Hessian's eigenbasis."""
     stable_below: float | None = None
     """For steps of about η ∇J: the η·L past which they diverge on any quadratic."""
-    accelerates: bool = False
-    """Whether it has momentum, so that a verdict need not suggest that."""
     safe_eta: float = 1.0
     """The η·L to suggest when every trial diverged."""
     caveat: str = "a fold's own limit can be a little lower"

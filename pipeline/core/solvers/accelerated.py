@@ -19,7 +19,7 @@ class Momentum(State):
 
 @dataclass(frozen=True)
 class Accelerated(Solver[Momentum]):
-    rotates = accelerates = True
+    rotates = True
     stable_below = 2.0
     caveat = "with momentum the limit is lower"
 

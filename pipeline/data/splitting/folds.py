@@ -16,6 +16,7 @@ from pipeline.core.design import Block, Design, to_dense
 from pipeline.core.threads import parallel_map
 from pipeline.data.splitting.noise import rounding_noise
 from pipeline.data.splitting.splitters import Fold, Partition
+from pipeline.data.splitting.wild import WildCell, far_outside, tame
 
 SCALES = ("standard", "minmax", "none")
 _SMALL = 250_000  # numbers in a design that is cheaper to write out than to transform on the fly
@@ -39,6 +40,10 @@ class Split:
     mean: Array
     """Also what fills a missing value."""
     spread: Array
+    span: tuple[Array, Array]
+    """Each column's least and greatest value in training."""
+    wild: tuple[WildCell, ...]
+    """Of the held-out rows, by their position among all training rows."""
 
     def in_user_units(self, W: Array) -> tuple[Array, Array]:
         """Weights (…, d) and intercepts (…) for the unscaled columns."""
@@ -58,7 +63,7 @@ class Folds:
         self, X: Matrix, y: Array, partition: Partition, scale: str, intercept: bool
     ) -> None:
         self._partition, self._scale, self._intercept = partition, scale, intercept
-        self._d = X.shape[1]
+        self._X, self._d = X, X.shape[1]
         self._shift, self._holed = _survey(X)
         stored = parallel_map(lambda rows: self._store(X[rows]), partition.blocks)
         self._blocks = [block for block, _ in stored]
@@ -124,16 +129,30 @@ class Folds:
         sizes = factor * np.hypot(spread, mean - centre)
         unit = float(sizes[sizes > 0].min(initial=1.0 if self._intercept else sizes.max())) or 1.0
 
-        def subset(indices: Sequence[int]) -> Subset:
-            blocks = tuple(self._blocks[i] for i in indices)
-            design = Design(blocks, transform, self._intercept, unit)
+        def subset(indices: Sequence[int], blocks: Sequence[Block]) -> Subset:
+            design = Design(tuple(blocks), transform, self._intercept, unit)
             if design.n * design.p <= min(_SMALL, design.work):
                 design = design.densified()
             return Subset(design, np.concatenate([positions[i] for i in indices]))
 
-        held_out = tuple(subset([i]) for i in held)
+        span = np.where(varies, [low + self._shift, high + self._shift], 0.0)
+        held_out, wild = [], list[WildCell]()
+        for i in held:
+            block = self._blocks[i]
+            if far_outside(self._moments[i, 3:] + self._shift, *span).any():
+                X, cells = tame(self._X[positions[i]], *span)
+                block = self._store(X)[0]
+                wild += [cell._replace(row=positions[i][cell.row]) for cell in cells]
+            held_out.append(subset([i], [block]))
         return Split(
-            subset(train), held_out, centre + self._shift, factor, mean + self._shift, spread
+            train=subset(train, [self._blocks[i] for i in train]),
+            held_out=tuple(held_out),
+            centre=centre + self._shift,
+            factor=factor,
+            mean=mean + self._shift,
+            spread=spread,
+            span=(span[0], span[1]),
+            wild=tuple(wild),
         )
 
     def _transform(self, centre: Array, factor: Array, fill: Array) -> Matrix:

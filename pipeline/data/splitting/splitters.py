@@ -18,6 +18,7 @@ _HOLDOUT_GROUPS = 10  # held-out rows are scored in groups, which gives a standa
 class Rows:
     X: Matrix  # float64, C-ordered or CSR; in the user's units; NaN where a number is missing
     y: np.ndarray  # float64: numbers as they are, two labels as 0 and 1
+    lines: Array | None = None  # each row's number in its file, for messages
 
 
 def set_aside(rows: Array, fraction: float, seed: int) -> tuple[Array, Array]:
@@ -52,17 +53,22 @@ class Partition:
 
 @runtime_checkable
 class Splitter(Protocol):
+    scores: bool = True
+    """Whether it has any fold."""
+
     def partition(self, rows: Rows, stratify: bool, seed: int) -> Partition: ...
 
 
 @dataclass(frozen=True)
-class NoValidation:
+class NoValidation(Splitter):
+    scores = False
+
     def partition(self, rows: Rows, stratify: bool, seed: int) -> Partition:
         return Partition([np.arange(len(rows.y))], Fold([0]), [])
 
 
 @dataclass(frozen=True)
-class KFold:
+class KFold(Splitter):
     folds: int
 
     def __post_init__(self) -> None:
@@ -77,7 +83,7 @@ class KFold:
 
 
 @dataclass(frozen=True)
-class Holdout:
+class Holdout(Splitter):
     fraction: float
 
     def __post_init__(self) -> None:
@@ -111,7 +117,7 @@ def _shuffled(y: Array, stratify: bool, seed: int, enough: bool, key: str) -> Ar
 
 
 @dataclass(frozen=True)
-class ScikitLearn:
+class ScikitLearn(Splitter):
     """Anything with `split(X, y)`. Its folds may overlap in any way, so each has its own rows."""
 
     splitter: Any

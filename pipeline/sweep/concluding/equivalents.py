@@ -1,6 +1,6 @@
 """The winner's objective as a formula, and as a scikit-learn estimator."""
 
-from pipeline.sweep.planning.study import Window
+from pipeline.sweep.planning.window import Window
 
 _SCALERS = {"standard": "StandardScaler()", "minmax": "MinMaxScaler()"}
 

@@ -5,14 +5,14 @@ import pandas as pd
 
 from pipeline.core.arrays import Array
 from pipeline.data.model import Model
+from pipeline.data.splitting.wild import tame
 from pipeline.results.schema import TestScores
-from pipeline.sweep.planning.study import Window
+from pipeline.sweep.planning.window import Window
 from pipeline.sweep.running.scoring import baseline_loss
-from pipeline.sweep.running.workload import Workload
 
 
-def score_on_test(workload: Workload, window: Window, model: Model) -> TestScores:
-    loss, test = window.loss.value, window.data.test
+def score_on_test(window: Window, model: Model) -> TestScores:
+    loss, test, workload = window.loss.value, window.data.test, window.workload
     scores: TestScores = {
         "baseline_val_loss": baseline_loss(workload.fits(window.loss)[1:]),
         "test_loss": None,
@@ -20,7 +20,7 @@ def score_on_test(workload: Workload, window: Window, model: Model) -> TestScore
     }
     if not len(test.y):
         return scores
-    p, y = model.linear(test.X), loss.coded(test.y, workload.y.max())
+    p, y = model.linear(tame(test.X, *workload.full.span)[0]), loss.coded(test.y, workload.y.max())
     constant = np.full(len(y), loss.best_constant(window.problem.y))
     with np.errstate(all="ignore"):
         scores["test_loss"] = loss.value(p, y).mean()

@@ -11,13 +11,15 @@ from pipeline.core.problem import Problem
 from pipeline.data.dataset import Dataset
 from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Rows
-from pipeline.data.wording import note
+from pipeline.data.splitting.wild import tame
+from pipeline.data.wording import count, note, quoted
 from pipeline.results.record import Tables
 from pipeline.results.schema import DataSummary
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.running.workload import Workload
 
 _POINTS = 500
+_WILD = 3  # cells that a note names
 _LANDSCAPES = 6
 _SIDE = {1: 401, 2: 81}
 _DRAWN_WORK = 2e8
@@ -34,7 +36,12 @@ def describe_data(dataset: Dataset, workload: Workload) -> DataSummary:
         "n_test": len(dataset.test.y),
         "features": list(encoder.features),
         "spreads": workload.full.spread.tolist(),
-        "notes": [*dataset.notes, *_constant_note(workload), *_marker_note(train.y)],
+        "notes": [
+            *dataset.notes,
+            *_constant_note(workload),
+            *_marker_note(train.y),
+            *_wild_notes(dataset, workload),
+        ],
         "fingerprint": dataset.fingerprint,
     }
     if len(encoder.features) == 1:
@@ -49,6 +56,21 @@ def describe_data(dataset: Dataset, workload: Workload) -> DataSummary:
 def _constant_note(workload: Workload) -> list[str]:
     names = [workload.features[j] for j in np.flatnonzero(workload.full.factor == 0)]
     return note("Gave no weight to {columns} constant in training, to rounding: {names}.", names)
+
+
+def _wild_notes(dataset: Dataset, workload: Workload) -> list[str]:
+    found = [(cell, dataset.train, "") for split in workload.splits for cell in split.wild]
+    found += [(c, dataset.test, "test ") for c in tame(dataset.test.X, *workload.full.span)[1]]
+    cells = {
+        f"{quoted(workload.features[cell.feature])} is {cell.value:.4g} in {kind}row "
+        f"{cell.row + 1 if rows.lines is None else rows.lines[cell.row]:,}": None
+        for cell, rows, kind in found
+    }
+    more = f", and {count(len(cells) - _WILD, 'more cell')}" if len(cells) > _WILD else ""
+    return [
+        f"Far outside the other rows: {', '.join(list(cells)[:_WILD])}{more}. Scores count such a "
+        "cell as the nearest value in training. If it is an error, correct it or use data.missing."
+    ] * bool(cells)
 
 
 def _marker_note(y: Array) -> list[str]:
@@ -95,11 +117,13 @@ def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
         return None
     frames = []
     small = [window.id for window in study.windows if window.problem.design.p in _SIDE]
-    drawable = tables.trials[tables.trials["window"].isin(small)].sort_values("score")
+    drawable = tables.trials[
+        tables.trials["window"].isin(small) & tables.trials["eta"].notna()
+    ].sort_values("score")
     problems = drawable.drop_duplicates("problem").groupby("dataset").head(_LANDSCAPES)
     for trial in problems.to_dict("records"):
         window = study.windows[trial["window"]]
-        problem, split = window.problem, study.workloads[window.workload].full
+        problem, split = window.problem, window.workload.full
         axes = [f"w{i}" for i in range(problem.design.p)]
         if not problem.loss.quadratic and problem.design.n * _SIDE[2] ** 2 > _DRAWN_WORK:
             continue

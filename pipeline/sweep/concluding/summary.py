@@ -8,18 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.core.objective import condition_number
 from pipeline.core.outcome import OUTCOMES
 from pipeline.data.model import Model
 from pipeline.results.files import to_json
-from pipeline.results.record import INTERCEPT, Tables
+from pipeline.results.record import Tables
 from pipeline.results.schema import WITHIN_A_WINDOW, Best, Choice, Findings, Round, Winner
 from pipeline.sweep.concluding import verdict
 from pipeline.sweep.concluding.equivalents import formula, scikit_learn
 from pipeline.sweep.concluding.final_scores import score_on_test
 from pipeline.sweep.concluding.insights import describe_data, exact_fit, landscape, separates
-from pipeline.sweep.planning.study import Study, Window
+from pipeline.sweep.planning.study import Study
+from pipeline.sweep.planning.window import Window
 from pipeline.sweep.searching.search import Searched
-from pipeline.sweep.searching.selection import Candidate, candidates, choose, one_standard_error
+from pipeline.sweep.searching.selection import (
+    Candidate,
+    candidates,
+    choose,
+    furthest,
+    one_standard_error,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +40,24 @@ class Conclusion:
 
 def conclude(study: Study, searched: Searched) -> Conclusion:
     trials, reasons = searched.tables.trials, searched.stop_reasons
-    swept = [key for key in study.parameters if trials[key].nunique(dropna=False) > 1]
+    # A guide's trials differ from the others in solver and start, though the user swept neither.
+    guides = [
+        w.id
+        for w in study.windows
+        if all(g.setting.solver.value.takes_steps != w.takes_steps for g in w.grids.values())
+    ]
+    asked = trials[~trials["window"].isin(guides)]
+    columns = {key: trials[key] if key == "lambda" else asked[key] for key in study.parameters}
+    swept = [key for key, column in columns.items() if column.nunique(dropna=False) > 1]
     labels, models = _window_labels(trials, swept), dict[str, Model]()
     winners = [_winner(study, searched, windows, swept, models) for windows in study.datasets()]
     first, verdicts = winners[0], [winner["verdict"] for winner in winners]
     if len(winners) > 1:
-        firsts = [windows[0].id for windows in study.datasets()]
-        names = _window_labels(trials[trials["window"].isin(firsts)], swept)
-        verdicts = [f"For {names[i]}:\n{text}" for i, text in zip(firsts, verdicts, strict=True)]
+        firsts = trials.sort_values(["dataset", "window"]).drop_duplicates("dataset")
+        names = _window_labels(firsts, swept)
+        verdicts = [
+            f"For {names[i]}:\n{t}" for i, t in zip(firsts["window"], verdicts, strict=True)
+        ]
     shared: Any = {key: value for key, value in first.items() if key not in ("dataset", "model")}
     findings: Findings = shared | {
         "verdict": "\n".join(verdicts),
@@ -48,7 +66,12 @@ def conclude(study: Study, searched: Searched) -> Conclusion:
         "zoom": {
             "stop_reason": reasons[first["best"]["window"] if first["best"] else 0],
             "windows": [
-                {"window": window, "label": label, "stop_reason": reasons[window]}
+                {
+                    "window": window,
+                    "label": label,
+                    "guide": guide if (guide := study.windows[window].guide) in labels else None,
+                    "stop_reason": reasons[window],
+                }
                 for window, label in labels.items()
             ],
             "rounds": _rounds(trials),
@@ -71,7 +94,7 @@ def _winner(
     field = candidates(trials)
     chosen = choose(field)
     window = study.windows[chosen.window] if chosen else windows[0]
-    workload, loss = study.workloads[window.workload], window.loss.value
+    workload, loss = window.workload, window.loss.value
     common_score = study.has_several_losses(dataset)
     winner: Winner = {
         "dataset": dataset,
@@ -79,23 +102,30 @@ def _winner(
         "model": None,
         "best": None,
         "best_1se": None,
+        "best_eta": None,
         "formula": formula(window, chosen.lam) if chosen else None,
         "scikit_learn": scikit_learn(window, chosen.lam) if chosen else None,
         "link": loss.link_name if chosen else None,
         "scored_by_squared_error": common_score or (loss.quadratic and loss.curvature == 2),
         "data": describe_data(window.data, workload),
     }
+    evidence = verdict.Evidence({w.id: w for w in windows}, trials, field, swept)
     if chosen is None:
-        sentences = verdict.without_winner(study, trials, field)
+        sentences = list(verdict.without_winner(evidence))
     else:
         name = winner["model"] = "model.json" if dataset == 0 else f"model-{dataset + 1}.json"
-        model = models[name] = _model(study, window, tables, chosen.trial)
-        scores = score_on_test(workload, window, model)
+        model = models[name] = _model(window, tables, chosen.trial)
+        scores = score_on_test(window, model)
         best: Best = _as_stored(_row(trials, chosen) | scores)
-        simpler = one_standard_error(field, chosen)
+        simpler = one_standard_error(field, chosen, window.guide)
         winner["best"], winner["best_1se"] = best, _row(trials, simpler) if simpler else None
+        step = (
+            furthest([c for c in field if c.problem == chosen.problem]) if chosen.exact else chosen
+        )
+        near = winner["best_eta"] = _row(trials, step) if step else None
+        approach = _approach(window, tables, chosen, near) if near and chosen.exact else None
         reason = searched.stop_reasons[window.id]
-        sentences = verdict.with_winner(study, best, winner["best_1se"], field, swept, reason)
+        sentences = list(verdict.with_winner(evidence, best, winner["best_1se"], approach, reason))
         if loss.classifies and separates(model, window.data.train):
             sentences.append(verdict.separated(window.data.encoder.target))
     if sources := exact_fit(workload, window.problem):
@@ -104,12 +134,20 @@ def _winner(
     return winner
 
 
-def _model(study: Study, window: Window, tables: Tables, trial: int) -> Model:
-    encoder, rows = window.data.encoder, tables.weights[tables.weights["trial"] == trial]
-    known = dict(zip(rows["feature"], rows["weight"], strict=True))
-    weights = np.array([known.get(feature, 0.0) for feature in encoder.features])
-    fill = study.workloads[window.workload].full.mean
-    return Model(encoder, weights, known.get(INTERCEPT, 0.0), fill, window.loss.value.link_name)
+def _model(window: Window, tables: Tables, trial: int) -> Model:
+    encoder, link = window.data.encoder, window.loss.value.link_name
+    weights = tables.weights_of(trial, encoder.features)
+    return Model(encoder, weights[:-1], weights[-1], window.workload.full.mean, link)
+
+
+def _approach(window: Window, tables: Tables, optimum: Candidate, near: Choice) -> verdict.Approach:
+    problem, workload = window.problem, window.workload
+    gap = tables.curves["relative_gap"][tables.curves["trial"] == near["trial"]].iloc[-1]
+    weights = tables.weights_of(optimum.trial, workload.features)[None, : problem.design.p]
+    (w,), lam = workload.full.in_solver_units(weights), optimum.lam / window.scale
+    return verdict.Approach(
+        near, gap, condition_number(problem, window.setting.penalty.value, lam, w)
+    )
 
 
 def _row(trials: pd.DataFrame, candidate: Candidate) -> Choice:

@@ -1,14 +1,38 @@
-"""The result of a sweep in plain sentences."""
+"""The result of a sweep in plain sentences. Each is computed from the trials."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
+from pipeline.data.wording import count
 from pipeline.results.schema import Best, Choice
-from pipeline.sweep.planning.study import Study, Window
-from pipeline.sweep.searching.selection import Candidate
+from pipeline.sweep.planning.window import Window
+from pipeline.sweep.searching.selection import Candidate, beats
+
+_AT_ROUNDING = 1e-10  # a certificate that more epochs cannot lower
+_LOOSE = 1e-3  # a certificate at which "converged" may still be far from the optimum
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What one data set's trials showed."""
+
+    windows: dict[int, Window]
+    trials: pd.DataFrame
+    field: Sequence[Candidate]
+    swept: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Approach:
+    """How near the best step size came to an optimum."""
+
+    trial: Choice
+    gap: float
+    condition: float | None
 
 
 def settings(row: Any, keys: Sequence[str]) -> str:
@@ -31,65 +55,86 @@ def separated(target: str) -> str:
     )
 
 
-def without_winner(study: Study, trials: pd.DataFrame, field: Sequence[Candidate]) -> list[str]:
-    if field:
-        return [
+def without_optimum(trials: pd.DataFrame) -> Iterator[str]:
+    if (trials["diverged"] & trials["eta"].isna()).any():
+        yield (
+            "Without a penalty no optimum exists: the features separate the classes, so larger "
+            "weights always lower the loss. Any λ above 0 has one."
+        )
+
+
+def without_winner(evidence: Evidence) -> Iterator[str]:
+    trials = evidence.trials
+    if evidence.field:
+        yield (
             "No winner: with validation=none, nothing chooses between values of λ or between "
             "different objectives."
-        ]
-    gentlest = trials.loc[trials["L"].idxmin()]
-    L, solver = gentlest["L"], study.windows[gentlest["window"]].setting.solver.value
+        )
+        return
     why = "every trial diverged"
     if not trials["diverged"].all():
         why = "every setting diverged in a validation fold or for one of its seeds"
-    at = f" at λ = {gentlest['lambda']:.3g}" if trials["L"].max() > 1.01 * L else ""
-    sentences, factor = [f"No winner: {why}."], solver.safe_eta
-    if limit := solver.stable_below:
-        sentences.append(
-            f"Steps are stable for η below {limit:g}/L = {limit / L:.3g}{at}; {solver.caveat}."
-        )
-    return [*sentences, f"Next: try eta={factor / L:.3g}, which is {factor:g}/L{at}, or eta=auto."]
+    yield f"No winner: {why}."
+    yield from without_optimum(trials)
+    if len(steps := trials[trials["eta"].notna()]):
+        gentlest = steps.loc[steps["L"].idxmin()]
+        L, solver = gentlest["L"], evidence.windows[gentlest["window"]].setting.solver.value
+        at = f" at λ = {gentlest['lambda']:.3g}" if steps["L"].max() > 1.01 * L else ""
+        if limit := solver.stable_below:
+            bound = f"{limit:g}/L = {limit / L:.3g}{at}"
+            yield f"Steps are stable for η below {bound}; {solver.caveat}."
+        factor = min(solver.safe_eta, float(f"{(steps['eta'] * steps['L']).min() / 2:.1g}"))
+        yield f"Next: try eta={factor / L:.3g}, which is {factor:g}/L{at}."
 
 
 def with_winner(
-    study: Study,
-    best: Best,
-    simpler: Choice | None,
-    field: Sequence[Candidate],
-    swept: Sequence[str],
-    stop_reason: str,
-) -> list[str]:
-    window, eta = study.windows[best["window"]], best["eta"] or 0.0
-    others = [key for key in swept if key not in ("eta", "lambda", "seed", "budget")]
-    point = f"η = {eta:.3g} ({eta * best['L']:.3g}/L), λ = {best['lambda']:.3g}"
-    setting = ", ".join(filter(None, [point, settings(best, others)]))
-    sentences = [
-        f"The winner is trial {best['trial']}: {setting}.",
-        *_scores(best, window.loss.value.baseline, study.has_several_losses(window.dataset)),
-    ]
-    sentences.append(_convergence(best, field))
-    peers = [candidate for candidate in field if candidate.window == best["window"]]
+    evidence: Evidence, best: Best, simpler: Choice | None, approach: Approach | None, stopped: str
+) -> Iterator[str]:
+    window = evidence.windows[best["window"]]
+    peers = [c for c in evidence.field if c.window in (window.id, window.guide)]
+    yield f"The winner is trial {best['trial']}: {_point(best, evidence.swept)}."
+    yield from _scores(best, window, len({w.loss.config for w in evidence.windows.values()}) > 1)
+    yield from without_optimum(evidence.trials)
+    yield from _convergence(best, evidence, approach)
+    lams = evidence.trials["lambda"][evidence.trials["window"].isin([window.id, window.guide])]
+    edge = _edge(best["lambda"], lams)
+    if edge:
+        yield f"Its λ is the {edge} that was tried."
     reached = {candidate.lam for candidate in peers if candidate.converged}
-    short = {c.lam for c in peers if c.unfinished and c.lam < best["lambda"]} - reached
-    if reached and short and not any(lam < best["lambda"] for lam in reached):
-        sentences.append(
-            "Every smaller λ ran out of epochs, so more epochs could change the winner."
-        )
+    smaller = {lam for lam in lams if lam < best["lambda"]}
+    if reached and smaller and smaller <= {c.lam for c in peers if c.unfinished} - reached:
+        yield "Every smaller λ ran out of epochs, so more epochs could change the winner."
     if simpler and simpler["lambda"] > best["lambda"]:
-        sentences.append(
+        yield (
             f"The simplest model tried within one standard error has λ = {simpler['lambda']:.3g} "
             f"(trial {simpler['trial']}, validation loss {simpler['val_loss']:.4g})."
         )
-    elif simpler and any(candidate.lam > best["lambda"] for candidate in peers):
-        sentences.append("No larger λ that was tried is within one standard error.")
-    return [
-        *sentences,
-        f"The zoom stopped because {stop_reason}.",
-        f"Next: {_advice(window, best, peers)}",
-    ]
+    yield f"The zoom stopped because {stopped}."
+    yield f"Next: {_to_converge(best, evidence) or _to_improve(best, evidence, edge)}."
 
 
-def _scores(best: Best, constant: str, several_losses: bool) -> Iterator[str]:
+def _edge(lam: float, lams: pd.Series) -> str:
+    if lams.min() == lams.max() or not lam:
+        return ""
+    return "smallest" if lam == lams.min() else "largest" if lam == lams.max() else ""
+
+
+def _step(trial: Choice) -> str:
+    eta = trial["eta"] or 0.0
+    return f"η = {eta:.3g} ({eta * trial['L']:.3g}/L)"
+
+
+def _point(best: Best, swept: Sequence[str]) -> str:
+    unsaid = ["eta", "lambda", "seed", "budget"]
+    if best["eta"] is None:
+        unsaid += "solver", "schedule", "init"
+    how = "the exact optimum at" if best["eta"] is None else f"{_step(best)},"
+    others = settings(best, [key for key in swept if key not in unsaid])
+    return ", ".join(filter(None, [f"{how} λ = {best['lambda']:.3g}", others]))
+
+
+def _scores(best: Best, window: Window, several_losses: bool) -> Iterator[str]:
+    constant = window.loss.value.baseline
     if best["val_loss"] is not None:
         error = "" if best["val_se"] is None else f" ± {best['val_se']:.3g}"
         yield (
@@ -112,38 +157,83 @@ def _scores(best: Best, constant: str, several_losses: bool) -> Iterator[str]:
         )
 
 
-def _convergence(best: Best, field: Sequence[Candidate]) -> str:
-    epochs = f"{best['epochs']:,} epoch{'s' * (best['epochs'] != 1)}"
-    if best["outcome"] == CONVERGED:
-        return f"It converged in {epochs}."
-    state = "had stalled" if best["outcome"] == STALLED else "was still improving"
-    sentence = f"It did not converge: it {state} after {epochs}."
-    if any(candidate.converged for candidate in field) and best["score"] is not None:
-        sentence += " Its gain over the best converged trial comes from stopping early."
-    return sentence
+def _ending(trial: Choice) -> str:
+    states = {CONVERGED: "met tol in", STALLED: "had stalled after"}
+    state = states.get(trial["outcome"], "was still improving after")
+    return f"{state} {count(trial['epochs'], 'epoch')}"
 
 
-def _advice(window: Window, best: Best, peers: Sequence[Candidate]) -> str:
-    lams, certificate = [candidate.lam for candidate in peers], best["certificate"] or 0.0
-    setting, loss = window.setting, window.loss.value
-    if best["outcome"] != CONVERGED:
-        if certificate < 1e-10:
-            return "it is at the optimum to rounding, so a larger tol would stop it sooner."
-        if loss.if_slow and not any(c.converged and c.lam <= best["lambda"] for c in peers):
-            return f"{loss.if_slow}."
-        if best["outcome"] == STALLED:
-            return "to get closer to the optimum, use a smaller η or schedule=inverse_sqrt."
-        faster = "" if setting.solver.value.accelerates else ", or solver=accelerated"
-        return f"to reach the optimum, try epochs={10 * best['budget']}{faster}."
-    scored, baseline = best["val_loss"], best["baseline_val_loss"]
-    if scored is not None and baseline is not None and scored + (best["val_se"] or 0) >= baseline:
-        if min(lams) == max(lams) > 0:
-            return "it does no better than a constant, so try lambda=auto."
-        if certificate > 1e-3:
-            return "it does no better than a constant, so try a smaller tol."
-        return "it does no better than a constant, so look for features that say more."
-    if min(lams) < max(lams) == best["lambda"]:
-        return "the best λ is the largest that was tried, so try larger ones or lambda=auto."
-    if setting.penalty.value.quadratic and best["lambda"]:
-        return "apply it with `etasweep predict`, or try penalty=l1 for fewer features."
-    return "apply it to new rows with `etasweep predict`."
+def _convergence(best: Best, evidence: Evidence, approach: Approach | None) -> Iterator[str]:
+    rivals = [c for c in evidence.field if c.problem == best["problem"]]
+    optimum = min((c for c in rivals if c.converged), key=lambda c: not c.exact, default=None)
+    if best["eta"] is None:
+        met = "within" if best["outcome"] == CONVERGED else "above"
+        yield f"Its certificate is {best['certificate']:.1g}, which is {met} tol."
+    elif best["outcome"] == CONVERGED:
+        yield f"It converged in {count(best['epochs'], 'epoch')}."
+    else:
+        level = ", but scores level with the optimum" if optimum and optimum.exact else ""
+        yield f"It did not converge: it {_ending(best)}{level}."
+    if approach:
+        near, condition = approach.trial, approach.condition
+        why = (
+            f" The condition number there is {float(f'{condition:.2g}'):,.0f}." if condition else ""
+        )
+        yield (
+            f"No step size reached it. The best is {_step(near)} with solver={near['solver']} "
+            f"(trial {near['trial']}): it {_ending(near)}, at a relative gap of "
+            f"{approach.gap:.1g}.{why}"
+        )
+    elif (
+        best["eta"] is None
+        and evidence.trials["eta"][evidence.trials["problem"] == best["problem"]].any()
+    ):
+        yield "Every step size that was tried at this λ diverged, on all rows or in a fold."
+    early = [c for c in rivals if optimum and not c.converged and beats(c, optimum)]
+    if early and optimum:
+        gainer = min(early, key=lambda c: c.score)
+        yield (
+            f"Trial {gainer.trial} gains from stopping short of the optimum at this λ: it scores "
+            f"{gainer.score:.4g} against {optimum.score:.4g}, by more than a standard error."
+        )
+
+
+def _to_converge(best: Best, evidence: Evidence) -> str:
+    """Advice for a winner whose optimum no trial has found. It names nothing that was tried."""
+    rivals = evidence.trials[evidence.trials["problem"] == best["problem"]]
+    window, used = evidence.windows[best["window"]], [w.setting for w in evidence.windows.values()]
+    if (rivals["outcome"] == CONVERGED).any():
+        return ""
+    if (best["certificate"] or 0) < _AT_ROUNDING:
+        return "it is at the optimum to rounding, so a larger tol would stop it sooner"
+    if evidence.trials["eta"].isna().any():
+        return ""
+    if window.setting.penalty.value.convex and best["outcome"] == STALLED:
+        decays = any(not setting.schedule.value.constant for setting in used)
+        return "to reach the optimum, try solver=exact" + ", or schedule=inverse_sqrt" * (
+            not decays
+        )
+    if best["outcome"] == STALLED:
+        return "to get closer to a minimum, use a smaller η" * (best["eta"] == rivals["eta"].min())
+    exact = ", or solver=exact" * window.setting.penalty.value.convex
+    return f"to reach the optimum, try epochs={10 * rivals['budget'].max()}{exact}"
+
+
+def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:
+    window, used = evidence.windows[best["window"]], [w.setting for w in evidence.windows.values()]
+    searched = any(g.lam.auto for g in window.grids.values())
+    loss, baseline, error = best["val_loss"], best["baseline_val_loss"], best["val_se"] or 0.0
+    if loss is not None and edge and not searched and best["nonzeros"]:
+        return (
+            f"a {'smaller' if edge == 'smallest' else 'larger'} λ may be better, so try lambda=auto"
+        )
+    if loss is not None and baseline is not None and loss + error >= baseline:
+        remedy = "look for features that say more"
+        if best["lambda"] and not searched:
+            remedy = "try lambda=auto"
+        elif (best["certificate"] or 0) > _LOOSE and best["outcome"] == CONVERGED:
+            remedy = "try a smaller tol"
+        return f"it is not clearly better than a constant, so {remedy}"
+    if best["lambda"] and not any(setting.penalty.value.kink for setting in used):
+        return "apply it with `etasweep predict`, or try penalty=l1 for fewer features"
+    return "apply it to new rows with `etasweep predict`"

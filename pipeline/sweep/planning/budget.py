@@ -1,58 +1,55 @@
-"""How many epochs `epochs=auto` allows, and how many trials share a batch.
+"""How many epochs and trials `auto` allows, and how many trials share a batch.
 
-Both follow from the shape of the problem and never from a clock, so they repeat on any machine.
+All follow from the shape of the problem and never from a clock, so they repeat on any machine.
+Work counts in multiplications, of which a core does some 1e10 a second.
 """
 
 import math
 
 from pipeline.core.loop import checkpoints
-from pipeline.core.problem import Problem
-from pipeline.sweep.spec import Setting
+from pipeline.sweep.planning.window import Window
 
-_MOST_EPOCHS = 1_000_000
-_SGD_EPOCHS = 100
-# In units of about one multiplication, of which a core does some 1e10 a second.
-_FIRST_WORK = 3e8
-_MOST_WORK = 3e10
-_BATCH_WORK = 2e10
+_LEAST_EPOCHS, _MOST_EPOCHS = 100, 1_000_000
+_FIT_WORK = 3e8  # for a fit that has to find the optimum by itself
+_GUIDED_FIT_WORK = 1e7  # for one that has only to show how good its η is
+_GUIDED_WORK = 2e9  # for all such fits of a window
+_BATCH_WORK = 2e10  # the most that an interruption loses
 _BATCH_NUMBERS = 4_000_000  # in the largest array of a batch; a step holds about ten such
+_PATH_NUMBERS = 30_000_000  # in the weights of all fits of an exact batch
 
 
-def leaps(problem: Problem, setting: Setting) -> bool:
-    return setting.solver.value.leaps(problem, setting.penalty.value, setting.schedule.value)
-
-
-def epoch_work(problem: Problem, setting: Setting) -> float:
-    return setting.solver.value.epoch_work(problem, setting.schedule.value)
-
-
-def is_costly(problem: Problem, setting: Setting) -> bool:
-    """Whether a trial that is only there to show a bad η would take seconds."""
-    return not leaps(problem, setting) and 100 * epoch_work(problem, setting) > _FIRST_WORK
-
-
-def budgets(problem: Problem, setting: Setting) -> tuple[int, int]:
-    """The epochs of the first round, and the most that the zoom may raise them to."""
+def epochs(window: Window) -> int:
+    setting, solver = window.setting, window.setting.solver.value
+    if not solver.takes_steps:
+        return 0
     if setting.epochs is not None:
-        return setting.epochs, setting.epochs
-    if setting.solver.value.stochastic:
-        return _SGD_EPOCHS, _SGD_EPOCHS
-    if leaps(problem, setting):
-        return _MOST_EPOCHS, _MOST_EPOCHS
-
-    def affordable(work: float, least: int) -> int:
-        decades = math.floor(math.log10(work / epoch_work(problem, setting)))
-        return int(min(max(10**decades, least), _MOST_EPOCHS))
-
-    first, schedule = affordable(_FIRST_WORK, 100), setting.schedule.value
-    decays = not (schedule.constant or schedule.searches)  # then more epochs bring little
-    return first, first if decays else affordable(_MOST_WORK, 1000)
+        return setting.epochs
+    if solver.stochastic:
+        return _LEAST_EPOCHS
+    if not window.epoch_work:
+        return _MOST_EPOCHS
+    work = _FIT_WORK if window.guide is None else _GUIDED_FIT_WORK
+    decades = math.floor(math.log10(work / window.epoch_work))
+    return int(min(max(10**decades, _LEAST_EPOCHS), _MOST_EPOCHS))
 
 
-def batch_limit(problem: Problem, setting: Setting, budget: int) -> int:
+def is_costly(window: Window) -> bool:
+    """Whether a trial that is only there to show a bad η would take seconds."""
+    return _LEAST_EPOCHS * window.epoch_work > _FIT_WORK
+
+
+def allowance(window: Window) -> float:
+    """How many points of its own choosing the zoom may try in a window whose λ a guide finds."""
+    work = epochs(window) * window.epoch_work * window.fits
+    return _GUIDED_WORK / work if work else math.inf
+
+
+def batch_limit(window: Window, budget: int) -> int:
     """As many trials as fit in memory, and few enough that an interruption loses little."""
-    design = problem.design
-    marks = len(checkpoints(budget, setting.spacing))
+    design = window.problem.design
+    if not window.takes_steps:
+        return max(1, min(1024, _PATH_NUMBERS // max(window.fits * design.p, design.n // 4)))
+    marks = len(checkpoints(budget, window.setting.spacing))
     by_memory = _BATCH_NUMBERS // max(design.p, marks, design.n * design.is_sparse)
-    work = 0.0 if leaps(problem, setting) else budget * epoch_work(problem, setting)
-    return max(1, min(by_memory, 1024, max(32, int(_BATCH_WORK / (work + 1)))))
+    by_work = max(32, int(_BATCH_WORK / (budget * window.epoch_work + 1)))
+    return max(1, min(by_memory, 1024, by_work))

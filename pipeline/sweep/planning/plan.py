@@ -1,14 +1,17 @@
 """Groups trials into batches. The plan is stored, so a rerun repeats the very same arithmetic."""
 
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from pipeline.results.schema import PlanEntry, Planned
+from pipeline.results.schema import Cell, PlanEntry, Planned
 from pipeline.sweep.axis import rounded
 from pipeline.sweep.planning.budget import batch_limit
-from pipeline.sweep.planning.study import Study, Trial
+from pipeline.sweep.planning.study import Study
+from pipeline.sweep.planning.window import Trial
 from pipeline.sweep.running.batch import Batch
+from pipeline.sweep.spec import NONE, Grid
 
 
 class Plan:
@@ -18,6 +21,7 @@ class Plan:
         self.study = study
         self.entries: list[PlanEntry] = []
         self.batches: list[Batch] = []
+        self.trials: dict[int, list[Trial]] = defaultdict(list)  # by window
         self._known: set[Hashable] = set()
         self._problems: dict[Hashable, int] = {}
         for entry in stored:
@@ -41,19 +45,20 @@ class Plan:
         return [trial for identity, trial in new.items() if identity not in self._known]
 
     def add_round(self, trials: Iterable[Trial]) -> None:
-        """Trials that differ only in η, λ, start and objective share a batch."""
+        """Trials that differ only in η, λ, start and objective share a batch. Exact ones lead."""
         study, number = self.study, self.rounds
         alike = [replace(window.setting, objective="") for window in study.windows]
         kinds = [alike.index(setting) for setting in alike]
         groups = defaultdict(list)
-        for trial_id, trial in enumerate(self.unknown(trials), self.size):
+        new = sorted(self.unknown(trials), key=lambda trial: trial.eta is not None)
+        for trial_id, trial in enumerate(new, self.size):
             window = study.window_of(trial)
             shuffle = study.grids[trial.grid].seed * window.setting.solver.value.stochastic
             groups[kinds[window.id], shuffle, trial.budget].append((trial_id, trial))
 
         for (kind, _, budget), members in groups.items():
             window = study.windows[kind]
-            limit = study.batch_trials or batch_limit(window.problem, window.setting, budget)
+            limit = study.batch_trials or batch_limit(window, budget)
             count = -(-len(members) // limit)
             for i in range(count):
                 share = members[i * len(members) // count : (i + 1) * len(members) // count]
@@ -75,15 +80,17 @@ class Plan:
         rows = zip(entry["trial"], trials, strict=True)
         batch = Batch(
             id=len(self.batches),
-            workload=window.workload,
+            workload=study.workloads.index(window.workload),
             loss=window.loss,
             method=window.method(entry["budget"], grids[0].seed),
             common_score=study.has_several_losses(window.dataset),
             rows=tuple(self._row(trial_id, entry["round"], trial) for trial_id, trial in rows),
-            labels=tuple(grid.labels for grid in grids),
+            labels=tuple(_labels(grid, window.takes_steps) for grid in grids),
             inits=tuple(grid.init.value for grid in grids),
         )
-        self._known.update(map(study.identity, trials))
+        for trial in trials:
+            self._known.add(study.identity(trial))
+            self.trials[study.window_of(trial).id].append(trial)
         self.entries.append(entry)
         self.batches.append(batch)
 
@@ -102,7 +109,7 @@ class Plan:
             "eta": trial.eta,
             "lambda": lam,
             "objective": setting.objective,
-            "init": grid.init.name,
+            "init": grid.init.name if window.takes_steps else NONE,
             "seed": grid.seed,
             "loss": window.loss.name,
             "penalty": setting.penalty.name,
@@ -110,3 +117,14 @@ class Plan:
             "schedule": setting.schedule.name,
             "budget": trial.budget,
         }
+
+
+def _labels(grid: Grid, takes_steps: bool) -> Mapping[str, Cell]:
+    """An exact trial has no value for a key that only shapes the way to the optimum."""
+    return {
+        key: value
+        if takes_steps
+        or key.partition(".")[0] not in ("solver", "schedule", "init", "curve_spacing")
+        else (math.nan if isinstance(value, int | float) else None)
+        for key, value in grid.labels.items()
+    }

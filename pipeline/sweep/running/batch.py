@@ -1,30 +1,33 @@
 """Runs one batch: a pure function from trials and training rows to their tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
-from pipeline.core.eigenbasis import diagonalises
+from pipeline.core.exact import optima
 from pipeline.core.inits import Init
 from pipeline.core.loop import Method, Points, Solution, solve
 from pipeline.core.losses import Loss
 from pipeline.core.objective import lambda_max, scale_of, smoothness
-from pipeline.core.outcome import DIVERGED
+from pipeline.core.outcome import CONVERGED, DIVERGED
 from pipeline.core.problem import Problem
-from pipeline.core.solvers.accelerated import Accelerated
-from pipeline.core.solvers.gd import GradientDescent
+from pipeline.core.solvers.exact import solve_exactly
 from pipeline.core.threads import serial_blas
 from pipeline.results.record import INTERCEPT, Tables
 from pipeline.results.schema import Cell, Planned
-from pipeline.sweep.running.scoring import validate
-from pipeline.sweep.running.workload import Workload
+from pipeline.sweep.running.scoring import SCORES, Optimum, validate
+from pipeline.sweep.running.workload import Fit, Workload
 from pipeline.sweep.spec import Option
 
 MOST_DRAWN = 2  # parameters whose path fits on a page
 _LARGEST = 1e150  # squares of larger values overflow wherever a curve is used
+_FOLD_SPACING = 0.25  # a fold keeps no curve, so it is checked less often
+_ARRIVED = 1e-8  # of the way from the null model: so near its optimum, a trial scores as that does
+_OPTIMUM_TOL = 1e-8  # J is then within about the square of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +41,27 @@ class Batch:
     rows: tuple[Planned, ...]
     labels: tuple[Mapping[str, Cell], ...]
     inits: tuple[Init, ...]
+    optima: tuple[Optimum | None, ...] = ()
+    """For each trial, if a guide has found it."""
+    start: Array | None = None
+    """For exact trials: an optimum at a nearby λ, in the user's units."""
 
 
 def run_batch(workloads: Sequence[Workload], batch: Batch) -> Tables:
     with np.errstate(all="ignore"), serial_blas():
         workload, method = workloads[batch.workload], batch.method
-        full, *folds = workload.fits(batch.loss)
-        problem, planned = full.train, _columns(batch.rows) | _columns(batch.labels)
+        fits = workload.fits(batch.loss)
+        problem, planned = fits[0].train, _columns(batch.rows) | _columns(batch.labels)
         points = _points(problem, batch)
-        solution = solve(problem, method, points, keep_path=problem.design.p <= MOST_DRAWN)
+        run = _step if method.solver.takes_steps else _walk
+        solution, scores, optimum = run(workload, batch, fits, points)
         alive = solution.outcome != DIVERGED
-        scores = validate(workload, folds, method, points, alive, batch.common_score)
-        optimum = _optimum(problem, method, points, solution, np.array(planned["problem"]))
 
         ids, weights = np.array(planned["trial"]), solution.weights[:, : len(workload.features)]
         pairs = zip(points.lam.tolist(), points.scale.tolist(), strict=True)
         trials = {
             **planned,
+            "eta": points.eta,
             "L": [smoothness(problem, method.penalty, lam, scale) for lam, scale in pairs],
             "lambda_max": points.scale * lambda_max(problem, method.penalty),
             "scale": points.scale,
@@ -73,6 +80,46 @@ def run_batch(workloads: Sequence[Workload], batch: Batch) -> Tables:
         return Tables(pd.DataFrame(trials), curves, _weights(workload, ids, solution))
 
 
+Fitted = tuple[Solution, dict[str, Any], Array]  # the whole fit, the columns of scores, and J*
+
+
+def _walk(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> Fitted:
+    p = fits[0].train.design.p
+    start = None if batch.start is None else workload.full.in_solver_units(batch.start[None, :p])[0]
+    whole, *folds = solve_exactly([fit.train for fit in fits], batch.method, points, start)
+    scores = validate(workload, fits[1:], folds, np.ones(len(points.lam), bool), batch.common_score)
+    return whole, scores, whole.final(whole.objective)
+
+
+def _step(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> Fitted:
+    """Each fold is fitted from the trial's own start, unless the trial reached a known optimum."""
+    problem, method, known = fits[0].train, batch.method, batch.optima or [None] * len(batch.rows)
+    whole = solve(problem, method, points, keep_path=problem.design.p <= MOST_DRAWN)
+    reached = whole.final(whole.objective) / points.scale
+    optimum = np.array([np.nan if found is None else found.value for found in known])
+    arrived = (whole.outcome == CONVERGED) & (
+        reached - optimum <= _ARRIVED * abs(problem.null_loss)
+    )
+    own = (whole.outcome != DIVERGED) & ~arrived
+    quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
+    folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
+    scores = validate(workload, fits[1:], folds, own, batch.common_score)
+    for i, found in enumerate(known):
+        for column, value in zip(SCORES, found.scores, strict=True) if found and arrived[i] else ():
+            scores[column][i] = value
+
+    _, first, of = np.unique([row["problem"] for row in batch.rows], True, True)
+    least = optimum[first]
+    if method.penalty.convex and len(unknown := np.flatnonzero(np.isnan(least))):
+        lams = (points.lam / points.scale)[first[unknown]]
+        order = np.argsort(-lams)
+        least[unknown[order]] = optima(
+            [problem], method.penalty, lams[order], _OPTIMUM_TOL
+        ).objective
+    np.fmin.at(least, of, np.fmin.reduce(whole.objective) / points.scale)
+    return whole, scores, points.scale * least[of]
+
+
 def _columns(rows: Sequence[Mapping[str, object]]) -> dict[str, list[object]]:
     return {key: [row[key] for row in rows] for key in rows[0]}
 
@@ -86,29 +133,6 @@ def _points(problem: Problem, batch: Batch) -> Points:
     columns = [(row["eta"], row["lambda"], scale_of(row["objective"], design.n)) for row in rows]
     eta, lam, scale = np.array(columns, dtype=float).T
     return Points(eta, lam, scale, start)
-
-
-def _optimum(
-    problem: Problem, method: Method, points: Points, solution: Solution, problems: Array
-) -> Array:
-    """J* for each trial, found by carrying on from the best trial of its problem."""
-    reached = np.nan_to_num(solution.final(solution.objective) / points.scale, nan=np.inf)
-    order = np.argsort(reached, kind="stable")
-    _, first = np.unique(problems[order], return_index=True)
-    best, owner = order[first], np.unique(problems, return_inverse=True)[1]
-
-    penalty, lam = method.penalty, (points.lam / points.scale)[best]
-    if diagonalises(problem, penalty):
-        polish = Method(penalty, GradientDescent(), epochs=10**9, tol=1e-12, spacing=30)
-    else:
-        epochs = int(np.clip(method.epochs, 300, 2000)) if problem.design.work < 1e6 else 100
-        polish = Method(penalty, Accelerated(), epochs=epochs, tol=method.tol / 100, spacing=0.25)
-    if polish.solver.refusal(penalty, polish.schedule):
-        return points.scale * np.where(np.isfinite(reached[best]), reached[best], np.nan)[owner]
-    eta = 1 / np.array([smoothness(problem, penalty, value) for value in lam])
-    start = np.where(np.isfinite(reached[best, None]), solution.weights[best], problem.null)
-    polished = solve(problem, polish, Points(eta, lam, np.ones(len(lam)), start))
-    return points.scale * np.nanmin(polished.objective, axis=0)[owner]
 
 
 def _curves(workload: Workload, ids: Array, solution: Solution, optimum: Array) -> pd.DataFrame:
@@ -126,7 +150,7 @@ def _curves(workload: Workload, ids: Array, solution: Solution, optimum: Array) 
         weights, intercept = workload.full.in_user_units(solution.path)
         path = [*np.moveaxis(weights, -1, 0), intercept][: solution.path.shape[-1]]
         columns |= {f"w{i}": coordinate for i, coordinate in enumerate(path)}
-    trial, mark = np.nonzero((values < _LARGEST).T)
+    trial, mark = np.nonzero((values[: len(solution.checkpoints)] < _LARGEST).T)
     index = {"trial": ids[trial], "epoch": solution.checkpoints[mark]}
     return pd.DataFrame(index | {name: curve[mark, trial] for name, curve in columns.items()})
 

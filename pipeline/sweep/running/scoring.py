@@ -1,36 +1,42 @@
 """Scores on rows that a fit has not seen."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.loop import Method, Points, solve
+from pipeline.core.loop import Solution
 from pipeline.core.outcome import DIVERGED, STALLED
 from pipeline.core.problem import Problem
 from pipeline.results.record import standard_error
 from pipeline.sweep.running.workload import Fit, Workload
 
-_FOLD_SPACING = 0.25  # a fold keeps no curve, so it is checked less often
+SCORES = ("val_loss", "val_se", "score", "score_se", "score_folds")
+
+
+class Optimum(NamedTuple):
+    """What an exact trial found."""
+
+    value: float
+    """J* under `average`."""
+    scores: tuple[object, ...]
+    """Its values of `SCORES`."""
 
 
 def validate(
     workload: Workload,
     folds: Sequence[Fit],
-    method: Method,
-    points: Points,
+    solutions: Iterable[Solution],
     alive: Array,
     common_score: bool,
-) -> dict[str, Array | list[Array]]:
-    """Fit each fold from the trial's own start. Returns columns of the trials table."""
-    method = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
+) -> dict[str, Any]:
+    """Columns of the trials table, from each fold's solution for the trials that are `alive`."""
     sizes = np.array([len(part.y) for fold in folds for part in fold.held_out])
     losses, scores = np.full((2, len(alive), len(sizes)), np.nan)
     (diverged, stalled), column = np.zeros((2, len(alive)), dtype=int), 0
-    for fold in folds if alive.any() else ():
-        solution = solve(fold.train, method, points.select(alive))
+    for fold, solution in zip(folds, solutions, strict=True) if alive.any() else ():
         diverged[alive] += solution.outcome == DIVERGED
         stalled[alive] += solution.outcome == STALLED
         swings = ~np.isnan(solution.counterpart[:, 0])

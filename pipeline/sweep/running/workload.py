@@ -45,6 +45,10 @@ class Workload:
     def full(self) -> Split:
         return self._folds.full
 
+    @property
+    def splits(self) -> list[Split]:
+        return self._folds.splits
+
     def fits(self, loss: Option[Loss]) -> list[Fit]:
         """The fit on all training rows, and then those of the validation."""
         if loss not in self._fits:
@@ -55,7 +59,7 @@ class Workload:
 
             self._fits[loss] = [
                 Fit(problem(split.train), tuple(map(problem, split.held_out)))
-                for split in (self.full, *self._folds.splits)
+                for split in (self.full, *self.splits)
             ]
         return self._fits[loss]
 

@@ -1,17 +1,22 @@
 """Runs rounds until no window asks for more. Starting and resuming are one thing."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 import pandas as pd
 
 from pipeline.core.threads import serial_blas
 from pipeline.results.record import Tables
+from pipeline.sweep.planning.grids import first_trials
 from pipeline.sweep.planning.plan import Plan
-from pipeline.sweep.planning.study import Trial
+from pipeline.sweep.planning.window import Trial
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.running.executors import Runner, inline
-from pipeline.sweep.searching.zoom import propose
+from pipeline.sweep.searching.known import Known
+from pipeline.sweep.searching.selection import Candidate, candidates, choose
+from pipeline.sweep.searching.zoom import Proposal, Tried, propose, propose_at
 
 
 class Listener:
@@ -44,36 +49,63 @@ def search(
     """Run the batches that are not `finished`, and add rounds to the plan unless in a `replay`."""
     done, listener = dict(finished or {}), listener or Listener()
     runner = runner or inline(plan.study.workloads)
+    known, seen = Known(plan.study), 0
     with serial_blas():
         while True:
-            missing = [batch for batch in plan.batches if batch.id not in done]
-            count = plan.size - sum(len(batch.rows) for batch in missing)
+            count = sum(len(batch.rows) for batch in plan.batches if batch.id in done)
             listener.progress(plan.rounds - 1, count, plan.size)
-            for batch, tables in runner(missing):
-                listener.finished(batch, tables)
-                done[batch.id], count = tables, count + len(batch.rows)
-                listener.progress(batch.rows[0]["round"], count, plan.size)
+            # A batch is told of the stages before its own, and of no other, whatever ran first.
+            for (round, _), group in groupby(plan.batches[seen:], _stage):
+                stage = list(group)
+                for batch, tables in runner([known.inform(b) for b in stage if b.id not in done]):
+                    listener.finished(batch, tables)
+                    done[batch.id], count = tables, count + len(batch.rows)
+                    listener.progress(round, count, plan.size)
+                for batch in stage:
+                    known.add(batch, done[batch.id])
 
-            parts = [done[batch.id] for batch in plan.batches]
-            trials = pd.concat([part.trials for part in parts]).sort_values("trial")
-            further, reasons = _next_round(plan, trials)
+            parts, seen = [done[batch.id] for batch in plan.batches], len(plan.batches)
+            further, reasons = _next_round(plan, [part.trials for part in parts])
             if replay or not further:
                 return Searched(Tables.concat(parts), reasons)
             plan.add_round(further)
             listener.planned(plan)
 
 
-def _next_round(plan: Plan, trials: pd.DataFrame) -> tuple[list[Trial], list[str]]:
-    study, zoom = plan.study, plan.study.zoom
+def _stage(batch: Batch) -> tuple[int, bool]:
+    return batch.rows[0]["round"], batch.method.solver.takes_steps
+
+
+def _next_round(plan: Plan, tables: list[pd.DataFrame]) -> tuple[list[Trial], list[str]]:
+    windows, zoom = plan.study.windows, plan.study.zoom
     if not zoom.rounds:
-        return [], ["it was switched off, and only the first grid ran"] * len(study.windows)
-    further: list[Trial] = []
-    reasons = []
-    for window, (_, rows) in zip(study.windows, trials.groupby("window"), strict=True):
-        points, reason = propose(rows, study.freedom(window), zoom.tol)
-        new = plan.unknown(study.trials_at(window, points))
-        if new and plan.rounds > zoom.rounds:
-            new, reason = [], f"it reached its limit, zoom.rounds={zoom.rounds}"
-        further += new
-        reasons.append(reason)
-    return further, reasons
+        return [], ["it was switched off, and only the first grid ran"] * len(windows)
+    fields: dict[int, list[Candidate]] = defaultdict(list)
+    for candidate in candidates(pd.concat(tables).sort_values("trial")):
+        fields[candidate.window].append(candidate)
+
+    found: dict[int, Proposal] = {}
+    for window in sorted(windows, key=lambda window: window.guide is not None):
+        tried, guide = Tried(plan.trials[window.id], fields[window.id]), window.guide
+        if guide is None and not tried.trials:  # the sweep was begun in format 1, without guides
+            trials, reason = list(first_trials(window)), ""
+        elif guide is None or (optimum := choose(fields[guide])) is None:
+            trials, reason = propose(window, tried, zoom.tol)
+        elif found[guide].trials:
+            trials, reason = [], ""  # η waits for the best λ
+        else:
+            trials, reason = propose_at(window, tried, optimum.lam)
+        if (
+            guide is not None
+            and fields[guide]
+            and any(g.lam.movable for g in window.grids.values())
+        ):
+            reason = found[guide].stop_reason
+        trials = plan.unknown(trials)
+        if trials and plan.rounds > zoom.rounds:
+            trials, reason = [], f"it reached its limit, zoom.rounds={zoom.rounds}"
+        found[window.id] = Proposal(trials, reason)
+    proposals = [found[window.id] for window in windows]
+    return [t for proposal in proposals for t in proposal.trials], [
+        p.stop_reason for p in proposals
+    ]

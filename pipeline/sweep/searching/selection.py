@@ -1,5 +1,6 @@
 """Chooses the winner. Pure functions of the trials table, which holds no test score."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from pipeline.core.outcome import CONVERGED, UNFINISHED
 from pipeline.results.record import standard_error
 
 _SAME = 1e-4  # objectives or scores that differ by this fraction are one optimum, short of `tol`
+_NEAR = 1e-3  # the other of the two may then differ by this much, and it is still no coincidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +26,18 @@ class Candidate:
     problem: int
     eta: float
     lam: float
-    L: float
-    budget: int
     converged: bool
-    """On all rows, and without a stalled fold, whose score depends on where it happened to stop."""
+    """Exact, or converged without a stalled fold, whose score depends on where it stopped."""
     unfinished: bool
     epochs: float
     objective: float
     """Under `average`."""
-    train_loss: float
     score: float
     folds: Array
+
+    @property
+    def exact(self) -> bool:
+        return math.isnan(self.eta)
 
     @property
     def improves(self) -> bool:
@@ -59,12 +62,14 @@ def candidates(trials: pd.DataFrame) -> list[Candidate]:
     columns = [
         *shared("trial"),
         seeds,
-        *shared("window", "problem", "eta", "lambda", "L", "budget"),
-        mean((trials["outcome"] == CONVERGED) & (trials["stalled_folds"] == 0)) == 1,
+        *shared("window", "problem", "eta", "lambda"),
+        mean(
+            (trials["outcome"] == CONVERGED) & (trials["stalled_folds"] == 0) | trials["eta"].isna()
+        )
+        == 1,
         mean(trials["outcome"] == UNFINISHED) > 0,
         mean(trials["epochs"]),
         mean(trials["final_objective"] / trials["scale"]),
-        mean(trials["train_loss"]),
         mean(trials["score"]),
     ]
     usable = mean(trials["diverged"] | (trials["diverged_folds"] > 0)) == 0
@@ -82,41 +87,57 @@ def choose(field: Sequence[Candidate]) -> Candidate | None:
     """The winner of candidates that share their validation rows."""
     if not field:
         return None
-    converged = [candidate for candidate in field if candidate.converged]
     if not len(field[0].folds):
         if len({candidate.problem for candidate in field}) > 1:
             return None
-        lowest = min(converged or field, key=lambda c: c.objective)
-        return _fastest(lowest, converged)
-    leader = min(field, key=lambda c: (c.score, -c.lam))
-    if not converged:
-        return leader
-    best = min(converged, key=lambda c: (c.score, -c.lam))
-    return leader if beats(leader, best) else _fastest(best, converged)
+        return _fastest(min(field, key=lambda c: (not c.converged, c.objective)), field)
+    # Where the optimum is known, it speaks for every trial on the way to it.
+    solved = {candidate.problem for candidate in field if candidate.exact}
+    ranked = [c for c in field if c.exact or c.problem not in solved]
+    ranked.sort(key=lambda c: (c.score, -c.lam))
+    best = next((candidate for candidate in ranked if candidate.converged), ranked[0])
+    return ranked[0] if beats(ranked[0], best) else _fastest(best, field)
 
 
-def _fastest(best: Candidate, converged: Sequence[Candidate]) -> Candidate:
-    """Of the candidates that reach the same optimum, the one with the fewest epochs."""
-    floor = 1e-9 * max((abs(c.objective) for c in converged), default=0.0)
-    same = [
-        c
-        for c in converged
-        if c.problem == best.problem
-        and abs(c.objective - best.objective) <= _SAME * abs(best.objective) + floor
-        and not c.score > best.score + 10 * _SAME * abs(best.score) + floor
-    ]
-    return min(same, key=lambda c: (c.epochs, c.trial), default=best)
+def _fastest(best: Candidate, field: Sequence[Candidate]) -> Candidate:
+    """Of those that step to the same optimum or score level with it, the quickest."""
+    floor = 1e-9 * max((abs(c.objective) for c in field if c.converged), default=0.0)
+
+    def arrives(c: Candidate) -> bool:
+        gap, excess = abs(c.objective - best.objective) - floor, c.score - best.score
+        if c.converged:
+            return gap <= _SAME * abs(best.objective) and not excess - floor > _NEAR * abs(
+                best.score
+            )
+        level = abs(excess) <= _SAME * abs(best.score) and gap <= _NEAR * abs(best.objective)
+        return best.exact and level
+
+    same = [c for c in field if c.problem == best.problem and not c.exact and arrives(c)]
+    fastest = min(same, key=lambda c: (not c.converged, c.epochs, c.trial), default=best)
+    return fastest if best.converged else best
 
 
-def one_standard_error(field: Sequence[Candidate], winner: Candidate) -> Candidate | None:
-    """The largest λ of the winner's window whose score is within one standard error of it."""
-    if not len(winner.folds):
+def furthest(field: Sequence[Candidate]) -> Candidate | None:
+    """The best step size on one problem: the first to converge, or else the one that ends lowest."""
+    steps = [candidate for candidate in field if not candidate.exact]
+    return min(
+        steps, key=lambda c: (0, c.epochs) if c.converged else (1, c.objective), default=None
+    )
+
+
+def one_standard_error(
+    field: Sequence[Candidate], winner: Candidate, guide: int | None = None
+) -> Candidate | None:
+    """The largest λ of the winner's window or guide whose score is within one standard error of it."""
+    if len(winner.folds) < 2:
         return None
     limit = winner.score + float(standard_error(winner.folds))
     near = [
         c
         for c in field
-        if c.window == winner.window and c.score <= limit and c.converged >= winner.converged
+        if c.window in (winner.window, guide)
+        and c.score <= limit
+        and c.converged >= winner.converged
     ]
     largest = max(c.lam for c in near)
     return winner if largest == winner.lam else choose([c for c in near if c.lam == largest])

@@ -1,237 +1,199 @@
-"""Proposes a window's next round. A pure function of its trials so far."""
+"""Proposes a window's next round. A pure function of the trials so far."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import pandas as pd
+from pipeline.core.objective import weak_lambda
+from pipeline.sweep.axis import ETA, LAMBDA, refine, rounded
+from pipeline.sweep.planning import budget
+from pipeline.sweep.planning.grids import per_decade, trials_at
+from pipeline.sweep.planning.window import Trial, Window
+from pipeline.sweep.searching.selection import Candidate, choose, furthest, one_standard_error
 
-from pipeline.sweep.axis import rounded
-from pipeline.sweep.searching.selection import (
-    Candidate,
-    beats,
-    candidates,
-    choose,
-    one_standard_error,
-)
-
-_ETA_RATIO = 1.4  # neighbours this close differ little in epochs
-_LAMBDA_RATIO = 1.1
-_COARSE_RATIO = 1.5
-_NEARLY = 1e-4  # a certificate from which more epochs are cheaper than a search for η
-_DECADES = (10.0, 100.0, 1000.0)  # how far one round extends λ
+_COARSE = replace(LAMBDA, resolution=1.5)  # for values of λ that do not decide the winner
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
+_OVERFITTED = 0.25  # a score this much above the best will not come down again at a smaller λ
 
 
-@dataclass(frozen=True)
-class Freedom:
-    """What the zoom may move in a window."""
+@dataclass(frozen=True, eq=False)
+class Tried:
+    """A window's trials so far, and those of them that can win."""
 
-    eta: bool
-    eta_in_L: bool
-    """Whether η counts in 1/L, and so follows λ."""
-    full_batch: bool
-    """Whether steps are exact, so that none below 1/L can do better than 1/L."""
-    thrifty: bool
-    """Whether trials cost so much that an η that nearly converges is good enough."""
-    lam: bool
-    lam_unit: float
-    """New values of λ are round multiples of it."""
-    strong_lam: float
-    most_epochs: int
-    negligible: float
-    """A score that counts as perfect. It ends a search whose score would fall without end."""
-
-
-class Point(NamedTuple):
-    eta: float
-    lam: float
-    budget: int
+    trials: Sequence[Trial]
+    field: Sequence[Candidate]
 
 
 class Proposal(NamedTuple):
-    points: list[Point]
+    trials: list[Trial]
+    """Some may have run already."""
     stop_reason: str
-    """Why the zoom ends, if there are no points."""
+    """Why the zoom ends, if none is new."""
 
 
-def propose(trials: pd.DataFrame, freedom: Freedom, tol: float) -> Proposal:
-    field = candidates(trials)
-    if not field:
+def propose(window: Window, tried: Tried, tol: float) -> Proposal:
+    """For a window that is judged by its own scores."""
+    if not tried.field:
         return Proposal([], "no setting was free of divergence")
-    etas = trials["eta"] * trials["L"] if freedom.eta_in_L else trials["eta"]
-    columns = (
-        [rounded(eta, 9) for eta in etas],
-        trials["lambda"].tolist(),
-        trials["budget"].tolist(),
-    )
-    tried = set(map(Point, *columns))
-    tried_lams = sorted({point.lam for point in tried})
+    lams, field = sorted({trial.lam for trial in tried.trials}), _sound(tried.field)
     scored = len(field[0].folds) > 0
     least = min(candidate.lam for candidate in field)
-    if any(c.converged or c.budget < freedom.most_epochs for c in field):
-        field = _furthest(field)
     best = choose(field if scored else [c for c in field if c.lam == least])
     assert best is not None
-    eta = rounded(best.eta * best.L if freedom.eta_in_L else best.eta, 9)
-
-    def new(etas: Sequence[float], lams: Sequence[float]) -> list[Point]:
-        points = (Point(eta, lam, best.budget) for lam in lams for eta in etas)
-        return [point for point in points if point not in tried]
-
-    one_over_L = eta / (best.eta * best.L)
-    floor = min(eta, 1.01 * one_over_L) if freedom.full_batch and best.improves else 0.0
-    slope = trials.loc[trials["trial"] == best.trial, "certificate"].item()
-    search = freedom.eta and not (freedom.thrifty and (best.converged or slope < _NEARLY))
-    new_etas = _move_eta(sorted({point.eta for point in tried}), eta, floor) if search else []
+    etas = _next_etas(window, tried.trials, best)
     if not scored:
-        return Proposal(new(new_etas, tried_lams), "with no validation, only η could be refined")
+        return Proposal(_trials(window, etas, lams), "with no validation, only η could be refined")
 
-    if freedom.eta and (safer := _rescue(trials, field, freedom.eta_in_L)):
-        return Proposal(safer, "")
-
-    profile = _Profile(field, tried_lams, best, tol * (abs(best.score) + freedom.negligible))
-    longer = [Point(eta, lam, budget) for lam, budget in profile.starved(freedom.most_epochs)]
-    longer = [point for point in longer if point not in tried]
-    if longer:
-        # Scores that are short of epochs would mislead the search for λ. A better η comes first,
-        # since it is cheaper than ten times the epochs.
-        return Proposal(new(new_etas, [best.lam]) or longer, "")
-
-    if freedom.lam:
-        lams, reason = _move_lambda(profile, freedom, float(trials["lambda_max"].iloc[0]))
-        lams += [] if freedom.thrifty else _move_simplest(profile)
-        lams = [rounded(lam / freedom.lam_unit, 3) * freedom.lam_unit for lam in lams]
-    else:
-        lams = []
-        reason = "η needs no more refining" if freedom.eta else "η and λ are fixed values"
-    points = new([eta, *new_etas], [best.lam, *lams])
-    if search and not points and not freedom.thrifty and best.budget == trials["budget"].min():
-        # The best λ came late, and has met only some values of η.
-        points = new(sorted({point.eta for point in tried}), [best.lam])
-    return Proposal(points, reason)
+    new_lams, reason = list[float](), _without_lambda(window)
+    if any(grid.lam.movable for grid in window.grids.values()):
+        new_lams, reason = _next_lambdas(window, _Profile(window, field, lams, best, tol))
+    trials = _trials(window, [_eta_of(window, best.eta, best.lam), *etas], [best.lam, *new_lams])
+    if not etas and not new_lams and any(grid.eta.movable for grid in window.grids.values()):
+        # The best λ may have come late, and have met only some values of η.
+        trials = _trials(window, _etas_of(window, tried.trials), [best.lam])
+    return Proposal(trials, reason)
 
 
-def _furthest(field: list[Candidate]) -> list[Candidate]:
-    """For each λ and budget, the converged candidates, or else the one nearest its optimum.
+def propose_at(window: Window, tried: Tried, lam: float) -> Proposal:
+    """For a window whose guide has found the best λ: only η is left to search."""
+    here = [trial for trial in tried.trials if trial.lam == lam]
+    trials = [t for i, grid in window.grids.items() for t in trials_at(window, i, grid, [lam])]
+    points = len({(trial.eta, trial.lam) for trial in tried.trials})
+    auto = all(grid.eta.auto for grid in window.grids.values())
+    if auto and points >= budget.allowance(window):
+        return Proposal(trials, "more values of η would cost too much")
+    if here:
+        best = furthest([candidate for candidate in tried.field if candidate.lam == lam])
+        trials += _trials(window, _next_etas(window, here, best), [lam])
+    return Proposal(trials, _without_lambda(window))
+
+
+def _without_lambda(window: Window) -> str:
+    moves = window.takes_steps and any(grid.eta.movable for grid in window.grids.values())
+    return "η needs no more refining" if moves else "only fixed values were given"
+
+
+def _sound(field: Sequence[Candidate]) -> list[Candidate]:
+    """For each λ, the converged candidates, or else the one nearest its optimum.
 
     A tiny η can score well by stopping early. It may win, but following it would lead the search
-    away from the λ that scores best at its optimum.
+    away from the λ that scores best at its optimum. Where none converges, scores are all there is.
     """
-    nearest: dict[tuple[float, int], Candidate] = {}
+    nearest: dict[float, Candidate] = {}
     for candidate in sorted(field, key=lambda c: (not c.converged, c.objective)):
-        nearest.setdefault((candidate.lam, candidate.budget), candidate)
-    return [c for c in field if c.converged or c is nearest[c.lam, c.budget]]
+        nearest.setdefault(candidate.lam, candidate)
+    some = any(candidate.converged for candidate in field)
+    return [c for c in field if c.converged or c is nearest[c.lam] or not some]
 
 
-def _rescue(trials: pd.DataFrame, field: list[Candidate], in_L: bool) -> list[Point]:
-    """η = 1/L for each added λ at which the η that was best elsewhere proved too large."""
-    sound = {c.lam for c in field if c.improves}
-    lost = trials[(trials["round"] > 0) & ~trials["lambda"].isin(sound)]
+def _unit(window: Window, lam: float) -> float:
+    """Of η. Where it was given in 1/L, it follows L from one λ to another."""
+    relative = all(all(grid.eta.relative) for grid in window.grids.values())
+    return 1 / window.L(lam) if relative and window.takes_steps else 1.0
+
+
+def _eta_of(window: Window, eta: float | None, lam: float) -> float:
+    return rounded((eta or math.nan) / _unit(window, lam), 9)
+
+
+def _etas_of(window: Window, trials: Sequence[Trial]) -> list[float]:
+    return sorted({_eta_of(window, trial.eta, trial.lam) for trial in trials})
+
+
+def _trials(window: Window, etas: Sequence[float], lams: Sequence[float]) -> list[Trial]:
+    """Every start and seed of the window, at each point."""
+    epochs = budget.epochs(window)
     return [
-        Point(1.0 if in_L else rounded(1 / rows["L"].max(), 3), lam, int(rows["budget"].max()))
-        for lam, rows in trials[trials["lambda"].isin(lost["lambda"])].groupby("lambda")
-        if (rows["eta"] * rows["L"]).min() > 1.01
+        Trial(grid, eta * _unit(window, lam) if window.takes_steps else None, lam, epochs)
+        for lam in lams
+        for eta in etas
+        for grid in window.grids
     ]
 
 
-def _move_eta(tried: list[float], best: float, floor: float) -> list[float]:
-    """Go a decade past an edge, or halve the gaps beside the best η. Nothing below `floor`."""
-    i = tried.index(best)
-    edges = [best / 10] * (i == 0) + [best * 10] * (i == len(tried) - 1)
-    wide = [other for other in tried[max(i - 1, 0) : i + 2] if _apart(best, other, _ETA_RATIO)]
-    between = [best * math.sqrt(other / best) for other in wide if other > floor]
-    return [rounded(eta, 3) for eta in [eta for eta in edges if eta > floor] or between]
-
-
-def _apart(a: float, b: float, ratio: float) -> bool:
-    return max(a, b) > ratio * min(a, b)
+def _next_etas(window: Window, tried: Sequence[Trial], best: Candidate | None) -> list[float]:
+    if not window.takes_steps or not any(grid.eta.movable for grid in window.grids.values()):
+        return []
+    etas, solver, floor = _etas_of(window, tried), window.setting.solver.value, 0.0
+    eta = _eta_of(window, best.eta, best.lam) if best else etas[0]
+    if best and best.improves and solver.stable_below and not solver.stochastic:
+        # No exact gradient step below 1/L does better than 1/L.
+        floor = min(eta, 1.01 * _eta_of(window, 1 / window.L(best.lam), best.lam))
+    axis = replace(ETA, low=floor, high=math.inf if best else eta)
+    return [rounded(x, 3) for x in refine(axis, etas, eta, lambda edge: edge == eta)]
 
 
 class _Profile:
     """The validation score as a function of λ."""
 
     def __init__(
-        self, field: list[Candidate], lams: list[float], best: Candidate, resolution: float
-    ):
-        self.best, self.resolution, self.field = best, resolution, field
-        self.lams = [lam for lam in lams if lam > 0]
+        self, window: Window, field: list[Candidate], lams: list[float], best: Candidate, tol: float
+    ) -> None:
+        self.best, self.field, self.lams = best, field, [lam for lam in lams if lam > 0]
+        # A score that counts as perfect ends a search in which it would fall for ever.
+        perfect = abs(window.problem.null_loss) * (0.1 if window.loss.value.classifies else 1e-6)
+        self._resolution = tol * (abs(best.score) + perfect)
         self._at: dict[float, list[Candidate]] = defaultdict(list)
         for candidate in field:
             self._at[candidate.lam].append(candidate)
-        self._leader = min(field, key=lambda c: c.score)
-        self.below = [lam for lam in self.lams if lam < best.lam][-1:]
-        self.above = [lam for lam in self.lams if lam > best.lam][:1]
 
-    def score(self, lam: float) -> float:
+    def excess(self, lam: float) -> float:
         chosen = choose(self._at[lam])
-        return chosen.score if chosen else math.inf
+        return chosen.score - self.best.score if chosen else math.inf
 
     def ties(self, lam: float) -> bool:
-        return self.score(lam) <= self.best.score + self.resolution
+        return self.excess(lam) <= self._resolution
 
     def level(self, one: float, other: float) -> bool:
-        return abs(self.score(one) - self.score(other)) <= self.resolution
-
-    def starved(self, most_epochs: int) -> list[tuple[float, int]]:
-        """Values of λ that might win with more epochs, and the budget to give them."""
-        wanted = []
-        for lam in dict.fromkeys([self.best.lam, *self.below, self._leader.lam]):
-            here = self._at[lam]
-            if not here or any(candidate.converged for candidate in here):
-                continue
-            longest = min(here, key=lambda c: (-c.budget, c.score))
-            before = min((c.score for c in here if c.budget < longest.budget), default=math.inf)
-            overfits = beats(self.best, longest) and longest.train_loss < self.best.train_loss
-            improving = longest.unfinished and longest.score < before - self.resolution
-            if improving and not overfits and longest.budget < most_epochs:
-                wanted.append((lam, min(most_epochs, 10 * longest.budget)))
-        return wanted
+        return abs(self.excess(one) - self.excess(other)) <= self._resolution
 
 
-def _move_lambda(profile: _Profile, freedom: Freedom, lambda_max: float) -> tuple[list[float], str]:
-    """Extend past an edge that is as good as the best, or else split the gaps beside the best."""
-    lams, best, strong = profile.lams, profile.best.lam, freedom.strong_lam
-    low, high = lams[0], lams[-1]
-    ceiling = strong / _WEAK if math.isnan(lambda_max) else lambda_max
+def _next_lambdas(window: Window, profile: _Profile) -> tuple[list[float], str]:
+    lams, reason = _around_the_best(window, profile)
+    simplest = one_standard_error(profile.field, profile.best)
+    if simplest and (beyond := [lam for lam in profile.lams if lam > simplest.lam > 0]):
+        lams += _COARSE.between(simplest.lam, beyond[0])
+    if not window.takes_steps:
+        lams += _below_a_plateau(window, profile, min(lams + profile.lams))
+    unit = window.scale if all(grid.lam.auto for grid in window.grids.values()) else 1.0
+    return [rounded(lam / unit, 3) * unit for lam in lams], reason
+
+
+def _around_the_best(window: Window, profile: _Profile) -> tuple[list[float], str]:
+    lams, best, top = profile.lams, profile.best.lam, window.top_lambda
+    low, strong = lams[0], window.strong_lambda
     decade_up = next((lam for lam in lams if lam > 9.9 * low), None)
     flat = decade_up is not None and low <= _WEAK * strong and profile.level(low, decade_up)
-
-    further = []
-    if best and (low >= strong or (profile.ties(low) and not flat)):
-        further += [min(low, ceiling) / factor for factor in _DECADES]
-    if profile.ties(high):
-        further += [high * factor for factor in _DECADES if high * factor < 9.9 * ceiling]
-    if further:
-        return further, "no new value of λ is left beyond the edge"
+    if low > top:
+        return [top, top / 10], ""
     if not best or (flat and all(profile.level(lam, best) for lam in lams if lam < best)):
         within = "" if profile.best.converged else " within this budget of epochs"
-        return [], f"the validation score is flat as λ → 0: the penalty does not help{within}"
-    if best >= ceiling:
-        # Every λ up here gives the same model, and a better one may lie just below.
-        below = max((lam for lam in lams if lam < 0.99 * ceiling), default=ceiling)
-        reason = "the best λ leaves no weight: the features do not help"
-        return _thirds(below, ceiling, _COARSE_RATIO), reason
+        if best < top and not profile.ties(lams[-1]):
+            return [], f"the validation score is flat as λ → 0: the penalty does not help{within}"
 
-    beside = profile.below + profile.above
-    if all(profile.level(lam, best) for lam in beside):
-        return [], "the validation score stopped improving: it is level on both sides of the best λ"
-    ratio = _COARSE_RATIO if freedom.thrifty else _LAMBDA_RATIO
-    between = [lam for other in beside for lam in _thirds(best, other, ratio)]
-    within = f"the best λ is known to within {ratio - 1:.0%}"
-    return between, f"the validation score stopped improving: {within}"
+    def promising(edge: float) -> bool:
+        """Above the strong λ, a score that is level says nothing of what lies below."""
+        if edge == low and low >= strong:
+            return True
+        return profile.ties(edge) and not (edge == low and flat)
 
-
-def _move_simplest(profile: _Profile) -> list[float]:
-    """Split the gap in which the score passes one standard error above the best."""
-    simplest = one_standard_error(profile.field, profile.best)
-    assert simplest is not None
-    beyond = [lam for lam in profile.lams if lam > simplest.lam > 0]
-    return _thirds(simplest.lam, beyond[0], _COARSE_RATIO) if beyond else []
+    density = per_decade(window)
+    decades = 3 if window.takes_steps else 1 if window.setting.penalty.value.kink else 2
+    reach = tuple(10 ** (i / density) for i in range(1, decades * density + 1))
+    axis = replace(_COARSE if best >= top else LAMBDA, high=0.99 * top, reach=reach)
+    best = min(best, min((lam for lam in lams if lam >= 0.99 * top), default=best)) or low
+    new = refine(axis, lams, best, promising, lambda lam: profile.level(lam, best))
+    if profile.best.lam >= 0.99 * top:
+        return new, "no λ scores better than one that leaves next to no weight"
+    close = f"the values beside the best λ score the same or lie within {axis.resolution - 1:.0%}"
+    return new, f"the validation score stopped improving: {close}"
 
 
-def _thirds(one: float, other: float, ratio: float) -> list[float]:
-    """Two points between them in log space, unless they are within the ratio."""
-    return [one * (other / one) ** (i / 3) for i in (1, 2)] if _apart(one, other, ratio) else []
+def _below_a_plateau(window: Window, profile: _Profile, low: float) -> list[float]:
+    """Decades down to where the penalty frees the last direction, which may hold the signal."""
+    if profile.excess(profile.lams[0]) > _OVERFITTED * abs(profile.best.score):
+        return []
+    weak = window.scale * weak_lambda(window.problem, window.setting.penalty.value)
+    return [low / 10**i for i in range(1, 1 + math.floor(math.log10(max(low / weak, 1))))]

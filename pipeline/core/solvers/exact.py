@@ -1,0 +1,52 @@
+"""The optimum itself, found by `core/exact/`, in the shape of any other solver's result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.exact import optima
+from pipeline.core.loop import Method, Points, Solution
+from pipeline.core.outcome import CONVERGED, DIVERGED, STALLED
+from pipeline.core.penalties import Penalty
+from pipeline.core.problem import Problem
+from pipeline.core.schedules import Schedule
+from pipeline.core.solvers import Solver, State
+
+
+@dataclass(frozen=True)
+class Exact(Solver[State]):
+    takes_steps = False
+
+    def refusal(self, penalty: Penalty, schedule: Schedule) -> str | None:
+        if not penalty.convex:
+            return "a penalty that is not convex has no one optimum. Use solver=gd"
+        return None
+
+
+def solve_exactly(
+    problems: Sequence[Problem], method: Method, points: Points, start: Array | None = None
+) -> list[Solution]:
+    """For the whole fit and each fold. Where no optimum exists, the weights have diverged."""
+    # `total` at nλ is `average` at λ, to the rounding of the division.
+    lams = points.lam / points.scale
+    keys = [-float(f"{lam:.12g}") for lam in lams]
+    _, first, at = np.unique(keys, return_index=True, return_inverse=True)
+    found = optima(problems, method.penalty, lams[first], method.tol, start)
+    exists, none = found.exists[at], np.zeros(len(at), dtype=int)
+    return [
+        Solution(
+            weights=np.where(exists[:, None], weights[at], np.nan),
+            counterpart=np.full((len(at), 1), np.nan),
+            outcome=np.select([~exists, slopes[at] <= method.tol], [DIVERGED, CONVERGED], STALLED),
+            epochs=found.steps[at],
+            last=none,
+            checkpoints=none[:0],
+            objective=points.scale * found.objective[None, at],
+            loss=found.loss[None, at],
+            certificate=slopes[None, at],
+            path=None,
+        )
+        for weights, slopes in zip(found.weights, found.certificate, strict=True)
+    ]

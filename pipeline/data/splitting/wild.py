@@ -1,0 +1,45 @@
+"""Cells far outside all that a fit was trained on, such as a typing error.
+
+A linear model extrapolates without limit, so one such row would outweigh all the others that score
+it, and decide λ alone. For scoring, the cell counts as the nearest value that training saw.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.core.arrays import Array, Matrix
+from pipeline.core.design import to_dense
+
+_WIDTHS = 3.0  # of the training range, beyond its end: further than most long tails reach
+_FEW = 0.01  # of the rows. More than that are a drift, which a score must show
+
+
+class WildCell(NamedTuple):
+    row: int
+    feature: int
+    value: float
+    tamed: float
+
+
+def far_outside(values: Array, low: Array, high: Array) -> Array:
+    """A column that was constant has no weight, so nothing is far outside it."""
+    reach = _WIDTHS * (high - low)
+    return (reach > 0) & ((values > high + reach) | (values < low - reach))
+
+
+def tame(X: Matrix, low: Array, high: Array) -> tuple[Matrix, list[WildCell]]:
+    """The rows with their wild cells moved to `low` or `high`, and those cells."""
+    if sparse.issparse(X):
+        far = far_outside(X.data, low[X.indices], high[X.indices])
+        rows, features = X.tocoo().row[far], X.indices[far]
+    else:
+        rows, features = np.nonzero(far_outside(X, low, high))
+    few = np.bincount(features, minlength=len(low))[features] <= max(2, _FEW * X.shape[0])
+    rows, features = rows[few], features[few]
+    if not len(rows):
+        return X, []
+    X, values = X.copy(), to_dense(X[rows, features])
+    X[rows, features] = tamed = np.clip(values, low[features], high[features])
+    return X, [*map(WildCell, rows, features, values, tamed)]

@@ -1,0 +1,83 @@
+"""The trials that zoom together, and the constants of their problem."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from pipeline.core.loop import Method
+from pipeline.core.losses import Loss
+from pipeline.core.objective import lambda_max, scale_of, smoothness, strong_lambda
+from pipeline.core.problem import Problem
+from pipeline.data.dataset import Dataset
+from pipeline.sweep.running.workload import Workload
+from pipeline.sweep.spec import Grid, Option, Setting
+
+
+class Trial(NamedTuple):
+    """A grid of the sweep at a point. Without an η, it is the exact optimum there."""
+
+    grid: int
+    eta: float | None
+    lam: float
+    budget: int
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    id: int
+    setting: Setting
+    grids: dict[int, Grid]
+    """By their position in the sweep."""
+    loss: Option[Loss]
+    data: Dataset
+    workload: Workload
+    dataset: int
+    """Windows with the same one score on the same rows, and share a winner."""
+    guide: int | None
+    """The window of exact trials that searches for λ on its behalf."""
+
+    @property
+    def takes_steps(self) -> bool:
+        return self.setting.solver.value.takes_steps
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.workload.fits(self.loss)[0].train
+
+    @property
+    def fits(self) -> int:
+        return 1 + len(self.workload.partition.folds)
+
+    @cached_property
+    def scale(self) -> float:
+        return scale_of(self.setting.objective, self.problem.design.n)
+
+    def L(self, lam: float) -> float:
+        return smoothness(self.problem, self.setting.penalty.value, lam, self.scale)
+
+    @cached_property
+    def lambda_max(self) -> float:
+        return lambda_max(self.problem, self.setting.penalty.value, self.scale)
+
+    @cached_property
+    def strong_lambda(self) -> float:
+        return self.scale * strong_lambda(self.problem, self.setting.penalty.value)
+
+    @cached_property
+    def top_lambda(self) -> float:
+        """From here up, every λ gives the null model or next to it."""
+        limit = 1000 * self.strong_lambda
+        return limit if math.isnan(self.lambda_max) else min(self.lambda_max, limit)
+
+    @cached_property
+    def epoch_work(self) -> float:
+        """Of one fit. 0 where any number of epochs costs about as much as a few."""
+        method = self.method(1, 0)
+        leaps = method.solver.leaps(self.problem, method.penalty, method.schedule)
+        return 0.0 if leaps else method.solver.epoch_work(self.problem, method.schedule)
+
+    def method(self, epochs: int, seed: int) -> Method:
+        setting = self.setting
+        parts = setting.penalty.value, setting.solver.value, setting.schedule.value
+        return Method(*parts, epochs, setting.tol, seed, setting.spacing)
