@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.sweep.axis import ETA, LAMBDA, parse_values
+from pipeline.sweep.axis import ETA, LAMBDA, parse_values, refine
 
 
 @pytest.mark.parametrize(
@@ -49,3 +51,17 @@ def test_values_with_a_unit_of_two(key, given, expected):
 def test_a_bad_step_size_is_named(given):
     with pytest.raises(UserError, match="eta="):
         parse_values(ETA, given)
+
+
+@pytest.mark.parametrize("axis", [ETA, LAMBDA], ids=["eta", "lambda"])
+@pytest.mark.parametrize("least", [3e-7, 0.42, 5e4])
+@pytest.mark.parametrize("high", [np.inf, 100.0])
+def test_refining_finds_the_least_of_a_dip_within_the_bounds(axis, least, high):
+    axis, tried = replace(axis, high=high), [0.1, 1.0, 10.0]
+    while True:
+        best = min(tried, key=lambda value: abs(np.log(value / least)))
+        if not (new := refine(axis, tried, best, best.__eq__)):
+            break
+        tried = sorted(tried + new)
+    assert abs(np.log(best / min(least, high))) <= np.log(axis.resolution)
+    assert max(tried) <= high and len(tried) < 30

@@ -8,7 +8,13 @@ from pipeline.sweep.searching.search import search
 from pipeline.sweep.searching.selection import candidates, choose, one_standard_error
 from tests.sweep.studies import study
 
-TEMPLATE = search(Plan(study())).tables.trials.query("outcome == 'converged'").iloc[0].to_dict()
+TEMPLATE = (
+    search(Plan(study()))
+    .tables.trials.dropna(subset="eta")
+    .query("outcome == 'converged'")
+    .iloc[0]
+    .to_dict()
+)
 FOLDS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0])
 
 
@@ -65,3 +71,16 @@ def test_the_one_standard_error_choice_is_the_largest_lambda_within_it():
     scores = {0.1: 10.1, 1.0: 10.0, 10.0: 10.35, 100.0: 10.36}  # the standard error is 0.354
     every = field(*({"lambda": lam, "score": score} for lam, score in scores.items()))
     assert one_standard_error(every, choose(every)).lam == 10.0
+
+
+EXACT = {"eta": np.nan, "window": 9, "score": 10.0, "final_objective": 1.0, "epochs": 1}
+
+
+def test_an_optimum_wins_unless_a_step_size_reaches_it_or_scores_level_with_it():
+    short = {"outcome": "unfinished", "final_objective": 1.2, "score": 9.0}
+    level = {"eta": 0.7, "outcome": "stalled", "final_objective": 1.0001, "score": 10.0005}
+    arrived = {"eta": 0.8, "final_objective": 1.0, "score": 10.0, "epochs": 900}
+    assert choose(field(EXACT, short)).trial == 0
+    assert choose(field(EXACT, short | {"score": 10.0})).trial == 0  # equal by chance, on its way
+    assert choose(field(EXACT, short, level)).trial == 2
+    assert choose(field(EXACT, short, level, arrived)).trial == 3

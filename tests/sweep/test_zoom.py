@@ -61,7 +61,7 @@ def test_the_zoom_stops_where_the_score_flattens_towards_no_penalty(run, noise, 
 
 
 def test_a_grid_that_all_diverges_has_no_winner_and_suggests_a_step_that_works(run):
-    results = run("eta=10..1000 lambda=0.1")
+    results = run("eta=10..1000 lambda=0.1 epochs=1000")
     assert results.best is None
     assert results.trials["diverged"].all()
     assert results.weights.empty
@@ -70,7 +70,7 @@ def test_a_grid_that_all_diverges_has_no_winner_and_suggests_a_step_that_works(r
 
 
 def test_only_ranges_move_and_zoom_none_moves_nothing(run):
-    assert set(run("eta=0.01,0.1 lambda=1e-2..1").trials["eta"]) == {0.01, 0.1}
+    assert set(run("eta=0.01,0.1 lambda=1e-2..1").trials["eta"].dropna()) == {0.01, 0.1}
     assert set(run("eta=1e-3..1 lambda=0.01,1").trials["lambda"]) == {0.01, 1}
     assert len(run("eta=1e-3..1 lambda=1e-2..1 zoom=none").trials) == 12
 

@@ -14,6 +14,8 @@ from pipeline.core.problem import Problem
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State
 
+_OF_PULL = 0.01  # a slope that is not well below the kink's would pass for the optimum at any λ
+
 
 @dataclass(frozen=True)
 class Exact(Solver[State]):
@@ -33,7 +35,9 @@ def solve_exactly(
     lams = points.lam / points.scale
     keys = [-float(f"{lam:.12g}") for lam in lams]
     _, first, at = np.unique(keys, return_index=True, return_inverse=True)
-    found = optima(problems, method.penalty, lams[first], method.tol, start)
+    pull = lams[lams > 0].min(initial=np.inf) * (method.penalty.kink or np.inf)
+    tol = min(method.tol, _OF_PULL * pull / problems[0].gradient_scale)
+    found = optima(problems, method.penalty, lams[first], tol, start)
     exists, none = found.exists[at], np.zeros(len(at), dtype=int)
     return [
         Solution(

@@ -118,7 +118,7 @@ def _fastest(best: Candidate, field: Sequence[Candidate]) -> Candidate:
 
 
 def furthest(field: Sequence[Candidate]) -> Candidate | None:
-    """The best step size on one problem: the first to converge, or else the one that ends lowest."""
+    """The best step size on one problem: the first to converge, or else the lowest."""
     steps = [candidate for candidate in field if not candidate.exact]
     return min(
         steps, key=lambda c: (0, c.epochs) if c.converged else (1, c.objective), default=None
@@ -128,7 +128,7 @@ def furthest(field: Sequence[Candidate]) -> Candidate | None:
 def one_standard_error(
     field: Sequence[Candidate], winner: Candidate, guide: int | None = None
 ) -> Candidate | None:
-    """The largest λ of the winner's window or guide whose score is within one standard error of it."""
+    """The largest λ of the winner's window or guide that scores within a standard error of it."""
     if len(winner.folds) < 2:
         return None
     limit = winner.score + float(standard_error(winner.folds))

@@ -44,7 +44,7 @@ def propose(window: Window, tried: Tried, tol: float) -> Proposal:
     assert best is not None
     etas = _next_etas(window, tried.trials, best)
     if not scored:
-        return Proposal(_trials(window, etas, lams), "with no validation, only η could be refined")
+        return Proposal(_trials(window, etas, lams), "it needs validation to compare values of λ")
 
     new_lams, reason = list[float](), _without_lambda(window)
     if any(grid.lam.movable for grid in window.grids.values()):
