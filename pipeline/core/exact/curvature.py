@@ -41,11 +41,11 @@ class Curvature:
         """A step had to be cut short. A robust loss's Hessian then changes with every step."""
         self.debt += inf if self._robust and isinstance(self.model, Primal) else 1
 
-    def current(self, w: Array, smooth: Array, slope: Array, kink: Array | None) -> Model:
-        """The last model, unless it lacks a column or has wasted the price of a new one."""
+    def current(self, w: Array, smooth: Array, slope: Array | None, kink: Array | None) -> Model:
+        """The last model, unless it lacks a column with a slope or has wasted a new one's price."""
         model = self.model
         if model is not None and len(model.columns) < len(w):
-            lacking = np.count_nonzero(slope) > np.count_nonzero(slope[model.columns])
+            lacking = slope is not None and np.delete(slope, model.columns).any()
             model = None if lacking or kink is None else model
         if (lent := self._borrowed()) or model is None or self.debt >= model.price:
             model = self.model = lent or self._built(w, smooth, kink)
@@ -65,9 +65,9 @@ class Curvature:
         if self.quadratic:
             return Primal(self.quadratic.hessian, columns, price=1.0)
         if kink is not None:
-            # The working set: the weights in use, and as many of those that are nearest to it.
+            # The working set: the weights in use, and half as many of those that are nearest to it.
             used = (w != 0) | (kink == 0)
-            size = max(_LEAST_COLUMNS, 2 * int(used.sum()))
+            size = max(_LEAST_COLUMNS, 3 * int(used.sum()) // 2)
             if size < len(w):
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
         if len(columns) > MAX_SIDE:

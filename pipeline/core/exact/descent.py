@@ -123,7 +123,9 @@ class Descent:
             if self._cut:
                 self.curvature.distrust()
             previous, old = certificate, self.curvature.model
-            model = self.curvature.current(self.w, smooth, slope, self._kink)
+            # At the last λ's optimum, far more weights want to leave zero than will.
+            wanted = slope if step else None
+            model = self.curvature.current(self.w, smooth, wanted, self._kink)
             if model is not old or step == 0:
                 model.regularise(self._strength * self._penalty_bends())
                 self._pairs.clear()
