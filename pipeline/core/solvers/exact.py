@@ -15,6 +15,7 @@ from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State
 
 _OF_PULL = 0.01  # a slope that is not well below the kink's would pass for the optimum at any λ
+_TIGHTEST = 1e-9  # below it, the directions that are left curve too little for a float to tell
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def solve_exactly(
     keys = [-float(f"{lam:.12g}") for lam in lams]
     _, first, at = np.unique(keys, return_index=True, return_inverse=True)
     pull = lams[lams > 0].min(initial=np.inf) * (method.penalty.kink or np.inf)
-    tol = min(method.tol, _OF_PULL * pull / problems[0].gradient_scale)
+    tol = min(method.tol, max(_OF_PULL * pull / problems[0].gradient_scale, _TIGHTEST))
     found = optima(problems, method.penalty, lams[first], tol, start)
     exists, none = found.exists[at], np.zeros(len(at), dtype=int)
     return [
