@@ -25,7 +25,8 @@ from pipeline.core.penalties.elastic_net import ElasticNet
 from pipeline.core.penalties.l1 import L1
 from pipeline.core.penalties.l2 import L2
 from pipeline.core.problem import Problem
-from pipeline.data.splitting.folds import Folds, Validation
+from pipeline.data.splitting.folds import Folds
+from pipeline.data.splitting.splitters import KFold, Rows
 
 SPLITS = 5
 PENALTIES = {"l2": (L2(), 0.0), "l1": (L1(), 1.0), "elastic_net": (ElasticNet(), 0.5)}
@@ -75,9 +76,8 @@ def estimator(classes, ratio):
 def search(X, y, penalty, lams):
     """From encoded rows to the λ that five folds choose, with the fit on all rows."""
     loss, y = (Logistic(), 2.0 * y - 1) if y.dtype == bool else (Squared(), y)
-    validation = Validation(folds=5)
-    folds = Folds(X, validation.partition(y, loss.classifies, 0), "standard", True)
-    splits = [folds.full, *folds.splits(validation)]
+    folds = Folds(X, y, KFold(5).partition(Rows(X, y), loss.classifies, 0), "standard", True)
+    splits = [folds.full, *folds.splits]
     problems = [Problem(split.train.design, y[split.train.rows], loss) for split in splits]
     found = optima(problems, penalty, lams, 1e-6)
     scores = sum(

@@ -21,7 +21,8 @@ from pipeline.core.objective import Objective
 from pipeline.core.optimality import steepest_slope
 from pipeline.core.penalties.l1 import L1
 from pipeline.core.problem import Problem
-from pipeline.data.splitting.folds import SCALES, Folds, Validation
+from pipeline.data.splitting.folds import SCALES, Folds
+from pipeline.data.splitting.splitters import KFold, NoValidation, Rows
 from tests.options import LOSSES, PENALTIES
 
 CONVEX = {name: penalty for name, penalty in PENALTIES.items() if penalty.convex}
@@ -82,9 +83,9 @@ def table(shape, loss, seed=0, size=None):
 
 
 def fits(X, y, loss, folds=3, scale="standard", intercept=True):
-    validation = Validation(folds)
-    every = Folds(X, validation.partition(y, loss.classifies, 0), scale, intercept)
-    parts = [split.train for split in (every.full, *every.splits(validation))]
+    splitter = KFold(folds) if folds else NoValidation()
+    every = Folds(X, y, splitter.partition(Rows(X, y), loss.classifies, 0), scale, intercept)
+    parts = [split.train for split in (every.full, *every.splits)]
     return [Problem(part.design, y[part.rows], loss) for part in parts]
 
 

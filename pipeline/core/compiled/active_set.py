@@ -6,22 +6,17 @@ Indices are unsigned where a loop should use the vector units: Numba then skips 
 negative ones.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
 from pipeline.core.arrays import Array
-
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-_helper = register_jitable(**_OPTIONS)
+from pipeline.core.compiled.jit import njit
 
 _JOINING = 0.3  # of the worst violation; milder ones often vanish once the worst have joined
 _WORK = 1e9  # multiplications in a call, which Ctrl-C cannot interrupt
 
 
-@_helper
+@register_jitable
 def _forward(U: Array, size: int, x: Array) -> None:
     """x ← U⁻ᵀ x"""
     for i in range(size):
@@ -30,7 +25,7 @@ def _forward(U: Array, size: int, x: Array) -> None:
             x[j] -= known * U[i, j]
 
 
-@_helper
+@register_jitable
 def _backward(U: Array, size: int, x: Array) -> None:
     """x ← U⁻¹ x"""
     for i in range(size - 1, -1, -1):
@@ -40,7 +35,7 @@ def _backward(U: Array, size: int, x: Array) -> None:
         x[i] = (x[i] - known) / U[i, i]
 
 
-@_helper
+@register_jitable
 def _join(H: Array, ridge: Array, U: Array, order: Array, size: int, new: int) -> int:
     column, pivot = np.empty(size), H[new, new]
     for i in range(size):
@@ -53,7 +48,7 @@ def _join(H: Array, ridge: Array, U: Array, order: Array, size: int, new: int) -
     return size + 1
 
 
-@_helper
+@register_jitable
 def _leave(U: Array, order: Array, size: int, place: int) -> int:
     """Drop a column of U, and make it triangular again by Givens rotations."""
     size, one = size - 1, np.uint64(1)
@@ -70,7 +65,7 @@ def _leave(U: Array, order: Array, size: int, place: int) -> int:
     return size
 
 
-@numba.njit(cache=True, nogil=True, **_OPTIONS)
+@njit
 def lasso(
     H: Array, ridge: Array, U: Array, order: Array, size: int,
     w: Array, g: Array, kink: Array, slack: float,

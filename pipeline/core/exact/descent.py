@@ -18,7 +18,7 @@ from pipeline.core.exact.extrapolation import Extrapolation
 from pipeline.core.exact.models import Model, Primal
 from pipeline.core.mean_loss import MeanLoss
 from pipeline.core.outcome import ROUNDING
-from pipeline.core.penalties import Penalty
+from pipeline.core.penalties import Penalty, soft_threshold
 from pipeline.core.problem import Problem
 
 Walk = Generator[Array, Array, None]
@@ -172,7 +172,7 @@ class Descent:
         """J's shortest subgradient."""
         if (kink := self._kink) is None:
             return smooth
-        at_zero = smooth - np.minimum(np.maximum(smooth, -kink), kink)
+        at_zero = soft_threshold(smooth, kink)
         return np.where(w, smooth + self._strength * self.penalty.subgradient(w), at_zero)
 
     def _fall(self, z: Array, smooth: Array) -> float:

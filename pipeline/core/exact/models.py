@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.penalties import soft_threshold
 
 MAX_SIDE = 2_000  # of a matrix that every fit of a group holds and factors
 MAX_NUMBERS = 8_000_000  # in any other array that every fit of a group holds
@@ -107,7 +108,7 @@ class Diagonal(Model):
 
     def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
         v = w - self._steps * g
-        return v if kink is None else v - np.clip(v, -self._steps * kink, self._steps * kink)
+        return v if kink is None else soft_threshold(v, self._steps * kink)
 
     def learn(self, s: Array, y: Array) -> None:
         self._steps *= (s @ y) / (y @ (self._steps * y))
