@@ -80,7 +80,7 @@ class _Journal(Listener):
         write_json(self.folder / "manifest.json", self.manifest)
 
     def finished(self, batch: Batch, tables: Tables) -> None:
-        tables.write(self._place(batch))
+        tables.write(self._place(batch), durable=False)  # a damaged batch just runs again
         if self.log:
             self.log.log(tables)
 

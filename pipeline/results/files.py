@@ -49,15 +49,19 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path`, whole and on disk, if the block succeeds."""
+def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
+    """A scratch path that becomes `path`, whole, if the block succeeds.
+
+    Unless it is `durable`, a power cut may leave it damaged.
+    """
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
+            if durable:
+                with scratch.open("rb+") as file:
+                    os.fsync(file.fileno())
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)

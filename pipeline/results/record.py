@@ -7,6 +7,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pipeline.core.arrays import Array
 from pipeline.data.model import Model
@@ -36,6 +38,7 @@ class Tables:
 
     @classmethod
     def concat(cls, parts: Sequence["Tables"]) -> Self:
+        """In the order of the trials, so that a whole sweep's are indexed by their ids."""
         tables = (
             pd.concat([getattr(part, name) for part in parts], ignore_index=True) for name in TABLES
         )
@@ -53,18 +56,22 @@ class Tables:
         known = dict(zip(rows["feature"].tolist(), rows["weight"].tolist(), strict=True))
         return np.array([known.get(feature, 0.0) for feature in (*features, INTERCEPT)])
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, durable: bool = True) -> None:
         """`trials.parquet` is written last, so where it exists the other two are whole."""
         for name in reversed(TABLES):
-            write_table(folder / f"{name}.parquet", getattr(self, name))
+            write_table(folder / f"{name}.parquet", getattr(self, name), durable)
 
 
 TABLES = tuple(field.name for field in fields(Tables))
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        table.to_parquet(file, index=False)
+def write_table(path: Path, table: pd.DataFrame, durable: bool = True) -> None:
+    # `to_parquet` spends longer on describing a small table than on writing it.
+    columns = pa.table(
+        {name: pa.array(column.values, from_pandas=True) for name, column in table.items()}
+    )
+    with atomic(path, durable) as scratch, scratch.open("wb") as file:
+        pq.write_table(columns, file, write_statistics=False)
 
 
 def read_table(path: Path) -> pd.DataFrame:

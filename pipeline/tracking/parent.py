@@ -5,7 +5,7 @@ import textwrap
 
 from pipeline.results.schema import Manifest, Summary, TestScores
 from pipeline.tracking.address import mask_passwords
-from pipeline.tracking.stores.store import NAME_LIMIT, TAG_LIMIT, Run, valid_text
+from pipeline.tracking.stores.store import NAME_LIMIT, TAG_LIMIT, Run, storable, valid_text
 from pipeline.tracking.trials import Translator
 
 # Characters that could start markup, raw HTML, an emoji code or a list.
@@ -36,6 +36,8 @@ def closing(summary: Summary, translator: Translator, links: dict[str, str]) -> 
     best = summary["best"]
     metrics = translator.metrics(best, tuple(TestScores.__annotations__)) if best else []
     metrics += [(f"trials/{name}", float(count), 0) for name, count in summary["outcomes"].items()]
+    if (step := summary["best_eta"]) and step["eta"] and storable(step["eta"]):
+        metrics.append(("best_eta", step["eta"], 0))
     tags = {
         "verdict": valid_text(summary["verdict"], TAG_LIMIT),
         "mlflow.note.content": _note(summary, links),

@@ -13,8 +13,14 @@ from tests.tracking.server import free_port
 SWEEP = "data=breast_cancer eta=1/L..10/L epochs=300 batch_trials=1 zoom.rounds=1"
 
 
-def test_a_local_cluster_gives_the_local_result(run):
-    keys = "experiment=overview solver=gd,sgd epochs=20 zoom=none"
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "experiment=overview solver=gd,sgd epochs=20 zoom=none",
+        "data=breast_cancer penalty=l1 solver=exact,gd batch_trials=10",
+    ],
+)
+def test_a_local_cluster_gives_the_local_result(run, keys):
     assert_same_tables(run(f"{keys} executor=dask executor.workers=2").folder, run(keys))
 
 

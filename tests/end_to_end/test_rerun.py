@@ -30,6 +30,7 @@ def table(tmp_path):
     "keys",
     [
         "experiment=overview",
+        "data=breast_cancer penalty=l1,l2 solver=exact batch_trials=20",
         "solver=sgd solver.batch_size=1,16 seed=0,1 epochs=5 zoom.rounds=1",
         "data=synthetic data.source.rows=30000 loss=huber eta=1/L epochs=5 zoom=none",
     ],

@@ -20,6 +20,7 @@ from pipeline.data.splitting.wild import WildCell, far_outside, tame
 
 SCALES = ("standard", "minmax", "none")
 _SMALL = 250_000  # numbers in a design that is cheaper to write out than to transform on the fly
+_ALL_SMALL = 50_000_000  # numbers in such designs of all the folds together
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,7 @@ class Folds:
 
         def subset(indices: Sequence[int], blocks: Sequence[Block]) -> Subset:
             design = Design(tuple(blocks), transform, self._intercept, unit)
-            if design.n * design.p <= min(_SMALL, design.work):
+            if design.n * design.p <= min(_SMALL, _ALL_SMALL // len(positions), design.work):
                 design = design.densified()
             return Subset(design, np.concatenate([positions[i] for i in indices]))
 

@@ -23,7 +23,6 @@ from pipeline.sweep.planning.window import Window
 from pipeline.sweep.searching.search import Searched
 from pipeline.sweep.searching.selection import (
     Candidate,
-    candidates,
     choose,
     furthest,
     one_standard_error,
@@ -90,8 +89,8 @@ def _winner(
 ) -> Winner:
     """Adds its model, if there is one, to `models`."""
     dataset, tables = windows[0].dataset, searched.tables
-    trials = tables.trials[tables.trials["dataset"] == dataset]
-    field = candidates(trials)
+    trials, own = tables.trials[tables.trials["dataset"] == dataset], {w.id: w for w in windows}
+    field = [candidate for candidate in searched.field if candidate.window in own]
     chosen = choose(field)
     window = study.windows[chosen.window] if chosen else windows[0]
     workload, loss = window.workload, window.loss.value
@@ -109,7 +108,7 @@ def _winner(
         "scored_by_squared_error": common_score or (loss.quadratic and loss.curvature == 2),
         "data": describe_data(window.data, workload),
     }
-    evidence = verdict.Evidence({w.id: w for w in windows}, trials, field, swept)
+    evidence = verdict.Evidence(own, trials, field, swept)
     if chosen is None:
         sentences = list(verdict.without_winner(evidence))
     else:
@@ -151,7 +150,7 @@ def _approach(window: Window, tables: Tables, optimum: Candidate, near: Choice) 
 
 
 def _row(trials: pd.DataFrame, candidate: Candidate) -> Choice:
-    (row,) = trials[trials["trial"] == candidate.trial].to_dict("records")
+    row = trials.loc[candidate.trial].to_dict()
     return _as_stored({**row, "seeds": candidate.seeds, "mean_score": candidate.score})
 
 

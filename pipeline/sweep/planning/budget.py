@@ -12,7 +12,7 @@ from pipeline.sweep.planning.window import Window
 _LEAST_EPOCHS, _MOST_EPOCHS = 100, 1_000_000
 _FIT_WORK = 3e8  # for a fit that has to find the optimum by itself
 _GUIDED_FIT_WORK = 1e7  # for one that has only to show how good its η is
-_GUIDED_WORK = 2e9  # for all such fits of a window
+_GUIDED_WORK = 3e9  # for all such fits of a window
 _BATCH_WORK = 2e10  # the most that an interruption loses
 _BATCH_NUMBERS = 4_000_000  # in the largest array of a batch; a step holds about ten such
 _PATH_NUMBERS = 30_000_000  # in the weights of all fits of an exact batch

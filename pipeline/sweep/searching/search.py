@@ -35,6 +35,7 @@ class Listener:
 @dataclass(frozen=True, eq=False)
 class Searched:
     tables: Tables
+    field: list[Candidate]
     stop_reasons: list[str]
     """For each window."""
 
@@ -49,7 +50,7 @@ def search(
     """Run the batches that are not `finished`, and add rounds to the plan unless in a `replay`."""
     done, listener = dict(finished or {}), listener or Listener()
     runner = runner or inline(plan.study.workloads)
-    known, seen = Known(plan.study), 0
+    known, seen, field = Known(plan.study), 0, list[Candidate]()
     with serial_blas():
         while True:
             count = sum(len(batch.rows) for batch in plan.batches if batch.id in done)
@@ -64,10 +65,12 @@ def search(
                 for batch in stage:
                     known.add(batch, done[batch.id])
 
-            parts, seen = [done[batch.id] for batch in plan.batches], len(plan.batches)
-            further, reasons = _next_round(plan, [part.trials for part in parts])
+            # The seeds of a setting run in one round, so earlier candidates never change.
+            newest = [done[batch.id].trials for batch in plan.batches[seen:]]
+            field += candidates(pd.concat(newest).sort_values("trial") if newest[1:] else newest[0])
+            seen, (further, reasons) = len(plan.batches), _next_round(plan, field)
             if replay or not further:
-                return Searched(Tables.concat(parts), reasons)
+                return Searched(Tables.concat([done[b.id] for b in plan.batches]), field, reasons)
             plan.add_round(further)
             listener.planned(plan)
 
@@ -76,12 +79,12 @@ def _stage(batch: Batch) -> tuple[int, bool]:
     return batch.rows[0]["round"], batch.method.solver.takes_steps
 
 
-def _next_round(plan: Plan, tables: list[pd.DataFrame]) -> tuple[list[Trial], list[str]]:
+def _next_round(plan: Plan, field: list[Candidate]) -> tuple[list[Trial], list[str]]:
     windows, zoom = plan.study.windows, plan.study.zoom
     if not zoom.rounds:
         return [], ["it was switched off, and only the first grid ran"] * len(windows)
     fields: dict[int, list[Candidate]] = defaultdict(list)
-    for candidate in candidates(pd.concat(tables).sort_values("trial")):
+    for candidate in field:
         fields[candidate.window].append(candidate)
 
     found: dict[int, Proposal] = {}

@@ -46,34 +46,37 @@ class Candidate:
 
 
 def candidates(trials: pd.DataFrame) -> list[Candidate]:
-    starts = [column for column in trials if column.partition(".")[0] == "init"]
-    keys = ["window", "eta", "lambda", "budget", *starts]
-    group = trials.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
+    starts = [column for column in trials.columns if column.partition(".")[0] == "init"]
+    # As text, since NaN marks an exact trial or a key that does not apply, and equals nothing.
+    keys = zip(
+        *(map(str, trials[c].tolist()) for c in ("window", "eta", "lambda", "budget", *starts)),
+        strict=True,
+    )
+    ids: dict[tuple[str, ...], int] = {}
+    group = np.array([ids.setdefault(key, len(ids)) for key in keys])
     _, first, seeds = np.unique(group, return_index=True, return_counts=True)
 
-    def mean(values: pd.Series | Array) -> Array:
-        return np.bincount(group, np.asarray(values, dtype=float)) / seeds
+    def column(name: str) -> Array:
+        return trials[name].to_numpy()
 
-    def shared(*columns: str) -> list[Array]:
-        return [trials[column].to_numpy()[first] for column in columns]
+    def mean(values: Array) -> Array:
+        return np.bincount(group, values) / seeds
 
-    per_fold = np.stack(trials["score_folds"].to_list())
+    outcome, per_fold = column("outcome"), np.array(trials["score_folds"].tolist())
     folds = np.array([mean(fold) for fold in per_fold.T]).reshape(-1, len(first)).T
+    converged = (outcome == CONVERGED) & (column("stalled_folds") == 0) | np.isnan(column("eta"))
     columns = [
-        *shared("trial"),
+        column("trial")[first],
         seeds,
-        *shared("window", "problem", "eta", "lambda"),
-        mean(
-            (trials["outcome"] == CONVERGED) & (trials["stalled_folds"] == 0) | trials["eta"].isna()
-        )
-        == 1,
-        mean(trials["outcome"] == UNFINISHED) > 0,
-        mean(trials["epochs"]),
-        mean(trials["final_objective"] / trials["scale"]),
-        mean(trials["score"]),
+        *(column(name)[first] for name in ("window", "problem", "eta", "lambda")),
+        mean(converged) == 1,
+        mean(outcome == UNFINISHED) > 0,
+        mean(column("epochs")),
+        mean(column("final_objective") / column("scale")),
+        mean(column("score")),
     ]
-    usable = mean(trials["diverged"] | (trials["diverged_folds"] > 0)) == 0
-    rows = zip(*(column[usable].tolist() for column in columns), folds[usable], strict=True)
+    usable = mean(column("diverged") | (column("diverged_folds") > 0)) == 0
+    rows = zip(*(values[usable].tolist() for values in columns), folds[usable], strict=True)
     return [Candidate(*row) for row in rows]
 
 

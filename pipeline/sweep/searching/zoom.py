@@ -15,6 +15,7 @@ from pipeline.sweep.searching.selection import Candidate, choose, furthest, one_
 
 _COARSE = replace(LAMBDA, resolution=1.5)  # for values of λ that do not decide the winner
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
+_PARABOLA = 8.0  # between three even points, one dips by at most 1/8 of its rise to an outer one
 _OVERFITTED = 0.25  # a score this much above the best will not come down again at a smaller λ
 
 
@@ -146,8 +147,8 @@ class _Profile:
     def ties(self, lam: float) -> bool:
         return self.excess(lam) <= self._resolution
 
-    def level(self, one: float, other: float) -> bool:
-        return abs(self.excess(one) - self.excess(other)) <= self._resolution
+    def level(self, one: float, other: float, slack: float = 1.0) -> bool:
+        return abs(self.excess(one) - self.excess(other)) <= slack * self._resolution
 
 
 def _next_lambdas(window: Window, profile: _Profile) -> tuple[list[float], str]:
@@ -184,11 +185,10 @@ def _around_the_best(window: Window, profile: _Profile) -> tuple[list[float], st
     reach = tuple(10 ** (i / density) for i in range(1, decades * density + 1))
     axis = replace(_COARSE if best >= top else LAMBDA, high=0.99 * top, reach=reach)
     best = min(best, min((lam for lam in lams if lam >= 0.99 * top), default=best)) or low
-    new = refine(axis, lams, best, promising, lambda lam: profile.level(lam, best))
+    new = refine(axis, lams, best, promising, lambda lam: profile.level(lam, best, _PARABOLA))
     if profile.best.lam >= 0.99 * top:
         return new, "no λ scores better than one that leaves next to no weight"
-    close = f"the values beside the best λ score the same or lie within {axis.resolution - 1:.0%}"
-    return new, f"the validation score stopped improving: {close}"
+    return new, "the validation score stopped improving around the best λ"
 
 
 def _below_a_plateau(window: Window, profile: _Profile, low: float) -> list[float]:
