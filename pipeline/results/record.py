@@ -39,16 +39,14 @@ class Tables:
     @classmethod
     def concat(cls, parts: Sequence["Tables"]) -> Self:
         """In the order of the trials, so that a whole sweep's are indexed by their ids."""
-        tables = (
-            pd.concat([getattr(part, name) for part in parts], ignore_index=True) for name in TABLES
-        )
-        return cls(
-            *(table.sort_values("trial", kind="stable", ignore_index=True) for table in tables)
-        )
 
-    @staticmethod
-    def exist(folder: Path) -> bool:
-        return (folder / "trials.parquet").exists()
+        def joined(name: str) -> pd.DataFrame:
+            # An empty table comes back from its file without its categories.
+            tables = [getattr(part, name) for part in parts]
+            table = pd.concat([t for t in tables if len(t)] or tables[:1], ignore_index=True)
+            return table.sort_values("trial", kind="stable", ignore_index=True)
+
+        return cls(*map(joined, TABLES))
 
     def weights_of(self, trial: int, features: Sequence[str]) -> Array:
         """In the user's units, with the intercept last."""
@@ -57,7 +55,6 @@ class Tables:
         return np.array([known.get(feature, 0.0) for feature in (*features, INTERCEPT)])
 
     def write(self, folder: Path, durable: bool = True) -> None:
-        """`trials.parquet` is written last, so where it exists the other two are whole."""
         for name in reversed(TABLES):
             write_table(folder / f"{name}.parquet", getattr(self, name), durable)
 

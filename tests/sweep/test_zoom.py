@@ -69,6 +69,14 @@ def test_a_grid_that_all_diverges_has_no_winner_and_suggests_a_step_that_works(r
     assert run(f"eta={suggested} lambda=0.1").best["outcome"] == "converged"
 
 
+@pytest.mark.parametrize("keys", ["", "epochs=200", "penalty=l_half epochs=200"])
+def test_no_point_runs_twice_and_the_zoom_ends_by_itself(run, keys):
+    results = run(keys)
+    points = results.trials[["eta", "lambda"]].map(lambda value: f"{value:.6g}")
+    assert not points.duplicated().any()
+    assert "zoom.rounds" not in results.summary["zoom"]["stop_reason"]
+
+
 def test_only_ranges_move_and_zoom_none_moves_nothing(run):
     assert set(run("eta=0.01,0.1 lambda=1e-2..1").trials["eta"].dropna()) == {0.01, 0.1}
     assert set(run("eta=1e-3..1 lambda=0.01,1").trials["lambda"]) == {0.01, 1}

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 from pipeline.core.objective import weak_lambda
@@ -45,15 +46,19 @@ def propose(window: Window, tried: Tried, tol: float) -> Proposal:
     assert best is not None
     etas = _next_etas(window, tried.trials, best)
     if not scored:
-        return Proposal(_trials(window, etas, lams), "it needs validation to compare values of λ")
+        return Proposal(
+            _untried(window, tried, etas, lams), "it needs validation to compare values of λ"
+        )
 
     new_lams, reason = list[float](), _without_lambda(window)
     if any(grid.lam.movable for grid in window.grids.values()):
         new_lams, reason = _next_lambdas(window, _Profile(window, field, lams, best, tol))
-    trials = _trials(window, [_eta_of(window, best.eta, best.lam), *etas], [best.lam, *new_lams])
+    trials = _untried(
+        window, tried, [_eta_of(window, best.eta, best.lam), *etas], [best.lam, *new_lams]
+    )
     if not etas and not new_lams and any(grid.eta.movable for grid in window.grids.values()):
         # The best λ may have come late, and have met only some values of η.
-        trials = _trials(window, _etas_of(window, tried.trials), [best.lam])
+        trials = _untried(window, tried, _etas_of(window, tried.trials), [best.lam])
     return Proposal(trials, reason)
 
 
@@ -67,7 +72,7 @@ def propose_at(window: Window, tried: Tried, lam: float) -> Proposal:
         return Proposal(trials, "more values of η would cost too much")
     if here:
         best = furthest([candidate for candidate in tried.field if candidate.lam == lam])
-        trials += _trials(window, _next_etas(window, here, best), [lam])
+        trials += _untried(window, tried, _next_etas(window, here, best), [lam])
     return Proposal(trials, _without_lambda(window))
 
 
@@ -92,24 +97,28 @@ def _sound(field: Sequence[Candidate]) -> list[Candidate]:
 def _unit(window: Window, lam: float) -> float:
     """Of η. Where it was given in 1/L, it follows L from one λ to another."""
     relative = all(all(grid.eta.relative) for grid in window.grids.values())
-    return 1 / window.L(lam) if relative and window.takes_steps else 1.0
+    return 1 / window.L(lam) if relative else 1.0
 
 
 def _eta_of(window: Window, eta: float | None, lam: float) -> float:
-    return rounded((eta or math.nan) / _unit(window, lam), 9)
+    """In its unit; 0 for an exact trial."""
+    return rounded((eta or 0.0) / _unit(window, lam), 9) if window.takes_steps else 0.0
 
 
 def _etas_of(window: Window, trials: Sequence[Trial]) -> list[float]:
     return sorted({_eta_of(window, trial.eta, trial.lam) for trial in trials})
 
 
-def _trials(window: Window, etas: Sequence[float], lams: Sequence[float]) -> list[Trial]:
-    """Every start and seed of the window, at each point."""
+def _untried(
+    window: Window, tried: Tried, etas: Sequence[float], lams: Sequence[float]
+) -> list[Trial]:
+    """Every start and seed of the window, at each of these points that has no trial yet."""
+    known = {(_eta_of(window, trial.eta, trial.lam), trial.lam) for trial in tried.trials}
     epochs = budget.epochs(window)
     return [
-        Trial(grid, eta * _unit(window, lam) if window.takes_steps else None, lam, epochs)
-        for lam in lams
-        for eta in etas
+        Trial(grid, eta * _unit(window, lam) if eta else None, lam, epochs)
+        for lam, eta in product(lams, etas)
+        if (eta, lam) not in known
         for grid in window.grids
     ]
 
