@@ -150,7 +150,9 @@ def test_ridge_zoom(run):
     for record, grid in ((tens, 10.0 ** np.arange(-5, 6)), (twos, 2.0 ** np.arange(-10, 11))):
         first = record.trials[record.trials["round"] == 0]
         assert_allclose(np.sort(first["lambda"].unique()), grid)
+        assert_allclose(np.sort(first.loc[first["eta"].isna(), "lambda"]), grid)
         assert record.trials["round"].max() >= 1
+        assert record.summary["best"]["solver"] == "gd"
         assert record.summary["best"]["val_loss"] <= first["val_loss"].min()
         assert "stopped improving" in record.summary["zoom"]["stop_reason"]
     assert twos.summary["best"]["val_loss"] == pytest.approx(tens.summary["best"]["val_loss"], 1e-4)

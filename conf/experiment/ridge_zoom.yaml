@@ -3,10 +3,10 @@ defaults:
   - override /data: diabetes
 
 description: >-
-  Ridge regression with no idea where λ should be. Round 0 tries each power of ten from 1e-5 to
-  1e5. Each later round looks more closely around the best value, until validation stops improving.
-  Add `'lambda=2**-10..2**10'` to the command to start from the powers of two: it ends at the same
-  score.
+  Ridge regression with no idea where λ should be. Round 0 finds the exact optimum at each power of
+  ten from 1e-5 to 1e5. Each later round looks more closely around the best value, until validation
+  stops improving, and gradient descent then runs at that λ. Add `'lambda=2**-10..2**10'` to the
+  command to start from the powers of two: it ends at the same score.
 
 eta: 1/L
 

@@ -1,7 +1,7 @@
 """The look that all figures share: theme, layout, colours and recurring marks."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from unicodedata import east_asian_width
@@ -11,7 +11,6 @@ import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
@@ -30,14 +29,15 @@ Style = dict[str, Any]
 
 WINNER: Style = {"marker": "*", "ms": 15, "mfc": "#F0E442", "mec": INK, "ls": "", "zorder": 9}
 OUTCOMES: dict[str, Style] = {
-    outcome: {"marker": marker, "color": colour, "ls": "", "mec": "white", "mew": 0.4}
+    outcome: {"marker": marker, "color": colour, "ls": "", "mec": "w", "mew": 0.4, "label": outcome}
     for (outcome, colour), marker in zip(OUTCOME_COLOURS.items(), "o^sX", strict=True)
 }
 START: Style = {"marker": "o", "ms": 7, "mfc": "white", "mec": INK, "ls": "", "zorder": 9}
-TRAINING: Style = {"color": GREEN, "ls": "--"}
+TRAINING: Style = {"color": GREEN, "ls": "--", "label": "training"}
 BAND: Style = {"color": BLUE, "alpha": 0.15, "lw": 0}
-GUIDE: Style = {"color": INK, "ls": "--", "lw": 1}
+RULE: Style = {"color": INK, "ls": "--", "lw": 1}
 
+_UNLABELLED = "_child"  # how matplotlib begins the label of a line that was given none
 _THEME = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
@@ -97,27 +97,23 @@ def panels(
     return figure, axes
 
 
-def legend(target: Figure | Axes, entries: Mapping[str, Style], **options: Any) -> None:
-    """A key to line styles: in a row above a figure, or to the right of one panel."""
-    place: Style
+def legend(target: Figure | Axes, **options: Any) -> None:
+    """A key to the labelled lines that have points: above a figure, or right of one panel."""
+    axes = target.axes if isinstance(target, Figure) else [target]
+    # Matplotlib's own rule would also drop a user's feature whose name starts with "_".
+    lines = {
+        str(line.get_label()): line
+        for ax in axes
+        for line in ax.lines
+        if np.size(line.get_xdata()) and not str(line.get_label()).startswith(_UNLABELLED)
+    }
+    place: Style = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": 8}
     if isinstance(target, Figure):
-        longest = max(map(len, entries), default=1)
-        fits = sum(len(name) + 7 for name in entries) < 140
-        place = {"loc": "upper center", "ncols": len(entries) if fits else 130 // (longest + 7)}
-    else:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": 8}
-    handles = [Line2D([], [], **style) for style in entries.values()]
-    if handles:
-        target.legend(handles, list(entries), columnspacing=1.4, **place | options)
-
-
-def outcome_key(outcomes: Iterable[str]) -> dict[str, Style]:
-    present = set(outcomes)
-    return {outcome: style for outcome, style in OUTCOMES.items() if outcome in present}
-
-
-def winner_key(winner: Sized) -> dict[str, Style]:
-    return {"the winner": WINNER} if len(winner) else {}
+        longest = max(map(len, lines), default=1)
+        fits = sum(len(name) + 7 for name in lines) < 140
+        place = {"loc": "upper center", "ncols": len(lines) if fits else 130 // (longest + 7)}
+    if lines:
+        target.legend(lines.values(), lines.keys(), columnspacing=1.4, **place | options)
 
 
 def title(ax: Axes, *parts: str) -> None:
@@ -126,9 +122,9 @@ def title(ax: Axes, *parts: str) -> None:
 
 
 def mark_x(ax: Axes, x: ArrayLike, name: str) -> None:
-    """A named vertical guide."""
+    """A named vertical rule."""
     at = float(np.asarray(x))
-    ax.axvline(at, **GUIDE)
+    ax.axvline(at, **RULE)
     low, high = ax.get_xlim()
     side, align = (4, "left") if at < low + 0.92 * (high - low) else (-4, "right")
     ax.annotate(name, (at, 0.8), (side, 0), ax.get_xaxis_transform(), "offset points", ha=align)
@@ -151,6 +147,6 @@ def ramp(steps: int) -> list[Any]:
     return list(sns.color_palette("viridis_r", as_cmap=True)(np.linspace(1, 0.18, steps)[::-1]))
 
 
-def series(index: int) -> Style:
+def series(index: int, **more: Any) -> Style:
     """The style of the index-th of several unordered lines."""
-    return {"color": COLOURS[index % len(COLOURS)], "ls": DASHES[index % len(DASHES)]}
+    return {"color": COLOURS[index % len(COLOURS)], "ls": DASHES[index % len(DASHES)]} | more

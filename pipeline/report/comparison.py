@@ -34,8 +34,10 @@ class Entry:
         """Every setting as text: the values that were tried, or their range."""
         manifest, trials = self.record.manifest, self.record.trials
         found = {key: cell(value) for key, value in manifest["constants"].items()}
+        asked = trials[~trials["window"].isin(views.guides(self.record).values())]
         for key in manifest["parameters"]:
-            values = [cell(value) for value in sorted(trials[key].dropna().unique())]
+            tried = (trials if key == "lambda" else asked)[key]  # a guide adds only values of λ
+            values = [cell(value) for value in sorted(tried.dropna().unique())] or [cell(None)]
             found[key] = ", ".join(values) if len(values) < 6 else f"{values[0]} to {values[-1]}"
         return found
 
@@ -97,16 +99,13 @@ def _letters(group: Sequence[Entry]) -> str:
 def _lead(group: Sequence[Entry]) -> str:
     first, second = group[:2]
     score, lead = first.score, second.score - first.score
-    if lead <= 1e-6 * abs(score):
-        return f"{_letters(group[:2])} tie for the best validation score, {number(score, 5)}."
+    if len(tied := [entry for entry in group if entry.score - score <= 1e-6 * abs(score)]) > 1:
+        return f"{_letters(tied)} tie for the best validation score, {number(score, 5)}."
     opening = (
         f"Of {_letters(group)}, {first.letter} has the best validation score: {number(score, 5)}, "
         f"against {number(second.score, 5)} for {second.letter}."
     )
-    folds = [
-        np.asarray(views.chosen(entry.record, entry.record.trials)["score_folds"].iloc[0], float)
-        for entry in (first, second)
-    ]
+    folds = [np.array(entry.best["score_folds"], float) for entry in group[:2] if entry.best]
     error = float(standard_error(folds[1] - folds[0]))
     if np.isnan(error):
         return opening
@@ -118,7 +117,7 @@ def _lead(group: Sequence[Entry]) -> str:
 
 
 def winners(everyone: Sequence[Entry]) -> pd.DataFrame:
-    keys = ("loss", "penalty", "eta", "lambda", "outcome", "epochs", "val_loss", "val_se")
+    keys = ("loss", "penalty", "solver", "eta", "lambda", "outcome", "epochs", "val_loss", "val_se")
     rows = [
         {"sweep": entry.letter, "data": entry.record.summary["data"]["name"]}
         | {"trials": len(entry.record.trials)}

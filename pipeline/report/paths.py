@@ -12,24 +12,32 @@ _PATHS = 4
 
 
 @dataclass(frozen=True, eq=False)
+class Track:
+    """One trial's way over the landscape."""
+
+    name: str
+    trial: pd.Series
+    curve: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
 class Terrain:
-    """One problem: its objective on a grid, and a few trials with their curves."""
+    """One problem: its objective on a grid, and the tracks of a few trials by rising η."""
 
     grid: pd.DataFrame
-    trials: pd.DataFrame
-    curves: list[pd.DataFrame]
-    names: list[str]
-    lead: int  # the position of the best trial
+    tracks: list[Track]
+    best: Track
+
+    @property
+    def name(self) -> str:
+        lam = self.best.trial["lambda"]
+        return f"{self.best.trial['penalty']}, λ = {number(lam)}" if lam else "no penalty"
 
     @property
     def table(self) -> pd.DataFrame:
-        table = pd.concat(self.curves).filter(["trial", "epoch", "w0", "w1", "objective_value"])
-        return table.dropna(axis="columns", how="all")
-
-
-def parameters(record: Record) -> int:
-    """How many parameters the curves follow: 0 unless there are one or two."""
-    return sum(name in record.curves and record.curves[name].notna().any() for name in ("w0", "w1"))
+        table = pd.concat(track.curve for track in self.tracks)
+        columns = ["trial", "epoch", "w0", "w1", "objective_value"]
+        return table.filter(columns).dropna(axis="columns", how="all")
 
 
 def parameter_names(record: Record) -> list[str]:
@@ -37,32 +45,27 @@ def parameter_names(record: Record) -> list[str]:
     return [*weights, "intercept"][:2]
 
 
-def terrains(record: Record) -> list[Terrain]:
-    """Each problem that has a landscape, the winner's first."""
+def terrains(record: Record, parameters: int) -> list[Terrain]:
+    """Each problem that has a landscape over so many parameters, that of the best η first."""
     landscape = record.landscape
-    if landscape is None:
+    if landscape is None or record.curves.filter(["w0", "w1"]).notna().any().sum() != parameters:
         return []
-    ranked, found = views.ranked(record), []
+    ranked, found = views.stepping(views.ranked(record)), []
     ranked = ranked[ranked["problem"].isin(landscape["problem"])]
     for problem, trials in ranked.groupby("problem", sort=False):
-        best = trials.index[0]
-        others = views.evenly(trials.iloc[1:].sort_values(["eta", "trial"]), _PATHS - 1)
-        trials = pd.concat([trials.head(1), others]).sort_values(["eta", "trial"])
-        details = views.labels(trials, [*views.settings(record), "init", "seed"])
-        names = [
-            ", ".join(filter(None, [f"η = {number(eta)}", detail]))
-            for eta, detail in zip(trials["eta"], details, strict=True)
-        ]
-        curves = [record.curves[record.curves["trial"] == trial] for trial in trials["trial"]]
+        few = views.around_first(trials, ["eta", "trial"], _PATHS)
+        details = views.labels(few, [*views.settings(record), "init", "seed"])
+        tracks = {
+            index: Track(
+                ", ".join(filter(None, [f"η = {number(trial['eta'])}", detail])),
+                trial,
+                record.curves[record.curves["trial"] == trial["trial"]],
+            )
+            for (index, trial), detail in zip(few.iterrows(), details, strict=True)
+        }
         grid = landscape[landscape["problem"] == problem]
-        found.append(Terrain(grid, trials, curves, names, trials.index.get_loc(best)))
+        found.append(Terrain(grid, list(tracks.values()), tracks[trials.index[0]]))
     return found
-
-
-def problem_name(trial: pd.Series) -> str:
-    if trial["lambda"] == 0:
-        return "no penalty"
-    return f"{trial['penalty']}, λ = {number(trial['lambda'])}"
 
 
 def near(curve: pd.DataFrame, grid: pd.DataFrame) -> pd.DataFrame:

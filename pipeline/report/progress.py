@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from pipeline.report import canvas
 from pipeline.report.scales import log_axis
 
-GAP = "relative gap (J − J*) / (J₀ − J*)"
-RUNS_AWAY: canvas.Style = {"color": canvas.RED, "ls": "--", "lw": 1.2}
+_GAP = "relative gap (J − J*) / (J₀ − J*)"
 _CEILING = 1e3  # a diverged curve is cut here, or it would flatten the others
 
 
@@ -22,8 +21,9 @@ def draw_gaps(ax: Axes, curves: pd.DataFrame, styles: Mapping[int, canvas.Style]
     curves = pd.concat([curves, lone.assign(epoch=1, relative_gap=1e300)])
     gaps = curves["relative_gap"].clip(upper=_CEILING)
     x = log_axis(ax.xaxis, [0, 1, 10, curves["epoch"].max()], "epoch")
-    y = log_axis(ax.yaxis, [1, gaps.min(), gaps.max()], GAP)
-    for trial, curve in curves.groupby("trial"):
+    y = log_axis(ax.yaxis, [1, gaps.min(), gaps.max()], _GAP)
+    for trial in styles:
+        curve = curves[curves["trial"] == trial]
         at, height = x(curve["epoch"]), y(curve["relative_gap"])
         style: canvas.Style = styles[trial] | {"marker": "o", "ms": 4}
         top = float(y(_CEILING))

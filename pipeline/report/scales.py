@@ -48,6 +48,7 @@ def fitting_axis(axis: Axis, values: ArrayLike, label: str) -> Place:
     if len(positive) and values.min() >= 0 and positive.max() / 60 > positive.min():
         return log_axis(axis, values, label)
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda value, _: number(value, 9))
     axis.set_label_text(label)
     return lambda points: np.asarray(points, dtype=float)
 

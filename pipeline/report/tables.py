@@ -21,26 +21,32 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 def best_trials(record: Record) -> pd.DataFrame:
     """The winner and the runners-up. Where λ varies, trials that share one count as one."""
     trials = views.ranked(record)
+    # A guided trial is ranked by its optimum, and is no runner-up unless it got there.
+    short = trials["window"].isin(views.guides(record)) & (trials["outcome"] != "converged")
+    trials = trials[~short | trials.index.isin(views.chosen(record, trials).index)]
     if trials["lambda"].nunique() >= _ROWS:
         trials = trials.drop_duplicates(["window", "lambda"])
-    swept = [key for key in record.summary["swept"] if record.trials[key].nunique(dropna=False) > 1]
+    trials = trials.head(_ROWS)
+    swept = views.varying(record.trials, record.summary["swept"])
+    swept += views.varying(trials, ["solver"])  # a guide's is not swept, but explains a missing η
     score = [] if trials["score"].equals(trials["val_loss"]) else ["score"]
     zoomed = ["round"] if record.trials["round"].any() else []
     columns = dict.fromkeys(["trial", *zoomed, "eta", "lambda", *swept, *_RESULTS, *score])
-    return trials.head(_ROWS)[list(columns)].dropna(axis="columns", how="all")
+    return trials[list(columns)].dropna(axis="columns", how="all")
 
 
 def rounds(record: Record) -> pd.DataFrame:
     """What each round of the zoom tried in each window, and the best score up to then."""
-    zoom, own = record.summary["zoom"], set(record.trials["window"])
-    names = {window["window"]: window["label"] for window in zoom["windows"]}
+    firsts = record.trials.drop_duplicates("window")
+    labels = views.labels(firsts, [*views.settings(record), "solver"])
+    names = dict(zip(firsts["window"], labels, strict=True))
     rows = [
         {"window": names[row["window"]], "round": row["round"], "trials": row["trials"]}
         | dict(zip(("eta_from", "eta_to"), row["eta"], strict=True))
         | dict(zip(("lambda_from", "lambda_to"), row["lambda"], strict=True))
         | {"best_score": row["best_score"]}
-        for row in sorted(zoom["rounds"], key=lambda row: (row["window"], row["round"]))
-        if row["window"] in own
+        for row in record.summary["zoom"]["rounds"]
+        if row["window"] in names
     ]
-    table = pd.DataFrame(rows)
-    return table if len(own) > 1 else table.drop(columns="window", errors="ignore")
+    table = pd.DataFrame(rows).dropna(axis="columns", how="all")
+    return table if any(labels) else table.drop(columns="window", errors="ignore")

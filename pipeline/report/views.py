@@ -1,4 +1,8 @@
-"""The slices of a record that figures and tables share. Nothing here draws."""
+"""The slices of a record that figures and tables share. Nothing here draws.
+
+A sweep answers two questions. `lambda_panels` holds the trials that say which λ, and `eta_panels`
+those that say which η, start and solver. Only where a window has a guide do the two differ.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +16,17 @@ from pipeline.results.record import INTERCEPT, Record
 from pipeline.results.schema import WITHIN_A_WINDOW, Options, Summary
 
 _NAMED_OPTIONS = (*Options.__annotations__, "init")
+_OF_STEPS = ("schedule", "init", "budget")
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A window as it is drawn: its trials, best first, and its label."""
+    """A window as it is drawn: its label, and its trials, best first."""
 
     label: str
     trials: pd.DataFrame
+    joined: pd.DataFrame
+    """All that it stands for: the trials that are not drawn, and those of the windows it guides."""
 
     @property
     def lead(self) -> pd.Series:
@@ -33,8 +40,6 @@ class Panel:
 
 def by_dataset(record: Record) -> list[Record]:
     """A record per data set, with that data set's winner at the top level of its summary."""
-    if len(record.summary["winners"]) == 1:
-        return [record]
     parts = []
     for winner in record.summary["winners"]:
         trials = record.trials[record.trials["dataset"] == winner["dataset"]]
@@ -49,33 +54,55 @@ def by_dataset(record: Record) -> list[Record]:
 
 
 def chosen(
-    record: Record, trials: pd.DataFrame, key: Literal["best", "best_1se"] = "best"
+    record: Record, trials: pd.DataFrame, key: Literal["best", "best_1se", "best_eta"] = "best"
 ) -> pd.DataFrame:
-    """The row of the winner, or of `best_1se`, if it is among `trials`."""
+    """The row of the winner, or of another of the summary's choices, if it is among `trials`."""
     choice = record.summary[key]
     return trials[trials["trial"] == (choice["trial"] if choice else -1)]
+
+
+def best_eta_name(record: Record) -> str:
+    """What a legend calls `best_eta`."""
+    best = record.summary["best"]
+    return "the best η" if best and best["eta"] is None else "the winner"
+
+
+def stepping(trials: pd.DataFrame) -> pd.DataFrame:
+    """Without the exact trials, which have no η, start or curve."""
+    return trials[trials["eta"].notna()]
+
+
+def guides(record: Record) -> dict[int, int]:
+    """For each guided window, the window of exact trials that searched for λ on its behalf."""
+    windows = record.summary["zoom"]["windows"]
+    return {each["window"]: each["guide"] for each in windows if each["guide"] is not None}
 
 
 def ranked(record: Record) -> pd.DataFrame:
     """The trials in the order in which to show them, a repeated point at its largest budget only.
 
-    The winner is first, then converged trials by score, and at one optimum the fastest.
+    The winner and the best η are first. Problems follow by the score at their optimum, each with
+    its fastest trial first, and then by their own scores the trials whose optimum is not known.
     Without scores the middle λ leads, because the largest would always be the fastest.
     """
-    trials = record.trials
-    converged = trials["outcome"] == "converged"
-    best_of_problem = trials["score"].groupby([trials["problem"], converged]).transform("min")
+    trials, best = record.trials, record.summary["best"]
+    converged, exact = trials["outcome"] == "converged", trials["eta"].isna()
+    solved = exact.groupby(trials["problem"]).transform("any")
+    at_optimum = trials["score"].where(exact | (converged & ~solved))
+    optimum = at_optimum.groupby(trials["problem"]).transform("min")
     lam = trials.groupby("window")["lambda"].rank(method="dense")
     order = pd.DataFrame(
         {
             "loser": ~trials.index.isin(chosen(record, trials).index),
-            "diverged": trials["diverged"].astype(bool),
+            "other_eta": ~trials.index.isin(chosen(record, trials, "best_eta").index),
+            "diverged": trials["diverged"],
             "unscored": trials["score"].isna(),
-            "unconverged": ~converged,
-            "score": best_of_problem.where(converged, trials["score"]),
+            "unsolved": ~(converged | solved),
+            "score": optimum.where(converged | solved, trials["score"]),
+            "other_problem": trials["problem"] != (best["problem"] if best else -1),
             "off_middle": (lam - lam.groupby(trials["window"]).transform("max") // 2 - 1).abs(),
-            "gap": (trials["final_objective"] / trials["scale"]).where(~converged, 0),
-            "epochs": trials["epochs"].where(~trials["diverged"].astype(bool), 0),
+            "gap": (trials["final_objective"] / trials["scale"]).where(~converged, -np.inf),
+            "epochs": trials["epochs"].where(~trials["diverged"], 0),
             "eta": trials["eta"] * trials["scale"],
         }
     )
@@ -91,15 +118,24 @@ def settings(record: Record) -> list[str]:
 
 
 def method_settings(record: Record) -> list[str]:
-    """Those of them that change how a problem is solved."""
-    return [key for key in settings(record) if key.startswith(("solver", "schedule"))]
+    """Those of them that change how the steps are taken."""
+    keys = [key for key in settings(record) if key.startswith(("solver", "schedule"))]
+    return varying(stepping(record.trials), keys)
+
+
+def varying(rows: pd.DataFrame, keys: Sequence[str]) -> list[str]:
+    """The `keys` in which the rows differ. That an exact trial lacks one is no difference."""
+    return [
+        key
+        for key in keys
+        if (stepping(rows) if key in _OF_STEPS else rows)[key].nunique(dropna=False) > 1
+    ]
 
 
 def labels(rows: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     """For each row, its values of those `keys` in which the rows differ."""
-    varying = [key for key in keys if rows[key].nunique(dropna=False) > 1]
-    varying = [key for key in dict.fromkeys([*_NAMED_OPTIONS, *varying]) if key in varying]
-    columns = [[_setting(key, value) for value in rows[key]] for key in varying]
+    keys = varying(rows, [key for key in dict.fromkeys([*_NAMED_OPTIONS, *keys]) if key in keys])
+    columns = [[_setting(key, value) for value in rows[key]] for key in keys]
     if len(columns) > 1:  # beside other settings, a switch needs a mention only where it is off
         columns = [["" if text.endswith("=true") else text for text in texts] for texts in columns]
     return [", ".join(filter(None, (column[i] for column in columns))) for i in range(len(rows))]
@@ -112,15 +148,24 @@ def _setting(key: str, value: object) -> str:
     return cell(value) if key in _NAMED_OPTIONS else f"{name}={cell(value)}"
 
 
-def windows(record: Record) -> list[Panel]:
-    """Every window, the winner's first."""
-    trials = ranked(record)
-    leads = trials.drop_duplicates("window")
+def eta_panels(record: Record) -> list[Panel]:
+    """Every window that takes steps, that of the best η first."""
+    return _panels(record, stepping(ranked(record)), {})
+
+
+def lambda_panels(record: Record) -> list[Panel]:
+    """Every window, the winner's first, with a guide in place of the windows that it guides."""
+    return _panels(record, ranked(record), guides(record))
+
+
+def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> list[Panel]:
+    groups = trials.groupby(trials["window"].replace(stand_ins), sort=False)
+    own = [joined[joined["window"] == window] for window, joined in groups]
+    leads = trials.loc[[rows.index[0] for rows in own]]
     names = labels(leads, settings(record))
     if len(set(names)) < len(names):  # a budget that the user sweeps makes windows too
         names = labels(leads, [*settings(record), "budget"])
-    groups = trials.groupby("window", sort=False)
-    return [Panel(name, group) for name, (_, group) in zip(names, groups, strict=True)]
+    return list(map(Panel, names, own, (joined for _, joined in groups)))
 
 
 def left_out(shown: int, total: int, what: str = "windows") -> str:
@@ -139,14 +184,26 @@ def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return (loss - error).clip(lower=(loss / 10).where(loss > 0)), loss + error
 
 
-def eta_slice(window: Panel) -> pd.DataFrame:
+def _eta_slice(window: Panel) -> pd.DataFrame:
     """A trial per η, from one start and at one λ: the best, or the nearest with several η."""
     lead, trials = window.lead, window.trials
     trials = trials[(trials["init"] == lead["init"]) & same(trials["seed"], lead["seed"])]
     several = trials.groupby("lambda")["eta"].nunique() > 1
     distance = np.abs(np.arange(len(several)) - several.index.get_loc(lead["lambda"]))
     lam = several.index[np.lexsort((distance, ~several))[0]]
-    return trials[trials["lambda"] == lam].drop_duplicates("eta").sort_values("eta")
+    return trials[trials["lambda"] == lam].drop_duplicates("eta")
+
+
+def eta_slices(record: Record) -> list[Panel]:
+    """The windows that compare values of η, each cut down to a trial per η."""
+    panels = [replace(window, trials=_eta_slice(window)) for window in eta_panels(record)]
+    return [window for window in panels if len(window.trials) > 1]
+
+
+def fastest(trials: pd.DataFrame) -> pd.Series | None:
+    """The trial that converges in the fewest epochs, if any does."""
+    converged = trials[trials["outcome"] == "converged"]
+    return converged.sort_values("epochs", kind="stable").iloc[0] if len(converged) else None
 
 
 def same(column: pd.Series, value: object) -> pd.Series:
@@ -157,6 +214,12 @@ def same(column: pd.Series, value: object) -> pd.Series:
 def evenly(rows: pd.DataFrame, limit: int) -> pd.DataFrame:
     """At most `limit` rows, evenly spaced, with the first and the last."""
     return rows.iloc[np.unique(np.linspace(0, len(rows) - 1, min(limit, len(rows))).round())]
+
+
+def around_first(rows: pd.DataFrame, keys: list[str], limit: int) -> pd.DataFrame:
+    """At most `limit` rows in the order of `keys`: the first, and others evenly spaced."""
+    others = evenly(rows.iloc[1:].sort_values(keys, kind="stable"), limit - 1)
+    return pd.concat([rows.head(1), others]).sort_values(keys, kind="stable")
 
 
 def curves_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:

@@ -44,6 +44,17 @@ def test_the_verdict_says_whether_scores_compete(run, other, sentence):
     assert sentence in line
 
 
+def test_a_guide_is_no_setting_and_an_exact_winner_is_drawn_by_its_best_eta(run, tmp_path):
+    records = [run(f"solver={solver}") for solver in ("gd", "sgd", "exact")]
+    assert "A, B and C tie" in page_text(page.compare(records, tmp_path))
+    settings = pd.read_csv(tmp_path / "tables/settings.csv", index_col="setting")
+    assert list(settings.loc["solver"]) == ["gd", "sgd", "exact"]
+    assert "lambda" not in settings.index
+    ends = pd.read_csv(tmp_path / "tables/convergence.csv").groupby("sweep")["epoch"].max()
+    gd, sgd = (record.summary["best_eta"]["epochs"] for record in records[:2])
+    assert ends.to_dict() == {"A": gd, "B": sgd}
+
+
 def test_sweeps_without_winners_still_get_a_page(run, tmp_path):
     record = run("eta=10 lambda=1")
     path = page.compare([record, record], tmp_path)

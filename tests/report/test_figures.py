@@ -29,11 +29,44 @@ def test_every_panel_has_labelled_axes_and_every_caption_has_numbers(overview):
             assert ax.get_ylabel() or plot.title.endswith(("weights", "seeds")), "rows have names"
 
 
-def test_the_zoom_shows_each_lambda_once_and_the_winner_among_them(overview):
-    data, trials = draw(overview, "zoom").data, overview.trials
-    scored = trials[trials["val_loss"].notna()]
-    assert len(data) == len(scored.drop_duplicates(["window", "lambda"]))
-    assert overview.summary["best"]["trial"] in set(data["trial"])
+def star(ax):
+    (line,) = (line for line in ax.lines if line.get_marker() == "*")
+    return line
+
+
+def test_the_zoom_shows_each_exact_trial_once_and_the_winner_on_their_curve(overview):
+    plot, trials, best = draw(overview, "zoom"), overview.trials, overview.summary["best"]
+    assert sorted(plot.data["trial"]) == list(trials.loc[trials["eta"].isna(), "trial"])
+    assert set(trials["lambda"]) == set(plot.data["lambda"])
+    whole = plot.figure.axes[0]
+    assert_allclose(star(whole).get_xydata(), [[np.log10(best["lambda"]), best["val_loss"]]])
+    assert whole.get_title("left").startswith(f"{best['objective']}, ")
+
+
+def test_solvers_that_share_a_guide_share_its_path_and_compete_at_the_best_lambda(run):
+    record = run("solver=gd,sgd")
+    (path,) = views.lambda_panels(record)
+    assert path.label == "" and set(path.trials["solver"]) == {"exact"}
+    assert [window.label for window in views.eta_panels(record)] == ["gd", "sgd"]
+    assert list(draw(record, "methods").data["method"]) == ["gd", "sgd"]
+    for name in ("methods", "step_size"):
+        assert set(draw(record, name).data["lambda"]) == {record.summary["best"]["lambda"]}
+
+
+def test_when_an_exact_trial_wins_the_figures_of_eta_mark_the_best_one(run):
+    record = run("solver=sgd")
+    best, step = record.summary["best"], record.summary["best_eta"]
+    assert best["eta"] is None
+    mark = star(draw(record, "step_size").figure.axes[0])
+    assert mark.get_label() == "the best η"
+    assert_allclose(mark.get_xydata(), [[np.log10(step["eta"]), step["epochs"]]])
+    assert step["trial"] in set(draw(record, "convergence").data["trial"])
+
+
+def test_an_exact_solver_that_was_asked_for_is_named_by_that_alone(run):
+    record = run("solver=gd,exact zoom=none")
+    assert {window.label for window in views.lambda_panels(record)} == {"gd", "exact"}
+    assert draw(record, "methods") is None
 
 
 def test_the_boundary_parts_the_diverged_trials_from_the_rest(overview):
@@ -75,7 +108,7 @@ def test_steps_lie_on_the_curve_under_both_objectives(run):
 
 def test_swept_budgets_are_told_apart(run):
     record = run("eta=1/L lambda=0.1,1 epochs=3,3000")
-    assert [window.label for window in views.windows(record)] == ["budget=3000", "budget=3"]
+    assert [window.label for window in views.eta_panels(record)] == ["budget=3000", "budget=3"]
 
 
 def test_a_point_that_the_zoom_repeats_counts_once_at_its_larger_budget(run):

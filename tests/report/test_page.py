@@ -96,10 +96,15 @@ def test_a_browser_shows_the_page_alone_offline_and_without_scripts(overview):
             "data=diabetes,breast_cancer eta=1/L lambda=1",
             "convergence weights convergence-2 weights-2",
         ),
+        ("solver=exact", "zoom path weights"),
+        ("data=line solver=exact", "zoom path recovery weights"),
+        ("solver=gd,exact eta=1/L", "zoom convergence path weights"),
+        ("penalty=none", "convergence step_size weights"),
     ],
     ids=[
         *("one trial", "all diverged", "overflow", "no validation", "no weights"),
         *("5000 trials", "2000 features", "two data sets"),
+        *("exact", "exact line", "exact and one eta", "no penalty"),
     ],
 )
 def test_an_extreme_sweep_gets_the_figures_that_it_has_the_data_for(run, overrides, figures):
@@ -111,6 +116,20 @@ def test_an_extreme_sweep_gets_the_figures_that_it_has_the_data_for(run, overrid
     assert not {"nan", "inf", "None"} & {word.strip(".,()") for word in page_text(path).split()}
     for name in figures.split():
         assert len(figure_texts(record, name)) < 100, "labels stay few enough to read"
+
+
+def test_the_card_of_eta_says_how_the_best_step_size_ended(run):
+    record = run("solver=sgd")
+    step, text = record.summary["best_eta"], page_text(page.build(record))
+    assert record.summary["best"]["eta"] is None and step["outcome"] != "converged"
+    assert f"step size η{step['eta']:.3g}{step['outcome']} after {step['epochs']:,} epochs" in text
+    assert "step size ηnone" in page_text(page.build(run("solver=exact")))
+
+
+def test_separated_classes_without_an_optimum_get_a_page(run):
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    path = page.build(run("penalty=none solver=exact", data=X, y=X[:, 0] > 0))
+    assert "no optimum exists" in page_text(path) and not figure_names(path)
 
 
 def test_users_text_stays_plain_text(run):

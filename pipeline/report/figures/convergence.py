@@ -10,58 +10,56 @@ from pipeline.results.record import Record
 _WINDOWS = 4
 _CURVES = 10
 _COLUMNS = ["trial", "epoch", "relative_gap"]
+_RUNS_AWAY: canvas.Style = {"color": canvas.RED, "ls": "--", "lw": 1.2}
 _GAP = "The gap is the share of the way to J*, the least objective known, that is still to go."
 
 
 def plot(record: Record) -> Plot | None:
-    slices = [(window, views.eta_slice(window)) for window in views.windows(record)]
-    found = [(window, trials) for window, trials in slices if len(trials) > 1]
+    found = views.eta_slices(record)
     if not found:
-        # With one η, the figure of solvers and schedules shows the curves, if there is one.
-        return None if views.method_settings(record) else _at_one_eta(record)
-    shown = [(window, _few(trials)) for window, trials in found[:_WINDOWS]]
-    curves = views.curves_of(record, pd.concat([trials for _, trials in shown]))
+        return _at_one_eta(record)
+    shown = [_few(window.trials) for window in found[:_WINDOWS]]
+    curves = views.curves_of(record, pd.concat(shown))
     figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.15, gap=1.9)
-    for ax, (window, trials) in zip(axes, shown, strict=True):
-        canvas.title(ax, window.label, f"λ = {number(trials['lambda'].iloc[0])}")
-        styles = _styles(trials)
-        progress.draw_gaps(ax, curves, styles)
-        key = dict(zip(_names(trials), styles.values(), strict=True))
-        canvas.legend(ax, dict(reversed(key.items())), title="step size η", handlelength=1.6)
-    caption = sentences(_caption(*found[0], record), views.left_out(len(shown), len(found)))
+    for ax, window, trials in zip(axes, found, shown, strict=False):
+        canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
+        progress.draw_gaps(ax, curves, _styles(trials, _names(trials)))
+        canvas.legend(ax, title="step size η", handlelength=1.6, reverse=True)
+    caption = sentences(_caption(found[0], record), views.left_out(len(shown), len(found)))
     return Plot("Convergence", caption, figure, curves[_COLUMNS])
 
 
-def _at_one_eta(record: Record) -> Plot:
+def _at_one_eta(record: Record) -> Plot | None:
     """A curve per λ and window, as there are no step sizes to compare."""
-    trials = views.ranked(record).drop_duplicates(["window", "lambda"])
-    trials = views.evenly(trials.sort_values(["window", "lambda"]), _CURVES)
-    curves, styles = views.curves_of(record, trials), _styles(trials)
+    trials = views.stepping(views.ranked(record)).drop_duplicates(["window", "lambda"])
+    if trials.empty or views.method_settings(record):  # the figure of methods has these curves
+        return None
+    trials = views.around_first(trials, ["window", "lambda"], _CURVES)
+    curves = views.curves_of(record, trials)
     figure, (ax,) = canvas.panels(height=3.0, top=0.25, right=2.6)
-    progress.draw_gaps(ax, curves, styles)
     names = views.labels(trials, [*views.settings(record), "lambda", "budget"])
     names = [short(name, 34) or f"η = {number(trials['eta'].iloc[0])}" for name in names]
-    canvas.legend(ax, dict(zip(names, styles.values(), strict=True)))
+    progress.draw_gaps(ax, curves, _styles(trials, names))
+    canvas.legend(ax)
     endings = [
         f"{len(rows)} {outcome} (by epoch {rows['epochs'].max():,})"
         for outcome, rows in trials.groupby("outcome")
     ]
-    caption = f"{_GAP} Shown: {listing(endings)}."
-    return Plot("Convergence", caption, figure, curves[_COLUMNS])
+    return Plot("Convergence", f"{_GAP} Shown: {listing(endings)}.", figure, curves[_COLUMNS])
 
 
-def _styles(trials: pd.DataFrame) -> dict[int, canvas.Style]:
+def _styles(trials: pd.DataFrame, names: list[str]) -> dict[int, canvas.Style]:
     colours = iter(canvas.ramp((~trials["diverged"]).sum()))
     return {
-        trial: progress.RUNS_AWAY if diverged else {"color": next(colours)}
-        for trial, diverged in zip(trials["trial"], trials["diverged"], strict=True)
+        trial: (_RUNS_AWAY if diverged else {"color": next(colours)}) | {"label": name}
+        for trial, diverged, name in zip(trials["trial"], trials["diverged"], names, strict=True)
     }
 
 
 def _few(trials: pd.DataFrame) -> pd.DataFrame:
     """The trials that stay finite, thinned out, and the two that come closest to doing so."""
-    finite = views.evenly(trials[~trials["diverged"]], _CURVES - 2)
-    diverged = trials[trials["diverged"]].head(2 if len(finite) else _CURVES)
+    finite = views.around_first(trials[~trials["diverged"]], ["eta"], _CURVES - 2)
+    diverged = trials[trials["diverged"]].sort_values("eta").head(2 if len(finite) else _CURVES)
     return pd.concat([finite, diverged]).sort_values("eta")
 
 
@@ -74,12 +72,12 @@ def _names(trials: pd.DataFrame) -> list[str]:
     return names
 
 
-def _caption(window: views.Panel, trials: pd.DataFrame, record: Record) -> str:
-    converged, diverged = trials[trials["outcome"] == "converged"], trials[trials["diverged"]]
+def _caption(window: views.Panel, record: Record) -> str:
+    trials = window.trials
+    diverged = _few(trials).query("diverged")
     gaps = progress.final_gaps(views.curves_of(record, trials[~trials["diverged"]]))
-    result = ""
-    if len(converged):
-        best = converged.loc[converged["epochs"].idxmin()]
+    result = "no trial comes closer to it."
+    if (best := views.fastest(trials)) is not None:
         result = f"η = {number(best['eta'])} converges in {count(best['epochs'], 'epoch')}."
     elif gaps.count():
         eta = trials.set_index("trial").at[gaps.idxmin(), "eta"]
@@ -87,7 +85,7 @@ def _caption(window: views.Panel, trials: pd.DataFrame, record: Record) -> str:
     return sentences(
         _GAP,
         f"At λ = {number(trials['lambda'].iloc[0])}{window.aside},",
-        result or "no trial comes closer to it.",
+        result,
         f"Dashed curves diverge (η = {span(diverged['eta'])}); a cross marks where one is cut off."
         if len(diverged)
         else "",

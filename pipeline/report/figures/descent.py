@@ -13,6 +13,7 @@ from pipeline.report.text import count, listing, number, sentences, short
 from pipeline.results.record import Record
 
 _LINES, _FRAMES = 6, 36
+_VISIBLE = 0.005  # of a weight's range
 
 
 def plot(record: Record) -> Plot | None:
@@ -22,15 +23,13 @@ def plot(record: Record) -> Plot | None:
     fits_line = _fits_line(record)
     figure, axes = canvas.panels(1 + fits_line, height=3.4)
     _draw_levels(axes[0], record, terrain)
-    key = {}
-    for index, (name, curve) in enumerate(zip(terrain.names, terrain.curves, strict=True)):
-        outcome, curve = terrain.trials["outcome"].iloc[index], paths.near(curve, terrain.grid)
-        style: canvas.Style = {"color": canvas.COLOURS[index], "marker": "o", "ms": 3}
-        key[f"{name}: {outcome}"] = style
-        axes[0].plot(curve["w0"], curve["w1"], lw=1, zorder=8 - index, **style)
-        axes[0].plot(curve["w0"].head(1), curve["w1"].head(1), **canvas.START)
-    canvas.legend(figure, key)
-    name, trial, curve = _followed(terrain)
+    for index, track in enumerate(terrain.tracks):
+        w0, w1 = paths.near(track.curve, terrain.grid)[["w0", "w1"]].to_numpy().T
+        label, colour = f"{track.name}: {track.trial['outcome']}", canvas.COLOURS[index]
+        axes[0].plot(w0, w1, color=colour, marker="o", ms=3, lw=1, zorder=8 - index, label=label)
+        axes[0].plot(w0[:1], w1[:1], **canvas.START)
+    canvas.legend(figure)
+    name, trial, curve = terrain.best.name, terrain.best.trial, terrain.best.curve
     if fits_line:
         ends, moments = _draw_points(axes[1], record), views.evenly(_moving(curve), _LINES)
         canvas.title(axes[1], f"the line, at {name}")
@@ -52,8 +51,7 @@ def animation(record: Record) -> Plot | None:
     terrain = _terrain(record)
     if terrain is None or not _fits_line(record):
         return None
-    name, _, curve = _followed(terrain)
-    curve = _moving(paths.near(curve, terrain.grid))
+    name, curve = terrain.best.name, _moving(paths.near(terrain.best.curve, terrain.grid))
     if len(curve) < 3:
         return None
     figure, (levels, data) = canvas.panels(2, height=3.2, top=0.35)
@@ -73,20 +71,17 @@ def animation(record: Record) -> Plot | None:
         return [trail, head, line, clock]
 
     objective = curve["objective_value"]
-    rows = views.evenly(curve.reset_index(drop=True), _FRAMES).index
+    frames = [partial(show, row) for row in views.evenly(curve.reset_index(), _FRAMES).index]
     caption = (
         f"One point on the left is one line on the right. At {name}, the objective goes from "
         f"{number(objective.iloc[0])} to {number(objective.iloc[-1])} "
         f"in {count(curve['epoch'].iloc[-1], 'epoch')}."
     )
-    return Plot(
-        "The descent, animated", caption, figure, frames=[partial(show, row) for row in rows]
-    )
+    return Plot("The descent, animated", caption, figure, frames=frames)
 
 
 def _terrain(record: Record) -> paths.Terrain | None:
-    found = paths.terrains(record) if paths.parameters(record) == 2 else []
-    return next((terrain for terrain in found if len(terrain.curves[terrain.lead]) > 1), None)
+    return next((each for each in paths.terrains(record, 2) if len(each.best.curve) > 1), None)
 
 
 def _fits_line(record: Record) -> bool:
@@ -94,21 +89,11 @@ def _fits_line(record: Record) -> bool:
     return "points" in data and not data["classes"] and record.summary["link"] in ("identity", None)
 
 
-def _followed(terrain: paths.Terrain) -> tuple[str, pd.Series, pd.DataFrame]:
-    """The name, row and curve of the problem's best trial."""
-    return (
-        terrain.names[terrain.lead],
-        terrain.trials.iloc[terrain.lead],
-        terrain.curves[terrain.lead],
-    )
-
-
 def _moving(curve: pd.DataFrame) -> pd.DataFrame:
     """The epochs until the eye can no longer tell the weights from the last ones."""
     weights = curve[["w0", "w1"]]
-    away = ((weights - weights.iloc[-1]).abs() > 0.005 * (weights.max() - weights.min())).any(
-        axis=1
-    )
+    visible = _VISIBLE * (weights.max() - weights.min())
+    away = ((weights - weights.iloc[-1]).abs() > visible).any(axis="columns")
     return curve.head(np.flatnonzero(away).max(initial=0) + 2)
 
 
@@ -120,7 +105,7 @@ def _draw_levels(ax: Axes, record: Record, terrain: paths.Terrain) -> None:
     first, second = paths.parameter_names(record)
     ax.set(xlabel=first, ylabel=second, xlim=ax.get_xlim(), ylim=ax.get_ylim())
     ax.grid(False)
-    canvas.title(ax, "level sets", paths.problem_name(terrain.trials.iloc[0]))
+    canvas.title(ax, "level sets", terrain.name)
 
 
 def _draw_points(ax: Axes, record: Record) -> np.ndarray:

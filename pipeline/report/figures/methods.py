@@ -24,15 +24,14 @@ def plot(record: Record) -> Plot | None:
     hues = pd.factorize(pd.Series(views.labels(trials, [*others, "objective"] if others else keys)))
     dashes = pd.factorize(trials["schedule"])
     styles = {
-        trial: {"color": canvas.series(hue)["color"], "ls": canvas.series(dash)["ls"]}
-        for trial, hue, dash in zip(trials["trial"], hues[0], dashes[0], strict=True)
+        row.trial: {"color": canvas.series(hue)["color"], "ls": canvas.series(dash)["ls"]}
+        | {"label": f"{short(row.method, 52)}\n{_ending(row)}"}
+        for (_, row), hue, dash in zip(trials.iterrows(), hues[0], dashes[0], strict=True)
     }
     figure, (ax,) = canvas.panels(height=3.8, top=0.35, right=3.9)
     canvas.title(ax, f"λ = {number(trials['lambda'].iloc[0])}" * (trials["lambda"].nunique() == 1))
     progress.draw_gaps(ax, curves, styles)
-    names = [f"{short(row.method, 52)}\n{_ending(row)}" for _, row in trials.iterrows()]
-    key = dict(zip(names, styles.values(), strict=True))
-    canvas.legend(ax, key, handlelength=3, labelspacing=0.7 if len(trials) < 10 else 0.25)
+    canvas.legend(ax, handlelength=3, labelspacing=0.7 if len(trials) < 10 else 0.25)
     caption = sentences(_caption(trials), views.left_out(len(trials), len(found), "methods"))
     columns = ["trial", "method", "eta", "lambda", "outcome", "epochs", "relative_gap"]
     return Plot("Solvers and schedules", caption, figure, trials[[*columns, "weight_norm"]])
@@ -40,7 +39,7 @@ def plot(record: Record) -> Plot | None:
 
 def _best_of_each(record: Record, keys: list[str]) -> pd.DataFrame:
     """Each method's best trial, at the best λ of those that most methods were tried at."""
-    trials = views.ranked(record)
+    trials = views.stepping(views.ranked(record))
     for key in views.settings(record):
         if key not in (*keys, "objective"):
             trials = trials[views.same(trials[key], trials[key].iloc[0])]

@@ -11,8 +11,8 @@ from pipeline.report.text import number, sentences
 from pipeline.results.record import Record
 
 _STYLES: dict[str, canvas.Style] = {
-    "average": {"color": canvas.BLUE, "lw": 3.2},
-    "total": {"color": canvas.ORANGE, "ls": "--"},
+    "average": {"color": canvas.BLUE, "lw": 3.2, "label": "average"},
+    "total": {"color": canvas.ORANGE, "ls": "--", "label": "total"},
 }
 
 
@@ -21,7 +21,7 @@ def plot(record: Record) -> Plot | None:
     if pair is None:
         return None
     norms = pd.concat([views.profile(window) for window in pair])
-    twins = _twins(*pair)
+    twins = _twins(record, pd.concat(window.joined for window in pair))
     show_norms = norms["lambda"].nunique() > 1
     if not show_norms and twins.empty:
         return None
@@ -38,7 +38,7 @@ def plot(record: Record) -> Plot | None:
         curves["per_row"] = curves["objective_value"] / curves["scale"]
         _draw_steps(axes[-1], curves)
         parts.append(_agreement(twins, curves))
-    canvas.legend(figure, _STYLES)
+    canvas.legend(figure)
     data = norms[["trial", "objective", "lambda", "scale", "outcome", "weight_norm"]]
     return Plot("Total and average", sentences(*parts), figure, data)
 
@@ -47,7 +47,7 @@ def _pair(record: Record) -> tuple[views.Panel, views.Panel] | None:
     """The best `average` window and the `total` one that differs from it in nothing else."""
     keys = [key for key in views.settings(record) if key != "objective"]
     alike: dict[str, dict[str, views.Panel]] = {}
-    for window in views.windows(record):
+    for window in views.lambda_panels(record):
         group = alike.setdefault(str(window.lead[keys].tolist()), {})
         group[window.lead["objective"]] = window
     for group in alike.values():
@@ -56,12 +56,12 @@ def _pair(record: Record) -> tuple[views.Panel, views.Panel] | None:
     return None
 
 
-def _twins(average: views.Panel, total: views.Panel) -> pd.DataFrame:
+def _twins(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
     """The best two trials that are each other's rescaled copy, or none."""
-    trials = pd.concat([average.trials, total.trials])
+    trials = views.stepping(trials)
     trials = trials[~trials["diverged"] & (trials["epochs"] > 0)]
     step = (np.log(trials["eta"]) + np.log(trials["scale"])).round(9)
-    keys = [trials["problem"], step, trials["init"], trials["seed"]]
+    keys = ["problem", step, "init", "seed", *views.method_settings(record)]
     group = trials.groupby(keys, sort=False, dropna=False).ngroup()
     paired = group[trials["objective"].groupby(group).transform("nunique") == 2]
     return trials[group == paired.min()].drop_duplicates("objective")

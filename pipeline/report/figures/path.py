@@ -1,9 +1,7 @@
 """The regularisation path: each weight against λ, and how many are not zero."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
@@ -15,7 +13,7 @@ _NAMED, _DRAWN, _WINDOWS, _LAMBDAS = 8, 100, 4, 200
 
 
 def plot(record: Record) -> Plot | None:
-    found = [(window, views.profile(window)) for window in views.windows(record)]
+    found = [(window, views.profile(window)) for window in views.lambda_panels(record)]
     found = [(window, points) for window, points in found if len(points) > 2][:_WINDOWS]
     if not found:
         return None
@@ -29,13 +27,9 @@ def plot(record: Record) -> Plot | None:
     )
     figure, axes = canvas.panels(1 + sparse, columns=1, height=2.7, top=0.35, right=2.2)
     canvas.title(axes[0], window.label)
-    x = _lambda_axis(axes[0], record, points)
-    key = _draw_weights(axes[0], weights, x)
-    canvas.legend(axes[0], key | canvas.winner_key(views.chosen(record, record.trials)))
+    _draw_weights(axes[0], weights, _lambda_axis(axes[0], record, points))
     if sparse:
-        _draw_counts(
-            axes[1], found, _lambda_axis(axes[1], record, pd.concat([rows for _, rows in found]))
-        )
+        _draw_counts(axes[1], record, found)
     table = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
     table = table.reset_index()
     features = len(record.summary["data"]["features"])
@@ -52,33 +46,31 @@ def _lambda_axis(ax: Axes, record: Record, points: pd.DataFrame) -> Place:
         canvas.mark_x(ax, x(lambda_max), "λ_max")
     for lam in views.chosen(record, record.trials)["lambda"]:
         ax.axvline(float(x(lam)), color=canvas.GREY, lw=1)
-        ax.plot(x(lam), 1, transform=ax.get_xaxis_transform(), clip_on=False, **canvas.WINNER)
+        top = ax.get_xaxis_transform()
+        ax.plot(x(lam), 1, transform=top, clip_on=False, label="the winner", **canvas.WINNER)
     return x
 
 
-def _draw_weights(ax: Axes, weights: pd.DataFrame, x: Place) -> dict[str, canvas.Style]:
-    """Returns the key to its lines."""
-    at, key = x(weights.index), {}
-    rest = [np.column_stack([at, column]) for column in weights.to_numpy().T[_NAMED:]]
-    ax.add_collection(LineCollection(rest, color=canvas.PALE, lw=0.9))
-    for index, feature in enumerate(weights.columns[:_NAMED]):
-        style: canvas.Style = {"color": canvas.COLOURS[index]}
-        ax.plot(at, weights[feature], **style)
-        name = short(feature, 24)
-        key[f"{name} ({index + 1})" if name in key else name] = style
-    if rest:
-        key[count(len(rest), "other")] = {"color": canvas.PALE}
+def _draw_weights(ax: Axes, weights: pd.DataFrame, x: Place) -> None:
+    at, named, rest = x(weights.index), weights.iloc[:, :_NAMED], weights.iloc[:, _NAMED:]
+    names = [short(feature, 24) for feature in named]
+    for index, (name, (_, column)) in enumerate(zip(names, named.items(), strict=True)):
+        label = f"{name} ({index + 1})" if name in names[:index] else name
+        ax.plot(at, column, color=canvas.COLOURS[index], label=label)
+    for _, column in rest.items():
+        others = count(rest.shape[1], "other")
+        ax.plot(at, column, color=canvas.PALE, lw=0.9, zorder=1, label=others)
     ax.set_ylabel("weight per standard deviation")
-    return key
+    canvas.legend(ax)
 
 
-def _draw_counts(ax: Axes, found: list[tuple[views.Panel, pd.DataFrame]], x: Place) -> None:
-    key = {}
+def _draw_counts(ax: Axes, record: Record, found: list[tuple[views.Panel, pd.DataFrame]]) -> None:
+    x = _lambda_axis(ax, record, pd.concat(points for _, points in found))
     for index, (window, points) in enumerate(found):
-        style = key[short(window.label, 24)] = canvas.series(index)
+        style = canvas.series(index, label=short(window.label, 24))
         ax.plot(x(points["lambda"]), points["nonzeros"], drawstyle="steps-mid", **style)
     if len(found) > 1:
-        canvas.legend(ax, key)
+        canvas.legend(ax)
     ax.set_ylabel("non-zero weights")
     ax.locator_params(axis="y", integer=True)
 
@@ -97,15 +89,13 @@ def _caption(points: pd.DataFrame, table: pd.DataFrame, features: int) -> str:
         )
     # Features that enter between the same two values of λ go by their size at the second.
     entered = table[table["weight_per_sd"] != 0]
-    order = entered.sort_values(["lambda", "weight_per_sd"], key=abs, ascending=False)[
-        "feature"
-    ].unique()
+    order = entered.sort_values(["lambda", "weight_per_sd"], key=abs, ascending=False)
     return sentences(
         opening,
         f"From λ_max = {number(first['lambda_max'])} up, all weights are 0."
         if first["lambda_max"] > 0
         else "",
-        f"As λ falls, the first to enter: {listing(map(short, order[:3]))}.",
+        f"As λ falls, the first to enter: {listing(map(short, order['feature'].unique()[:3]))}.",
         f"At λ = {number(first['lambda'])}, {first['nonzeros']:,.0f} of {features:,} are not 0.",
         warning,
     )

@@ -9,23 +9,24 @@ from pipeline.report.scales import fitting_axis, log_axis
 from pipeline.report.text import count, number, sentences, span
 from pipeline.results.record import Record
 
-_COUNTS: dict[str, canvas.Style] = {
-    "found": {"color": canvas.BLUE, "drawstyle": "steps-mid"},
-    "spurious": {"color": canvas.ORANGE, "ls": "--", "drawstyle": "steps-mid"},
-}
-
 
 def plot(record: Record) -> Plot | None:
     if not record.summary["data"].get("truth"):
         return None
-    window = views.windows(record)[0]
+    window = views.lambda_panels(record)[0]
     points = views.profile(window)
     truth = pd.Series(record.summary["data"]["truth"], dtype=float)
     truth = truth.reindex(record.summary["data"]["features"], fill_value=0.0)
     if len(points) < 3 or not truth.any():
         return None
-    table = _table(views.weights_of(record, points), truth).assign(
-        **{"lambda": points["lambda"].array}
+    weights = views.weights_of(record, points)
+    table = pd.DataFrame(
+        {
+            "error": np.linalg.norm(weights - truth, axis=1) / np.linalg.norm(truth),
+            "found": (weights.loc[:, truth != 0] != 0).sum(axis="columns"),
+            "spurious": (weights.loc[:, truth == 0] != 0).sum(axis="columns"),
+            "lambda": points["lambda"].to_numpy(),
+        }
     )
     sparse = points["nonzeros"].nunique() > 1
     figure, axes = canvas.panels(1 + sparse, top=0.65 if sparse else 0.35)
@@ -34,19 +35,21 @@ def plot(record: Record) -> Plot | None:
     y = fitting_axis(axes[0].yaxis, table["error"], "‖w − truth‖ / ‖truth‖")
     axes[0].plot(x(table["lambda"]), y(table["error"]), color=canvas.GREEN, marker="o", ms=3)
     best, real = table.loc[table["error"].idxmin()], int((truth != 0).sum())
+    error = number(100 * best["error"], 2)
     parts = [
         f"The data were made from {count(real, 'non-zero weight')} among {len(truth):,}. The fit "
-        f"is closest to them at λ = {number(best['lambda'])}, off by {best['error']:.1%}."
+        f"is closest to them at λ = {number(best['lambda'])}, off by {error}%."
     ]
     if sparse:
         canvas.title(axes[1], "which features are in the model")
         log_axis(axes[1].xaxis, table["lambda"], "penalty λ")
-        for column, style in _COUNTS.items():
+        names = {"found": f"true features, of {real}", "spurious": "spurious features"}
+        for index, (column, name) in enumerate(names.items()):
+            style = canvas.series(index, label=name, drawstyle="steps-mid")
             axes[1].plot(x(table["lambda"]), table[column], **style)
         axes[1].set_ylabel("non-zero weights")
         axes[1].locator_params(axis="y", integer=True)
-        names = (f"true features, of {real}", "spurious features")
-        canvas.legend(figure, dict(zip(names, _COUNTS.values(), strict=True)))
+        canvas.legend(figure)
         exact = table[(table["found"] == real) & (table["spurious"] == 0)]
         parts.append(
             f"It has exactly the true features at λ = {span(exact['lambda'])}."
@@ -54,14 +57,3 @@ def plot(record: Record) -> Plot | None:
             else "No λ that was tried gives exactly the true features."
         )
     return Plot("Recovery of the truth", sentences(*parts), figure, table.reset_index())
-
-
-def _table(weights: pd.DataFrame, truth: pd.Series) -> pd.DataFrame:
-    used = weights != 0
-    return pd.DataFrame(
-        {
-            "error": np.linalg.norm(weights - truth, axis=1) / np.linalg.norm(truth),
-            "found": used.loc[:, truth != 0].sum(axis="columns"),
-            "spurious": used.loc[:, truth == 0].sum(axis="columns"),
-        }
-    )

@@ -12,15 +12,13 @@ from pipeline.report.text import count, listing, number, sentences, short
 
 
 def plots(entries: Sequence[Entry]) -> dict[str, Plot]:
-    styles = {entry.letter: canvas.series(index) for index, entry in enumerate(entries)}
+    styles = {
+        entry.letter: canvas.series(index)
+        | {"label": f"{entry.letter}: {short(entry.record.name, 32)}"}
+        for index, entry in enumerate(entries)
+    }
     found = {"scores": _scores(entries, styles), "convergence": _convergence(entries, styles)}
     return {name: plot for name, plot in found.items() if plot}
-
-
-def _key(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> dict[str, canvas.Style]:
-    return {
-        f"{entry.letter}: {short(entry.record.name, 32)}": styles[entry.letter] for entry in entries
-    }
 
 
 def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot | None:
@@ -31,7 +29,7 @@ def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot |
     tables = []
     for group, curves, winners in zip(groups, axes[::2], axes[1::2], strict=True):
         table = pd.concat(
-            views.profile(views.windows(entry.record)[0]).assign(sweep=entry.letter)
+            views.profile(views.lambda_panels(entry.record)[0]).assign(sweep=entry.letter)
             for entry in group
         )
         table["lambda_per_row"] = table["lambda"] / table["scale"]
@@ -42,16 +40,18 @@ def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot |
         for row, entry in enumerate(group):
             points, style = table[table["sweep"] == entry.letter], styles[entry.letter]
             curves.plot(x(points["lambda_per_row"]), y(points["score"]), marker=".", **style)
-            best, star = views.chosen(entry.record, points), canvas.WINNER | {"mfc": style["color"]}
-            curves.plot(x(best["lambda_per_row"]), y(best["score"]), **star)
+            best = views.chosen(entry.record, entry.record.trials)
+            star = canvas.WINNER | {"mfc": style["color"]}
+            curves.plot(x(best["lambda"] / best["scale"]), y(best["score"]), **star)
             error = best["score_se"].fillna(0)
-            winners.errorbar(best["score"], [row], xerr=error, color=style["color"], **star)
+            winners.hlines(row, best["score"] - error, best["score"] + error, color=style["color"])
+            winners.plot(best["score"], [row], **star)
         canvas.title(winners, "the winners")
         canvas.name_rows(winners, [entry.letter for entry in group])
         winners.set(xlabel="validation score ± 1 s.e.", ylabel="sweep")
         winners.locator_params(axis="x", nbins=5)
     ranked = [entry for group in groups for entry in group]
-    canvas.legend(figure, _key([entry for entry in entries if entry in ranked], styles))
+    canvas.legend(figure)
     scores = listing(f"{number(entry.score, 5)} ({entry.letter})" for entry in ranked)
     caption = sentences(
         f"Lower is better. The winners score {scores}.",
@@ -61,24 +61,20 @@ def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot |
 
 
 def _convergence(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot | None:
-    entries = [entry for entry in entries if entry.best]
-    if not entries:
+    """A sweep whose winner is exact is drawn by its best η."""
+    steps = [(entry, best) for entry in entries if (best := entry.record.summary["best_eta"])]
+    if not steps:
         return None
     curves = pd.concat(
-        views.curves_of(entry.record, pd.DataFrame([entry.best])).assign(
-            trial=index, sweep=entry.letter
-        )
-        for index, entry in enumerate(entries)
+        views.curves_of(entry.record, pd.DataFrame([best])).assign(trial=index, sweep=entry.letter)
+        for index, (entry, best) in enumerate(steps)
     )
     figure, (ax,) = canvas.panels(top=0.25, right=3.0)
-    progress.draw_gaps(ax, curves, dict(enumerate(styles[entry.letter] for entry in entries)))
-    canvas.legend(ax, _key(entries, styles))
+    progress.draw_gaps(ax, curves, dict(enumerate(styles[entry.letter] for entry, _ in steps)))
+    canvas.legend(ax)
     endings = listing(
-        f"{entry.letter} ended {entry.best['outcome']} after {count(entry.best['epochs'], 'epoch')}"
-        for entry in entries
-        if entry.best
+        f"{entry.letter} ended {best['outcome']} after {count(best['epochs'], 'epoch')}"
+        for entry, best in steps
     )
-    caption = f"Each winner against the optimum of its own problem: {endings}."
-    return Plot(
-        "The winners' convergence", caption, figure, curves[["sweep", "epoch", "relative_gap"]]
-    )
+    caption = f"The best η at each winner's λ, against the optimum of its own problem: {endings}."
+    return Plot("Convergence", caption, figure, curves[["sweep", "epoch", "relative_gap"]])

@@ -16,7 +16,7 @@ _WINDOWS = 4
 def plot(record: Record) -> Plot | None:
     found = [
         window
-        for window in views.windows(record)
+        for window in views.eta_panels(record)
         if 1 < window.trials["lambda"].nunique() < len(_points(window))
     ]
     if not found:
@@ -27,9 +27,7 @@ def plot(record: Record) -> Plot | None:
         canvas.title(ax, window.label)
         _draw(ax, record, window)
     trials = pd.concat([window.trials for window in shown])
-    key = canvas.outcome_key(trials["outcome"])
-    winner = canvas.winner_key(views.chosen(record, trials))
-    canvas.legend(figure, key | winner | {"η = 2/L": canvas.GUIDE})
+    canvas.legend(figure)
     caption = sentences(_caption(trials), views.left_out(len(shown), len(found)))
     data = pd.concat([_points(window) for window in found])
     return Plot("The stability map", caption, figure, data)
@@ -53,12 +51,12 @@ def _draw(ax: Axes, record: Record, window: views.Panel) -> None:
     lam = np.union1d(edge["lambda"], np.geomspace(positive.min(), positive.max(), 60))
     at, height = x(lam), y(2 / np.interp(lam, edge["lambda"], 2 / edge["boundary"]))
     ax.fill_between(at, height, ax.get_ylim()[1], color=canvas.RED, alpha=0.07, lw=0)
-    ax.plot(at, height, **canvas.GUIDE)
+    ax.plot(at, height, label="η = 2/L", **canvas.RULE)
     size = 6 if len(points) < 400 else 3
     for outcome, rows in points.groupby("outcome"):
         ax.plot(x(rows["lambda"]), y(rows["eta"]), ms=size, **canvas.OUTCOMES[outcome])
-    winner = views.chosen(record, window.trials)
-    ax.plot(x(winner["lambda"]), y(winner["eta"]), **canvas.WINNER)
+    best = views.chosen(record, window.trials, "best_eta")
+    ax.plot(x(best["lambda"]), y(best["eta"]), label=views.best_eta_name(record), **canvas.WINNER)
 
 
 def _caption(trials: pd.DataFrame) -> str:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
@@ -16,7 +15,7 @@ _FLOOR = 1e-12
 
 
 def plot(record: Record) -> Plot | None:
-    found = [(window, _starts(record, window)) for window in views.windows(record)]
+    found = [(window, _starts(record, window)) for window in views.eta_panels(record)]
     found = [(window, starts) for window, starts in found if len(starts) > 1]
     if not found:
         return None
@@ -28,11 +27,6 @@ def plot(record: Record) -> Plot | None:
     names = [window.label or "all starts" for window, _ in shown]
     left = canvas.room_for(names)
     figure, axes = canvas.panels(3, columns=3, height=0.5 + 0.45 * len(shown), left=left, gap=0.35)
-    inits = sorted(table["init"].unique())
-    key = {
-        init: {"color": canvas.series(index)["color"], "marker": "oDs^"[index % 4], "ls": ""}
-        for index, init in enumerate(inits)
-    }
     columns = {
         "distance": ("where it ends", "‖w − best w‖ / ‖best w‖"),
         "excess": ("how low it ends", "J / best J − 1"),
@@ -42,21 +36,14 @@ def plot(record: Record) -> Plot | None:
         values = table[column].where(table[column] > _FLOOR, 0)
         reach = [] if column == "epochs" else [_SAME, 1]
         x = log_axis(ax.xaxis, [*values, *reach], label, ticks=4)
-        sns.scatterplot(
-            x=x(values),
-            y=table["row"].to_numpy(),
-            hue=table["init"].to_numpy(),
-            style=table["init"].to_numpy(),
-            palette={init: style["color"] for init, style in key.items()},
-            markers={init: style["marker"] for init, style in key.items()},
-            legend=False,
-            ax=ax,
-        )
+        for index, (init, rows) in enumerate(table.groupby("init")):
+            style = canvas.series(index, marker="oDs^"[index % 4], ls="", mec="white")
+            ax.plot(x(values[rows.index]), rows["row"], label=f"init = {init}", **style)
         canvas.title(ax, heading)
         canvas.name_rows(ax, names if ax is axes[0] else [""] * len(names))
         ax.grid(False, axis="y")
         ax.hlines(np.arange(1, len(names)) - 0.5, *ax.get_xlim(), color=canvas.PALE, lw=0.8)
-    canvas.legend(figure, {f"init = {init}": style for init, style in key.items()})
+    canvas.legend(figure)
     caption = sentences(
         "Each point is one start, at the best η and λ of its row.",
         *(_sentence(window, starts) for window, starts in shown[:4]),

@@ -17,13 +17,16 @@ _DIVERGED_ROW = 0.95  # of a panel's height
 
 
 def plot(record: Record) -> Plot | None:
-    slices = [(window, views.eta_slice(window)) for window in views.windows(record)]
-    found = [(window, trials) for window, trials in slices if len(trials) > 1]
+    found = views.eta_slices(record)
     if not found:
         return None
     # Different losses cannot share an axis.
-    shown = [pair for pair in found if pair[0].lead["loss"] == found[0][0].lead["loss"]][:_WINDOWS]
-    trials, whole = pd.concat([trials for _, trials in shown]), shown[0][0].trials
+    shown = [window for window in found if window.lead["loss"] == found[0].lead["loss"]][:_WINDOWS]
+    trials = pd.concat(
+        window.trials.sort_values("eta").assign(label=window.label if len(shown) > 1 else None)
+        for window in shown
+    )
+    whole = shown[0].joined
     zoomed = whole["round"].nunique() > 1
     if not zoomed:
         whole = trials
@@ -42,40 +45,32 @@ def plot(record: Record) -> Plot | None:
         if zoomed:
             draw_rounds(ax, whole["round"], whole["x"], x)
     _draw_cost(cost, record, trials, x)
-    key = canvas.outcome_key(trials["outcome"]) | canvas.winner_key(views.chosen(record, trials))
-    key |= _draw_loss(loss, trials, x)
-    if len(shown) > 1:
-        key |= {window.label: _line(index) for index, (window, _) in enumerate(shown)}
-    canvas.legend(figure, key)
+    _draw_loss(loss, trials, x)
+    canvas.legend(figure)
     caption = sentences(
-        _caption(*shown[0]),
+        _caption(shown[0]),
         "The rounds show every η that the zoom tried, at any λ." if zoomed else "",
         views.left_out(len(shown), len(found)),
     )
-    data = pd.concat([trials for _, trials in found])[[*_COLUMNS, "train_loss", "val_loss"]]
-    return Plot("The step size", caption, figure, data)
-
-
-def _line(index: int) -> canvas.Style:
-    return {"color": canvas.GREY, "lw": 1.2, "ls": canvas.DASHES[index]}
+    data = pd.concat(window.trials.sort_values("eta") for window in found)
+    return Plot("The step size", caption, figure, data[[*_COLUMNS, "train_loss", "val_loss"]])
 
 
 def _draw_cost(ax: Axes, record: Record, trials: pd.DataFrame, x: Place) -> None:
     canvas.title(ax, "what it costs")
     y = fitting_axis(ax.yaxis, trials.loc[~trials["diverged"], "epochs"], "epochs used")
-    winner = views.chosen(record, trials)
-    ax.plot(x(winner["x"]), y(winner["epochs"]), **canvas.WINNER)
     _draw(ax, trials, "epochs", x, y)
+    best = views.chosen(record, trials, "best_eta")
+    ax.plot(x(best["x"]), y(best["epochs"]), label=views.best_eta_name(record), **canvas.WINNER)
 
 
-def _draw_loss(ax: Axes, trials: pd.DataFrame, x: Place) -> dict[str, canvas.Style]:
-    """Returns the key to what it draws besides the outcomes."""
+def _draw_loss(ax: Axes, trials: pd.DataFrame, x: Place) -> None:
     finite = trials[~trials["diverged"]]
     if finite["val_loss"].isna().all():
         canvas.title(ax, "the training loss that it reaches")
         y = fitting_axis(ax.yaxis, finite["train_loss"], "loss per row")
         _draw(ax, trials, "train_loss", x, y)
-        return {}
+        return
     canvas.title(ax, "the validation loss that it reaches, ± 1 s.e.")
     lead = finite[finite["window"] == finite["window"].iloc[0]]
     lower, upper = views.error_band(lead)
@@ -83,14 +78,13 @@ def _draw_loss(ax: Axes, trials: pd.DataFrame, x: Place) -> dict[str, canvas.Sty
     ax.fill_between(x(lead["x"]), y(lower), y(upper), **canvas.BAND)
     ax.plot(x(lead["x"]), y(lead["train_loss"]), **canvas.TRAINING)
     _draw(ax, trials, "val_loss", x, y)
-    return {"training": canvas.TRAINING}
 
 
 def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> None:
     finite = trials[~trials["diverged"]]
-    for index, window in enumerate(trials["window"].unique()):
-        rows = finite[finite["window"] == window]
-        ax.plot(x(rows["x"]), y(rows[column]), **_line(index))
+    for dash, (_, rows) in zip(canvas.DASHES, finite.groupby("window", sort=False), strict=False):
+        name = rows["label"].iloc[0]
+        ax.plot(x(rows["x"]), y(rows[column]), color=canvas.GREY, lw=1.2, ls=dash, label=name)
     size = 7 if len(trials) < 60 else 4
     for outcome, rows in finite.groupby("outcome"):
         ax.plot(x(rows["x"]), y(rows[column]), ms=size, **canvas.OUTCOMES[outcome])
@@ -105,17 +99,16 @@ def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> No
     ax.plot(at, top, ms=size + 1, transform=ax.get_xaxis_transform(), **canvas.OUTCOMES["diverged"])
 
 
-def _caption(window: views.Panel, trials: pd.DataFrame) -> str:
-    by_outcome = dict(list(trials.groupby("outcome")))
+def _caption(window: views.Panel) -> str:
+    by_outcome = dict(list(window.trials.groupby("outcome")))
     verbs = ("converges", "runs out of epochs", "stalls", "diverges")
     parts = [
         f"{verb} at η = {span(by_outcome[outcome]['eta'])}"
         for outcome, verb in zip(canvas.OUTCOMES, verbs, strict=True)
         if outcome in by_outcome
     ]
-    lead, fastest = trials.iloc[0], ""
-    if len(converged := trials[trials["outcome"] == "converged"]) > 1:
-        best = converged.loc[converged["epochs"].idxmin()]
+    lead, fastest = window.lead, ""
+    if (best := views.fastest(window.trials)) is not None:
         fastest = (
             f"The fastest is η = {number(best['eta'])} = {number(best['eta'] * best['L'])}/L, with "
             f"{count(best['epochs'], 'epoch')}."

@@ -1,13 +1,12 @@
 """The winner's weights by name."""
 
 import pandas as pd
-import seaborn as sns
 
 from pipeline.core.links import LINKS
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import number, sentences, short
-from pipeline.results.record import INTERCEPT, Record
+from pipeline.results.record import Record
 
 _BARS = 20
 _TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.INK, "ls": ""}
@@ -24,34 +23,20 @@ def plot(record: Record) -> Plot | None:
     left = canvas.room_for(shown["feature"], 30)
     figure, (ax,) = canvas.panels(height=height, left=left, right=1.5, top=0.4)
     rows = range(len(shown))
-    sns.barplot(
-        x=shown["weight_per_sd"].to_numpy(),
-        y=list(rows),
-        hue=shown["weight"].to_numpy() > 0,
-        palette={True: canvas.BLUE, False: canvas.ORANGE},
-        orient="y",
-        saturation=1,
-        errorbar=None,
-        legend=False,
-        ax=ax,
-    )
+    colours = [canvas.BLUE if weight > 0 else canvas.ORANGE for weight in shown["weight"]]
+    ax.barh(rows, shown["weight_per_sd"], color=colours)
+    ax.grid(False, axis="y")
     ax.axvline(0, color=canvas.GREY, lw=0.8)
     if "true_weight" in shown:
-        ax.plot(shown["true_weight"] * shown["sd"], rows, **_TRUTH)
-        canvas.legend(figure, {"true weight": _TRUTH})
+        ax.plot(shown["true_weight"] * shown["sd"], rows, label="true weight", **_TRUTH)
+        canvas.legend(figure)
     canvas.name_rows(ax, list(shown["feature"]), 30)
-    ax.set(xlabel="weight per standard deviation of the feature", ylabel="")
+    ax.set_xlabel("weight per standard deviation of the feature")
     edge = 1 + 1.25 / (ax.get_position().width * canvas.WIDTH)
     ax.text(edge, 1.0, "weight per unit\n", transform=ax.transAxes, ha="right", color=canvas.GREY)
+    beside = ax.get_yaxis_transform()
     for row, weight in enumerate(shown["weight"]):
-        ax.text(
-            edge,
-            row,
-            number(weight, 4),
-            transform=ax.get_yaxis_transform(),
-            ha="right",
-            va="center",
-        )
+        ax.text(edge, row, number(weight, 4), transform=beside, ha="right", va="center")
     caption = sentences(
         _caption(record, winner, table), views.left_out(len(shown), len(table), "features")
     )
@@ -70,8 +55,7 @@ def _table(record: Record, winner: pd.DataFrame) -> pd.DataFrame:
 
 def _caption(record: Record, winner: pd.DataFrame, table: pd.DataFrame) -> str:
     data, top = record.summary["data"], table.iloc[0]
-    own = record.weights[record.weights["trial"].isin(winner["trial"])]
-    intercept = own.loc[own["feature"] == INTERCEPT, "weight"]
+    intercept = record.weights_of(winner["trial"].item(), [])[-1]
     link = LINKS[record.summary["link"] or "identity"]
     subject = data["classes"][-1] if data["classes"] and link.classifies else data["target"]
     effect = link.quantity.format(short(str(subject)))
@@ -82,5 +66,5 @@ def _caption(record: Record, winner: pd.DataFrame, table: pd.DataFrame) -> str:
         f"{number(abs(top['weight_per_sd']))}, the most of any feature."
         if top["weight"]
         else "",
-        f"The intercept is {number(intercept.iloc[0], 4)}." if len(intercept) else "",
+        f"The intercept is {number(intercept, 4)}." if intercept else "",
     )

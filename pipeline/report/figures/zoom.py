@@ -16,12 +16,11 @@ _CLOSE_UP = 8  # points
 _VALIDATION: canvas.Style = {"color": canvas.BLUE, "marker": "o", "ms": 3.5}
 _UNCONVERGED: canvas.Style = {"marker": "o", "ms": 5, "mfc": "white", "mec": canvas.BLUE, "ls": ""}
 _ONE_SE: canvas.Style = {"marker": "D", "ms": 7, "mfc": "white", "mec": canvas.INK, "ls": ""}
-_BASELINE: canvas.Style = {"color": canvas.GREY, "ls": ":", "lw": 1.2}
 _COLUMNS = ["window", "trial", "lambda", "eta", "outcome", "train_loss", "val_loss", "val_se"]
 
 
 def plot(record: Record) -> Plot | None:
-    found = [(window, views.profile(window)) for window in views.windows(record)]
+    found = [(window, views.profile(window)) for window in views.lambda_panels(record)]
     found = [(window, points) for window, points in found if points["val_loss"].count() > 1]
     if not found:
         return None
@@ -29,19 +28,18 @@ def plot(record: Record) -> Plot | None:
     zoomed = any(window.trials["round"].nunique() > 1 for window, _ in shown)
     per_window = 2 if zoomed else 1
     figure, axes = canvas.panels(len(shown) * per_window, height=3.1 if zoomed else 2.7)
-    key: dict[str, canvas.Style] = {"validation ± 1 s.e.": _VALIDATION, "training": canvas.TRAINING}
     for index, (window, points) in enumerate(shown):
         ax = axes[index * per_window]
         canvas.title(ax, window.label, count(len(points), "value") + " of λ")
-        x = _whole_range(ax, record, window, points, key)
+        x = _whole_range(ax, record, window, points)
         if zoomed:
             tried = record.trials[record.trials["window"] == window.lead["window"]]
             draw_rounds(ax, tried["round"], tried["lambda"], x)
             near = _nearest(window, points)
             ax.axvspan(*x(near["lambda"].iloc[[0, -1]]), color=canvas.GREY, alpha=0.13, lw=0)
-            _close_up(axes[index * 2 + 1], record, near, tried)
-    canvas.legend(figure, key)
-    caption = sentences(_caption(record, *shown[0]), views.left_out(len(shown), len(found)))
+            _close_up(axes[index * 2 + 1], record, window, near)
+    canvas.legend(figure)
+    caption = sentences(_caption(*shown[0]), views.left_out(len(shown), len(found)))
     data = pd.concat([points for _, points in found])[_COLUMNS]
     return Plot("The zoom on λ" if zoomed else "Loss against λ", caption, figure, data)
 
@@ -53,46 +51,41 @@ def _nearest(window: views.Panel, points: pd.DataFrame) -> pd.DataFrame:
     return points.loc[distance.nsmallest(_CLOSE_UP).index].sort_values("lambda")
 
 
-def _whole_range(
-    ax: Axes,
-    record: Record,
-    window: views.Panel,
-    points: pd.DataFrame,
-    key: dict[str, canvas.Style],
-) -> Place:
-    """Draws the losses, and adds to `key` each further kind of mark that it uses."""
+def _whole_range(ax: Axes, record: Record, window: views.Panel, points: pd.DataFrame) -> Place:
     lower, upper = views.error_band(points)
-    winner = views.chosen(record, points)
-    best = record.summary["best"]
-    baseline = (best["baseline_val_loss"] if best and len(winner) else None) or np.nan
+    best, wins = record.summary["best"], len(views.chosen(record, window.joined))
+    baseline = (best["baseline_val_loss"] if best and wins else None) or np.nan
     x = log_axis(ax.xaxis, window.trials["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, [*points["train_loss"], *upper, baseline], "loss per row")
-    at = x(points["lambda"])
-    ax.fill_between(at, y(lower), y(upper), **canvas.BAND)
-    ax.plot(at, y(points["train_loss"]), **canvas.TRAINING)
-    ax.plot(at, y(points["val_loss"]), **_VALIDATION)
+    ax.fill_between(x(points["lambda"]), y(lower), y(upper), **canvas.BAND)
+    ax.plot(x(points["lambda"]), y(points["train_loss"]), **canvas.TRAINING)
     if baseline > 0:
-        ax.axhline(float(y(baseline)), **key.setdefault("baseline", _BASELINE))
-    marks = {
-        "not converged": (points[points["outcome"] != "converged"], _UNCONVERGED),
-        "one-s.e. choice": (views.chosen(record, window.trials, "best_1se"), _ONE_SE),
-        "the winner": (winner, canvas.WINNER),
-    }
-    for name, (rows, style) in marks.items():
-        if len(rows):
-            ax.plot(x(rows["lambda"]), y(rows["val_loss"]), **key.setdefault(name, style))
+        ax.axhline(float(y(baseline)), color=canvas.GREY, ls=":", lw=1.2, label="baseline")
+    _draw_validation(ax, record, window, points, x, y)
     return x
 
 
-def _close_up(ax: Axes, record: Record, near: pd.DataFrame, tried: pd.DataFrame) -> None:
+def _draw_validation(
+    ax: Axes, record: Record, window: views.Panel, points: pd.DataFrame, x: Place, y: Place
+) -> None:
+    """The curve through `points`, with the choices that lie within their range of λ."""
+    within = window.joined[window.joined["lambda"].isin(points["lambda"])]
+    for name, rows, style in (
+        ("validation ± 1 s.e.", points, _VALIDATION),
+        ("not converged", points[points["outcome"] != "converged"], _UNCONVERGED),
+        ("one-s.e. choice", views.chosen(record, within, "best_1se"), _ONE_SE),
+        ("the winner", views.chosen(record, within), canvas.WINNER),
+    ):
+        ax.plot(x(rows["lambda"]), y(rows["val_loss"]), label=name, **style)
+
+
+def _close_up(ax: Axes, record: Record, window: views.Panel, near: pd.DataFrame) -> None:
     canvas.title(ax, "the shaded range, each point with its round")
     x = log_axis(ax.xaxis, near["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, near["val_loss"], "validation loss")
     ax.margins(y=0.12)
-    ax.plot(x(near["lambda"]), y(near["val_loss"]), **_VALIDATION)
-    unconverged, winner = near[near["outcome"] != "converged"], views.chosen(record, near)
-    for rows, style in ((unconverged, _UNCONVERGED), (winner, canvas.WINNER)):
-        ax.plot(x(rows["lambda"]), y(rows["val_loss"]), **style)
+    _draw_validation(ax, record, window, near, x, y)
+    tried = record.trials[record.trials["window"] == window.lead["window"]]
     first_round = tried.groupby("lambda")["round"].min()
     for lam, loss in near.dropna(subset="val_loss")[["lambda", "val_loss"]].to_numpy():
         spot = float(x(lam)), float(y(loss))
@@ -100,12 +93,13 @@ def _close_up(ax: Axes, record: Record, near: pd.DataFrame, tried: pd.DataFrame)
         ax.annotate(name, spot, (0, 10), textcoords="offset points", ha="center", fontsize=7.5)
 
 
-def _caption(record: Record, window: views.Panel, points: pd.DataFrame) -> str:
+def _caption(window: views.Panel, points: pd.DataFrame) -> str:
     least = points.loc[points["val_loss"].idxmin()]
     close = points[points["val_loss"] <= least["val_loss"] + least["val_se"]]
     rounds = window.trials["round"].max() + 1
+    kind = "best" if len(views.stepping(points)) else "exact"
     return sentences(
-        f"Each point is the best trial at its λ. Over λ = {span(points['lambda'])}"
+        f"Each point is the {kind} trial at its λ. Over λ = {span(points['lambda'])}"
         f"{window.aside}, validation loss is least at "
         f"λ = {number(least['lambda'])}, where it is {number(least['val_loss'], 5)} and the "
         f"training loss is {number(least['train_loss'], 5)}.",
@@ -113,5 +107,5 @@ def _caption(record: Record, window: views.Panel, points: pd.DataFrame) -> str:
         f"The loss is within one standard error of its least for λ = {span(close['lambda'])}."
         if len(close) > 1
         else "",
-        f"The zoom took {count(rounds, 'round')}." if rounds > 1 else "",
+        f"The search for λ took {count(rounds, 'round')}." if rounds > 1 else "",
     )
