@@ -17,8 +17,12 @@ from pipeline.results.schema import Best
 class Entry:
     """One data set's part of one sweep. The letter stands for it in tables and figures."""
 
-    letter: str
+    position: int
     record: Record
+
+    @property
+    def letter(self) -> str:
+        return chr(ord("A") + self.position % 26) + str(self.position // 26 or "")
 
     @property
     def best(self) -> Best | None:
@@ -57,10 +61,7 @@ class Entry:
 
 def entries(records: Sequence[Record]) -> list[Entry]:
     parts = [part for record in records for part in views.by_dataset(record)]
-    return [
-        Entry(chr(ord("A") + index % 26) + str(index // 26 or ""), part)
-        for index, part in enumerate(parts)
-    ]
+    return [Entry(position, part) for position, part in enumerate(parts)]
 
 
 def rivals(everyone: Sequence[Entry]) -> list[list[Entry]]:

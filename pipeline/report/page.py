@@ -11,6 +11,7 @@ from typing import Any
 
 import jinja2
 
+from pipeline.data.wording import count
 from pipeline.report import comparison, tables, text, views
 from pipeline.results.files import atomic
 from pipeline.results.record import OUTCOME_COLOURS, Record
@@ -66,7 +67,7 @@ def compare(records: Sequence[Record], folder: Path) -> Path:
     with canvas.theme():
         plots = side_by_side.plots(entries)
         pictures = [render.save(name, plot, folder) for name, plot in plots.items()]
-    verdict = comparison.verdict(entries)
+    verdict = "\n".join(comparison.verdict(entries))
     return _write(
         folder, "comparison.html", entries=entries, verdict=verdict, pictures=pictures, **listed
     )
@@ -86,7 +87,7 @@ def _write(folder: Path, template: str, **content: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=text.number, cell=text.cell, counted=text.count)
+    environment.filters.update(number=text.number, cell=text.cell, counted=count)
     page = environment.get_template(template).render(colours=OUTCOME_COLOURS, **content)
     path = folder / "report.html"
     with atomic(path) as scratch:

@@ -69,9 +69,8 @@ def draw(name: str, function: FigureFunction, record: Record) -> Picture | None:
 
 
 def save(name: str, plot: Plot, folder: Path) -> Picture:
-    kind, suffix, content = (
-        ("gif", "gif", _gif(plot)) if plot.frames else ("svg+xml", "svg", _svg(plot))
-    )
+    suffix, kind = ("gif", "gif") if plot.frames else ("svg", "svg+xml")
+    content = _gif(plot) if plot.frames else _svg(plot)
     files = [f"figures/{name}.{suffix}"]
     with atomic(folder / files[0]) as scratch:
         scratch.write_bytes(content)

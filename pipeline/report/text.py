@@ -27,10 +27,6 @@ def cell(value: Any, digits: int = 4) -> str:
     return ABSENT if value is pd.NA else str(value)
 
 
-def count(amount: float, noun: str) -> str:
-    return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
-
-
 def span(values: "pd.Series[float]", digits: int = 3) -> str:
     least, greatest = number(values.min(), digits), number(values.max(), digits)
     return least if least == greatest else f"{least} to {greatest}"

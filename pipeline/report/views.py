@@ -6,13 +6,14 @@ those that say which η, start and solver. Only where a window has a guide do th
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from pipeline.report.text import cell
-from pipeline.results.record import INTERCEPT, Record
+from pipeline.results.record import Record
 from pipeline.results.schema import WITHIN_A_WINDOW, Options, Summary
 
 _NAMED_OPTIONS = (*Options.__annotations__, "init")
@@ -32,6 +33,12 @@ class Panel:
     def lead(self) -> pd.Series:
         return self.trials.iloc[0]
 
+    @cached_property
+    def profile(self) -> pd.DataFrame:
+        """The best trial at each λ that has one with weights, by rising λ."""
+        usable = self.trials[self.trials["outcome"] != "diverged"]
+        return usable.drop_duplicates("lambda").sort_values("lambda")
+
     @property
     def aside(self) -> str:
         """The label as it stands inside a sentence."""
@@ -43,9 +50,7 @@ def by_dataset(record: Record) -> list[Record]:
     parts = []
     for winner in record.summary["winners"]:
         trials = record.trials[record.trials["dataset"] == winner["dataset"]]
-        curves, weights = (
-            table[table["trial"].isin(trials["trial"])] for table in (record.curves, record.weights)
-        )
+        curves, weights = (rows_of(table, trials) for table in (record.curves, record.weights))
         summary = cast(Summary, {**record.summary, **winner, "winners": [winner]})
         parts.append(
             replace(record, trials=trials, curves=curves, weights=weights, summary=summary)
@@ -172,32 +177,27 @@ def left_out(shown: int, total: int, what: str = "windows") -> str:
     return f"Shown are {shown:,} of {total:,} {what}." if shown < total else ""
 
 
-def profile(window: Panel) -> pd.DataFrame:
-    """The best trial at each λ that has one with weights, by rising λ."""
-    usable = window.trials[window.trials["outcome"] != "diverged"]
-    return usable.drop_duplicates("lambda").sort_values("lambda")
-
-
 def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """The validation loss ± one standard error. A positive one stays so, for log axes."""
     loss, error = trials["val_loss"], trials["val_se"].fillna(0)
     return (loss - error).clip(lower=(loss / 10).where(loss > 0)), loss + error
 
 
-def _eta_slice(window: Panel) -> pd.DataFrame:
-    """A trial per η, from one start and at one λ: the best, or the nearest with several η."""
-    lead, trials = window.lead, window.trials
-    trials = trials[(trials["init"] == lead["init"]) & same(trials["seed"], lead["seed"])]
-    several = trials.groupby("lambda")["eta"].nunique() > 1
-    distance = np.abs(np.arange(len(several)) - several.index.get_loc(lead["lambda"]))
-    lam = several.index[np.lexsort((distance, ~several))[0]]
-    return trials[trials["lambda"] == lam].drop_duplicates("eta")
-
-
 def eta_slices(record: Record) -> list[Panel]:
-    """The windows that compare values of η, each cut down to a trial per η."""
-    panels = [replace(window, trials=_eta_slice(window)) for window in eta_panels(record)]
-    return [window for window in panels if len(window.trials) > 1]
+    """The windows that compare values of η, each cut down to a trial per η.
+
+    These share the best start, and the best λ or else the nearest at which several η were tried.
+    """
+    slices = []
+    for window in eta_panels(record):
+        lead, trials = window.lead, window.trials
+        trials = trials[(trials["init"] == lead["init"]) & same(trials["seed"], lead["seed"])]
+        several = trials.groupby("lambda")["eta"].nunique() > 1
+        distance = np.abs(np.arange(len(several)) - several.index.get_loc(lead["lambda"]))
+        if several.any():
+            at = trials[trials["lambda"] == several.index[np.lexsort((distance, ~several))[0]]]
+            slices.append(replace(window, trials=at.drop_duplicates("eta")))
+    return slices
 
 
 def fastest(trials: pd.DataFrame) -> pd.Series | None:
@@ -222,15 +222,14 @@ def around_first(rows: pd.DataFrame, keys: list[str], limit: int) -> pd.DataFram
     return pd.concat([rows.head(1), others]).sort_values(keys, kind="stable")
 
 
-def curves_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
-    return record.curves[record.curves["trial"].isin(trials["trial"])]
+def rows_of(table: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    """The part of the curves or the weights that belongs to `trials`."""
+    return table[table["trial"].isin(trials["trial"])]
 
 
 def weights_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
     """Weights in the user's units, zeros included: a row per trial, a column per feature."""
-    weights = record.weights[record.weights["trial"].isin(trials["trial"])]
-    weights = weights[weights["feature"] != INTERCEPT]
-    wide = weights.pivot(index="trial", columns="feature", values="weight")
+    wide = rows_of(record.weights, trials).pivot(index="trial", columns="feature", values="weight")
     return wide.reindex(index=trials["trial"], columns=spreads(record).index).fillna(0.0)
 
 

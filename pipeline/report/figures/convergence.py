@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import count, listing, number, sentences, short, span
+from pipeline.report.text import listing, number, sentences, short, span
 from pipeline.results.record import Record
 
 _WINDOWS = 4
@@ -19,7 +20,7 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return _at_one_eta(record)
     shown = [_few(window.trials) for window in found[:_WINDOWS]]
-    curves = views.curves_of(record, pd.concat(shown))
+    curves = views.rows_of(record.curves, pd.concat(shown))
     figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.15, gap=1.9)
     for ax, window, trials in zip(axes, found, shown, strict=False):
         canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
@@ -35,7 +36,7 @@ def _at_one_eta(record: Record) -> Plot | None:
     if trials.empty or views.method_settings(record):  # the figure of methods has these curves
         return None
     trials = views.around_first(trials, ["window", "lambda"], _CURVES)
-    curves = views.curves_of(record, trials)
+    curves = views.rows_of(record.curves, trials)
     figure, (ax,) = canvas.panels(height=3.0, top=0.25, right=2.6)
     names = views.labels(trials, [*views.settings(record), "lambda", "budget"])
     names = [short(name, 34) or f"η = {number(trials['eta'].iloc[0])}" for name in names]
@@ -75,7 +76,7 @@ def _names(trials: pd.DataFrame) -> list[str]:
 def _caption(window: views.Panel, record: Record) -> str:
     trials = window.trials
     diverged = _few(trials).query("diverged")
-    gaps = progress.final_gaps(views.curves_of(record, trials[~trials["diverged"]]))
+    gaps = progress.final_gaps(views.rows_of(record.curves, trials[~trials["diverged"]]))
     result = "no trial comes closer to it."
     if (best := views.fastest(trials)) is not None:
         result = f"η = {number(best['eta'])} converges in {count(best['epochs'], 'epoch')}."

@@ -7,9 +7,10 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, paths, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import count, listing, number, sentences, short
+from pipeline.report.text import listing, number, sentences, short
 from pipeline.results.record import Record
 
 _LINES, _FRAMES = 6, 36

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import count, listing, number, sentences, short
+from pipeline.report.text import listing, number, sentences, short
 from pipeline.results.record import Record
 
 _METHODS = 12
@@ -17,7 +18,7 @@ def plot(record: Record) -> Plot | None:
         return None
     trials = found.head(_METHODS).sort_values("window")
     trials["method"] = views.labels(trials, [*keys, "objective"])
-    curves = views.curves_of(record, trials)
+    curves = views.rows_of(record.curves, trials)
     trials["relative_gap"] = trials["trial"].map(progress.final_gaps(curves))
     # A colour per solver and a dash per schedule.
     others = [key for key in keys if not key.startswith("schedule")]

@@ -20,7 +20,7 @@ def plot(record: Record) -> Plot | None:
     pair = _pair(record)
     if pair is None:
         return None
-    norms = pd.concat([views.profile(window) for window in pair])
+    norms = pd.concat(window.profile for window in pair)
     twins = _twins(record, pd.concat(window.joined for window in pair))
     show_norms = norms["lambda"].nunique() > 1
     if not show_norms and twins.empty:
@@ -34,7 +34,7 @@ def plot(record: Record) -> Plot | None:
         _draw_norms(axes[1], norms, rescaled, "with λ rescaled", "λ, or λ/n under total")
         parts.append(_at_equal_lambda(norms))
     if not twins.empty:
-        curves = views.curves_of(record, twins).merge(twins[["trial", "objective", "scale"]])
+        curves = views.rows_of(record.curves, twins).merge(twins[["trial", "objective", "scale"]])
         curves["per_row"] = curves["objective_value"] / curves["scale"]
         _draw_steps(axes[-1], curves)
         parts.append(_agreement(twins, curves))
@@ -50,10 +50,8 @@ def _pair(record: Record) -> tuple[views.Panel, views.Panel] | None:
     for window in views.lambda_panels(record):
         group = alike.setdefault(str(window.lead[keys].tolist()), {})
         group[window.lead["objective"]] = window
-    for group in alike.values():
-        if group.keys() >= _STYLES.keys():
-            return group["average"], group["total"]
-    return None
+    pairs = (group for group in alike.values() if group.keys() >= _STYLES.keys())
+    return next(((group["average"], group["total"]) for group in pairs), None)
 
 
 def _twins(record: Record, trials: pd.DataFrame) -> pd.DataFrame:

@@ -3,38 +3,40 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import Place, log_axis
-from pipeline.report.text import count, listing, number, sentences, short
+from pipeline.report.text import listing, number, sentences, short
 from pipeline.results.record import Record
 
 _NAMED, _DRAWN, _WINDOWS, _LAMBDAS = 8, 100, 4, 200
 
 
 def plot(record: Record) -> Plot | None:
-    found = [(window, views.profile(window)) for window in views.lambda_panels(record)]
-    found = [(window, points) for window, points in found if len(points) > 2][:_WINDOWS]
+    found = [window for window in views.lambda_panels(record) if len(window.profile) > 2][:_WINDOWS]
     if not found:
         return None
-    window, points = found[0]
-    points = views.evenly(points, _LAMBDAS)
+    points = views.evenly(found[0].profile, _LAMBDAS)
     weights = views.weights_of(record, points) * views.spreads(record)
     weights = weights.set_axis(points["lambda"])
     weights = weights[weights.abs().mean().nlargest(_DRAWN).index]
-    sparse = any(rows["lambda_max"].notna().any() for _, rows in found) or (
-        points["nonzeros"].nunique() > 1
-    )
+    has_corners = any(window.trials["lambda_max"].notna().any() for window in found)
+    sparse = has_corners or points["nonzeros"].nunique() > 1
     figure, axes = canvas.panels(1 + sparse, columns=1, height=2.7, top=0.35, right=2.2)
-    canvas.title(axes[0], window.label)
+    canvas.title(axes[0], found[0].label)
     _draw_weights(axes[0], weights, _lambda_axis(axes[0], record, points))
     if sparse:
         _draw_counts(axes[1], record, found)
     table = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
     table = table.reset_index()
     features = len(record.summary["data"]["features"])
+    unconverged = (points["outcome"] != "converged").sum()
     caption = sentences(
-        _caption(points, table, features), views.left_out(weights.shape[1], features, "features")
+        "A weight times its feature's standard deviation, so that features compare.",
+        _course(points, table, features),
+        f"Not converged: {unconverged} of the {len(points)} fits." if unconverged else "",
+        views.left_out(weights.shape[1], features, "features"),
     )
     return Plot("The regularisation path", caption, figure, table)
 
@@ -64,10 +66,10 @@ def _draw_weights(ax: Axes, weights: pd.DataFrame, x: Place) -> None:
     canvas.legend(ax)
 
 
-def _draw_counts(ax: Axes, record: Record, found: list[tuple[views.Panel, pd.DataFrame]]) -> None:
-    x = _lambda_axis(ax, record, pd.concat(points for _, points in found))
-    for index, (window, points) in enumerate(found):
-        style = canvas.series(index, label=short(window.label, 24))
+def _draw_counts(ax: Axes, record: Record, found: list[views.Panel]) -> None:
+    x = _lambda_axis(ax, record, pd.concat(window.profile for window in found))
+    for index, window in enumerate(found):
+        points, style = window.profile, canvas.series(index, label=short(window.label, 24))
         ax.plot(x(points["lambda"]), points["nonzeros"], drawstyle="steps-mid", **style)
     if len(found) > 1:
         canvas.legend(ax)
@@ -75,27 +77,18 @@ def _draw_counts(ax: Axes, record: Record, found: list[tuple[views.Panel, pd.Dat
     ax.locator_params(axis="y", integer=True)
 
 
-def _caption(points: pd.DataFrame, table: pd.DataFrame, features: int) -> str:
-    first, last = points.iloc[0], points.iloc[-1]
-    opening = "A weight times its feature's standard deviation, so that features compare."
-    unconverged = (points["outcome"] != "converged").sum()
-    warning = f"Not converged: {unconverged} of the {len(points)} fits." if unconverged else ""
+def _course(points: pd.DataFrame, table: pd.DataFrame, features: int) -> str:
+    first, last, top = points.iloc[0], points.iloc[-1], points["lambda_max"].iloc[0]
     if points["nonzeros"].nunique() == 1:
-        return sentences(
-            opening,
+        return (
             f"From λ = {number(first['lambda'])} to {number(last['lambda'])}, ‖w‖ goes from "
-            f"{number(first['weight_norm'])} to {number(last['weight_norm'])}.",
-            warning,
+            f"{number(first['weight_norm'])} to {number(last['weight_norm'])}."
         )
     # Features that enter between the same two values of λ go by their size at the second.
     entered = table[table["weight_per_sd"] != 0]
     order = entered.sort_values(["lambda", "weight_per_sd"], key=abs, ascending=False)
     return sentences(
-        opening,
-        f"From λ_max = {number(first['lambda_max'])} up, all weights are 0."
-        if first["lambda_max"] > 0
-        else "",
+        f"From λ_max = {number(top)} up, all weights are 0." if top > 0 else "",
         f"As λ falls, the first to enter: {listing(map(short, order['feature'].unique()[:3]))}.",
         f"At λ = {number(first['lambda'])}, {first['nonzeros']:,.0f} of {features:,} are not 0.",
-        warning,
     )

@@ -3,20 +3,18 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
-from pipeline.report.text import count, number, sentences, span
+from pipeline.report.text import number, sentences, span
 from pipeline.results.record import Record
 
 
 def plot(record: Record) -> Plot | None:
-    if not record.summary["data"].get("truth"):
-        return None
-    window = views.lambda_panels(record)[0]
-    points = views.profile(window)
-    truth = pd.Series(record.summary["data"]["truth"], dtype=float)
-    truth = truth.reindex(record.summary["data"]["features"], fill_value=0.0)
+    window, data = views.lambda_panels(record)[0], record.summary["data"]
+    points = window.profile
+    truth = pd.Series(data.get("truth"), dtype=float).reindex(data["features"], fill_value=0.0)
     if len(points) < 3 or not truth.any():
         return None
     weights = views.weights_of(record, points)

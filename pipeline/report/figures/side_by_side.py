@@ -4,24 +4,24 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, comparison, progress, views
 from pipeline.report.comparison import Entry
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
-from pipeline.report.text import count, listing, number, sentences, short
+from pipeline.report.text import listing, number, sentences, short
 
 
 def plots(entries: Sequence[Entry]) -> dict[str, Plot]:
-    styles = {
-        entry.letter: canvas.series(index)
-        | {"label": f"{entry.letter}: {short(entry.record.name, 32)}"}
-        for index, entry in enumerate(entries)
-    }
-    found = {"scores": _scores(entries, styles), "convergence": _convergence(entries, styles)}
+    found = {"scores": _scores(entries), "convergence": _convergence(entries)}
     return {name: plot for name, plot in found.items() if plot}
 
 
-def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot | None:
+def _style(entry: Entry) -> canvas.Style:
+    return canvas.series(entry.position, label=f"{entry.letter}: {short(entry.record.name, 32)}")
+
+
+def _scores(entries: Sequence[Entry]) -> Plot | None:
     groups = comparison.rivals(entries)
     if not groups:
         return None
@@ -29,7 +29,7 @@ def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot |
     tables = []
     for group, curves, winners in zip(groups, axes[::2], axes[1::2], strict=True):
         table = pd.concat(
-            views.profile(views.lambda_panels(entry.record)[0]).assign(sweep=entry.letter)
+            views.lambda_panels(entry.record)[0].profile.assign(sweep=entry.letter)
             for entry in group
         )
         table["lambda_per_row"] = table["lambda"] / table["scale"]
@@ -38,7 +38,7 @@ def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot |
         x = log_axis(curves.xaxis, table["lambda_per_row"], "penalty λ, or λ/n under total")
         y = fitting_axis(curves.yaxis, table["score"], "validation score")
         for row, entry in enumerate(group):
-            points, style = table[table["sweep"] == entry.letter], styles[entry.letter]
+            points, style = table[table["sweep"] == entry.letter], _style(entry)
             curves.plot(x(points["lambda_per_row"]), y(points["score"]), marker=".", **style)
             best = views.chosen(entry.record, entry.record.trials)
             star = canvas.WINNER | {"mfc": style["color"]}
@@ -60,17 +60,19 @@ def _scores(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot |
     return Plot("Validation scores", caption, figure, pd.concat(tables))
 
 
-def _convergence(entries: Sequence[Entry], styles: dict[str, canvas.Style]) -> Plot | None:
+def _convergence(entries: Sequence[Entry]) -> Plot | None:
     """A sweep whose winner is exact is drawn by its best η."""
     steps = [(entry, best) for entry in entries if (best := entry.record.summary["best_eta"])]
     if not steps:
         return None
     curves = pd.concat(
-        views.curves_of(entry.record, pd.DataFrame([best])).assign(trial=index, sweep=entry.letter)
+        views.rows_of(entry.record.curves, pd.DataFrame([best])).assign(
+            trial=index, sweep=entry.letter
+        )
         for index, (entry, best) in enumerate(steps)
     )
     figure, (ax,) = canvas.panels(top=0.25, right=3.0)
-    progress.draw_gaps(ax, curves, dict(enumerate(styles[entry.letter] for entry, _ in steps)))
+    progress.draw_gaps(ax, curves, dict(enumerate(_style(entry) for entry, _ in steps)))
     canvas.legend(ax)
     endings = listing(
         f"{entry.letter} ended {best['outcome']} after {count(best['epochs'], 'epoch')}"

@@ -4,21 +4,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import log_axis
-from pipeline.report.text import count, sentences
+from pipeline.report.text import sentences
 from pipeline.results.record import Record
 
 _WINDOWS = 4
 
 
 def plot(record: Record) -> Plot | None:
-    found = [
-        window
-        for window in views.eta_panels(record)
-        if 1 < window.trials["lambda"].nunique() < len(_points(window))
-    ]
+    windows = views.eta_panels(record)
+    found = [each for each in windows if 1 < each.trials["lambda"].nunique() < len(_points(each))]
     if not found:
         return None
     shown = found[:_WINDOWS]

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import log_axis
-from pipeline.report.text import count, number, sentences, span
+from pipeline.report.text import number, sentences, span
 from pipeline.results.record import Record
 
 _WINDOWS = 8
@@ -79,6 +80,5 @@ def _sentence(window: views.Panel, starts: pd.DataFrame) -> str:
         f"{span(starts['final_objective'], 5)}"
     )
     subject = f"Under {window.label}, the" if window.label else "The"
-    return (
-        f"{subject} {count(len(starts), 'start')} {result}{f'; {lost} more diverged' * bool(lost)}."
-    )
+    diverged = f"; {lost} more diverged" if lost else ""
+    return f"{subject} {count(len(starts), 'start')} {result}{diverged}."

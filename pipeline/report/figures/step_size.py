@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
-from pipeline.report.text import count, listing, number, sentences, span
+from pipeline.report.text import listing, number, sentences, span
 from pipeline.results.record import Record
 
 _WINDOWS = 4

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, paths, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import count, number, sentences
+from pipeline.report.text import number, sentences
 from pipeline.results.record import Record
 
 _PROBLEMS = 3

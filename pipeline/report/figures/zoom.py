@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pipeline.data.wording import count
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
-from pipeline.report.text import count, number, sentences, span
+from pipeline.report.text import number, sentences, span
 from pipeline.results.record import Record
 
 _WINDOWS = 3
@@ -20,38 +21,27 @@ _COLUMNS = ["window", "trial", "lambda", "eta", "outcome", "train_loss", "val_lo
 
 
 def plot(record: Record) -> Plot | None:
-    found = [(window, views.profile(window)) for window in views.lambda_panels(record)]
-    found = [(window, points) for window, points in found if points["val_loss"].count() > 1]
+    found = [each for each in views.lambda_panels(record) if each.profile["val_loss"].count() > 1]
     if not found:
         return None
     shown = found[:_WINDOWS]
-    zoomed = any(window.trials["round"].nunique() > 1 for window, _ in shown)
+    zoomed = any(window.trials["round"].nunique() > 1 for window in shown)
     per_window = 2 if zoomed else 1
     figure, axes = canvas.panels(len(shown) * per_window, height=3.1 if zoomed else 2.7)
-    for index, (window, points) in enumerate(shown):
+    for index, window in enumerate(shown):
         ax = axes[index * per_window]
-        canvas.title(ax, window.label, count(len(points), "value") + " of λ")
-        x = _whole_range(ax, record, window, points)
+        x = _whole_range(ax, record, window)
         if zoomed:
-            tried = record.trials[record.trials["window"] == window.lead["window"]]
-            draw_rounds(ax, tried["round"], tried["lambda"], x)
-            near = _nearest(window, points)
-            ax.axvspan(*x(near["lambda"].iloc[[0, -1]]), color=canvas.GREY, alpha=0.13, lw=0)
-            _close_up(axes[index * 2 + 1], record, window, near)
+            _zoom_in(ax, x, axes[index * 2 + 1], record, window)
     canvas.legend(figure)
-    caption = sentences(_caption(*shown[0]), views.left_out(len(shown), len(found)))
-    data = pd.concat([points for _, points in found])[_COLUMNS]
+    caption = sentences(_caption(shown[0]), views.left_out(len(shown), len(found)))
+    data = pd.concat(window.profile for window in found)[_COLUMNS]
     return Plot("The zoom on λ" if zoomed else "Loss against λ", caption, figure, data)
 
 
-def _nearest(window: views.Panel, points: pd.DataFrame) -> pd.DataFrame:
-    """The points whose λ is closest to the best one's, by ratio."""
-    exponents = np.log(points["lambda"].clip(lower=1e-300))
-    distance = (exponents - np.log(max(window.lead["lambda"], 1e-300))).abs()
-    return points.loc[distance.nsmallest(_CLOSE_UP).index].sort_values("lambda")
-
-
-def _whole_range(ax: Axes, record: Record, window: views.Panel, points: pd.DataFrame) -> Place:
+def _whole_range(ax: Axes, record: Record, window: views.Panel) -> Place:
+    points = window.profile
+    canvas.title(ax, window.label, count(len(points), "value") + " of λ")
     lower, upper = views.error_band(points)
     best, wins = record.summary["best"], len(views.chosen(record, window.joined))
     baseline = (best["baseline_val_loss"] if best and wins else None) or np.nan
@@ -79,13 +69,19 @@ def _draw_validation(
         ax.plot(x(rows["lambda"]), y(rows["val_loss"]), label=name, **style)
 
 
-def _close_up(ax: Axes, record: Record, window: views.Panel, near: pd.DataFrame) -> None:
+def _zoom_in(whole: Axes, place: Place, ax: Axes, record: Record, window: views.Panel) -> None:
+    """The rounds under `whole`, and in `ax` the points whose λ is closest to the best by ratio."""
+    tried = record.trials[record.trials["window"] == window.lead["window"]]
+    draw_rounds(whole, tried["round"], tried["lambda"], place)
+    exponents = np.log(window.profile["lambda"].clip(lower=1e-300))
+    distance = (exponents - np.log(max(window.lead["lambda"], 1e-300))).abs()
+    near = window.profile.loc[distance.nsmallest(_CLOSE_UP).index].sort_values("lambda")
+    whole.axvspan(*place(near["lambda"].iloc[[0, -1]]), color=canvas.GREY, alpha=0.13, lw=0)
     canvas.title(ax, "the shaded range, each point with its round")
     x = log_axis(ax.xaxis, near["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, near["val_loss"], "validation loss")
     ax.margins(y=0.12)
     _draw_validation(ax, record, window, near, x, y)
-    tried = record.trials[record.trials["window"] == window.lead["window"]]
     first_round = tried.groupby("lambda")["round"].min()
     for lam, loss in near.dropna(subset="val_loss")[["lambda", "val_loss"]].to_numpy():
         spot = float(x(lam)), float(y(loss))
@@ -93,7 +89,8 @@ def _close_up(ax: Axes, record: Record, window: views.Panel, near: pd.DataFrame)
         ax.annotate(name, spot, (0, 10), textcoords="offset points", ha="center", fontsize=7.5)
 
 
-def _caption(window: views.Panel, points: pd.DataFrame) -> str:
+def _caption(window: views.Panel) -> str:
+    points = window.profile
     least = points.loc[points["val_loss"].idxmin()]
     close = points[points["val_loss"] <= least["val_loss"] + least["val_se"]]
     rounds = window.trials["round"].max() + 1
