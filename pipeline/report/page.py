@@ -35,8 +35,9 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
 
     functions = render.figure_functions(figures)
     tables.write_table(record.trials, record.folder / "tables/trials.csv")
-    parts, sections = views.by_dataset(record), []
-    for index, part in enumerate(parts):
+    reasons = {each["window"]: each["stop_reason"] for each in record.summary["zoom"]["windows"]}
+    sections = []
+    for index, part in enumerate(views.by_dataset(record)):
         suffix = f"-{index + 1}" if index else ""
         pictures = [render.draw(name + suffix, draw, part) for name, draw in functions.items()]
         listed = {"best_trials": tables.best_trials(part), "rounds": tables.rounds(part)}
@@ -47,6 +48,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
                 "suffix": suffix,
                 "summary": part.summary,
                 "outcomes": part.trials["outcome"].value_counts().to_dict(),
+                "stop_reason": reasons[views.ranked(part)["window"].iloc[0]],
                 "pictures": list(filter(None, pictures)),
                 **listed,
             }

@@ -132,6 +132,15 @@ def test_separated_classes_without_an_optimum_get_a_page(run):
     assert "no optimum exists" in page_text(path) and not figure_names(path)
 
 
+def test_each_data_set_has_its_own_reason_to_stop(run):
+    record = run("data=diabetes,line solver=exact")
+    first, second = (window["stop_reason"] for window in record.summary["zoom"]["windows"])
+    text = page_text(page.build(record))
+    assert first != second
+    for reason in (first, second):
+        assert text.count(f"The rounds The zoom stopped because {reason}.") == 1
+
+
 def test_users_text_stays_plain_text(run):
     names = ["<b>x</b>", "$x^$", "=1+1", "房屋面积", "_ціна", "bell\a"]
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, len(names))), columns=names)
