@@ -15,6 +15,7 @@ WORKFLOW = "workflowType=machine_learning"
 _TAG = "mlflow.sharedViewState."
 _OURS = "etasweep-"
 _MOST_SETTINGS = 6
+_FIRST_SCREEN = 100  # runs that the UI loads at first
 
 
 def view_route(experiment_id: str, sweep_id: str) -> str:
@@ -47,8 +48,13 @@ def save_view(
 
 def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, object]:
     score, axes, settings = "val_loss", ["eta", "lambda"], []
+    search = f"tags.role = 'trial' AND tags.sweep_id = '{translator.tags['sweep_id']}'"
     if trials is not None:
         score = _score(trials)
+        if 0 < trials["eta"].count() < len(trials):
+            if len(trials) > _FIRST_SCREEN:  # exact trials score best, and would fill it
+                search += " AND metrics.`hp/eta` > 0"
+            trials = trials.dropna(subset="eta")  # that they have no schedule is no setting
         axes = [axis for axis in axes if (trials[axis] > 0).any()]
         settings = [
             translator.keys[column]
@@ -57,7 +63,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
         ][:_MOST_SETTINGS]
     metrics = dict.fromkeys([score, *(f"hp/{axis}" for axis in axes), "epochs"])
     return {
-        "searchFilter": f"tags.role = 'trial' AND tags.sweep_id = '{translator.tags['sweep_id']}'",
+        "searchFilter": search,
         "orderByKey": f"metrics.`{score}`",
         "orderByAsc": True,
         "runsHiddenMode": "SHOW_ALL",
@@ -87,7 +93,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
                 "metricSectionId": "sweep",
                 "deleted": False,
                 "isGenerated": False,
-                "runsCountToCompare": 100,
+                "runsCountToCompare": _FIRST_SCREEN,
                 **chart,
             }
             for position, chart in enumerate(_charts(score, axes, settings))
