@@ -62,6 +62,8 @@ def to_the_gap(path, X, y, lams, limit=np.inf):
     None if no tolerance does before the path takes longer than `limit`.
     """
     path(X[:20, :5].copy(order="F"), y[:20], lams, 1e-2)  # so that compiling does not count
+    if timed(partial(path, X, y, lams[:30], 1e-4))[1] > limit:
+        return None  # a whole path takes some of them most of a minute
     for tol in np.geomspace(1e-4, 1e-9, 11):
         call = partial(path, X, y, lams, tol)
         weights, seconds = timed(call)
