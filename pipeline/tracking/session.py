@@ -87,7 +87,7 @@ class Session:
         save_view(self._store, self.experiment_id, self._translator, record.trials)
         for winner in record.summary["winners"]:
             if winner["best"] and (run_id := self._trials.get(winner["best"]["trial"])):
-                tags = {"winner": "true", "mlflow.runColor": WINNER_COLOUR}
+                tags = {"winner": "true", "charted": "true", "mlflow.runColor": WINNER_COLOUR}
                 self._write(Run(id=run_id, tags=tags))
         try:
             self._upload(record, receipt)

@@ -99,6 +99,7 @@ class Translator:
                     "trial": str(row["trial"]),
                     "round": str(row["round"]),
                     "outcome": row["outcome"],
+                    "charted": _text(not _missing(row["eta"])),
                     "mlflow.runColor": OUTCOME_COLOURS[row["outcome"]],
                     PARENT_TAG: parent_id,
                 },

@@ -171,6 +171,18 @@ def test_the_view_sorts_by_what_ranks_the_trials(tmp_path, score, key):
     assert json.loads(view["state"])["orderByKey"] == f"metrics.`{key}`"
 
 
+def test_a_long_sweeps_view_shows_the_trials_that_take_steps_and_the_winner(tmp_path):
+    record = make_record(tmp_path, 150)
+    winner = record.summary["best"]["trial"]
+    exact = (record.trials["trial"] % 2 == 0) | (record.trials["trial"] == winner)
+    record.trials.loc[exact, "eta"] = np.nan
+    log(record)
+    (view,) = views(tmp_path).values()
+    shown = embedded(tmp_path).search_runs(["1"], json.loads(view["state"])["searchFilter"])
+    expected = {winner, *record.trials["trial"][~exact]}
+    assert {int(run.data.tags["trial"]) for run in shown} == expected
+
+
 def test_tables_of_another_shape_are_written_through_the_client(tmp_path):
     with closing(database.open_database(tmp_path)) as connection:
         assert bulk.knows(connection)

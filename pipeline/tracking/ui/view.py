@@ -53,7 +53,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
         score = _score(trials)
         if 0 < trials["eta"].count() < len(trials):
             if len(trials) > _FIRST_SCREEN:  # exact trials score best, and would fill it
-                search += " AND metrics.`hp/eta` > 0"
+                search += " AND tags.charted = 'true'"
             trials = trials.dropna(subset="eta")  # that they have no schedule is no setting
         axes = [axis for axis in axes if (trials[axis] > 0).any()]
         settings = [
