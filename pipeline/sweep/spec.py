@@ -90,3 +90,8 @@ class Zoom:
 class Cluster:
     address: str | None = None
     workers: int | None = None
+
+
+def shapes_steps(key: str) -> bool:
+    """Whether a key only shapes the way to the optimum. An exact trial has no value for it."""
+    return key.partition(".")[0] in ("eta", "solver", "schedule", "init", "curve_spacing", "budget")

@@ -122,14 +122,18 @@ def test_solvers_share_their_exact_trials_which_are_not_counted_as_swept(run):
     exact = results.trials[results.trials["eta"].isna()]
     assert exact["lambda"].is_unique
     assert [window["guide"] for window in results.summary["zoom"]["windows"]] == [2, 2, None]
-    assert run().summary["swept"] == ["eta", "lambda"]
+    assert run("solver=gd,exact").summary["swept"] == ["eta", "lambda", "solver"]
+    summary = run().summary
+    assert summary["swept"] == ["eta", "lambda"]
+    labels = [window["label"] for window in summary["zoom"]["windows"]]
+    assert labels == ["objective=average", "objective=average, solver=exact"]
     assert api.rerun(results.folder).comparison.identical
 
 
 def test_separated_classes_have_no_optimum_without_a_penalty(run):
     results = run("solver=exact penalty=none", data=X, y=X[:, 2] > 27)
     assert results.best is None
-    assert "no optimum exists" in results.verdict
+    assert "no optimum exists" in results.verdict and "diverged" not in results.verdict
 
 
 @pytest.mark.parametrize(
@@ -143,6 +147,7 @@ def test_separated_classes_have_no_optimum_without_a_penalty(run):
         ("lambda=1e-3,0.1 eta=1/L epochs=400", "Every smaller λ ran out of epochs", "stopping"),
         ("eta=100 zoom=none", "which is 1/L at λ = 0.0001", "winner is"),
         ("eta=100", "Every step size that was tried at this λ diverged", "converged"),
+        ("data=line lambda=0.1 eta=1/L", "etasweep predict", "penalty=l1"),
         ("penalty=l1,l2", "etasweep predict", "penalty=l1 for"),
         ("solver=sgd schedule=inverse_sqrt eta=0.1/L lambda=1", "solver=exact", "inverse_sqrt"),
         ("eta=1/L,0.1/L lambda=10 epochs=300 validation=none", "converged", "epochs="),

@@ -27,6 +27,7 @@ from pipeline.sweep.searching.selection import (
     furthest,
     one_standard_error,
 )
+from pipeline.sweep.spec import shapes_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +40,7 @@ class Conclusion:
 
 def conclude(study: Study, searched: Searched) -> Conclusion:
     trials, reasons = searched.tables.trials, searched.stop_reasons
-    # A guide's trials differ from the others in solver and start, though the user swept neither.
-    guides = [
-        w.id
-        for w in study.windows
-        if all(g.setting.solver.value.takes_steps != w.takes_steps for g in w.grids.values())
-    ]
-    asked = trials[~trials["window"].isin(guides)]
-    columns = {key: trials[key] if key == "lambda" else asked[key] for key in study.parameters}
-    swept = [key for key, column in columns.items() if column.nunique(dropna=False) > 1]
+    swept = _swept(study, trials)
     labels, models = _window_labels(trials, swept), dict[str, Model]()
     winners = [_winner(study, searched, windows, swept, models) for windows in study.datasets()]
     first, verdicts = winners[0], [winner["verdict"] for winner in winners]
@@ -78,6 +71,17 @@ def conclude(study: Study, searched: Searched) -> Conclusion:
         "winners": winners,
     }
     return Conclusion(_as_stored(findings), models, landscape(study, searched.tables))
+
+
+def _swept(study: Study, trials: pd.DataFrame) -> list[str]:
+    """A guide's trials differ from the others in solver and start, though nobody swept these."""
+    steps = trials[trials["eta"].notna()]
+    values = {
+        key: (steps if shapes_steps(key) else trials)[key].nunique(dropna=False)
+        for key in study.parameters
+    }
+    values["solver"] = len({grid.setting.solver.name for grid in study.grids})
+    return [key for key, count in values.items() if count > 1]
 
 
 def _winner(
@@ -159,7 +163,11 @@ def _window_labels(trials: pd.DataFrame, swept: Sequence[str]) -> dict[int, str]
     firsts = trials.drop_duplicates("window").set_index("window").sort_index()
     keys = [key for key in swept if key.partition(".")[0] not in WITHIN_A_WINDOW]
     keys = [key for key in keys if firsts[key].nunique(dropna=False) > 1] or ["objective"]
-    return {int(window): verdict.settings(row, keys) for window, row in firsts.iterrows()}
+    exact = keys if "solver" in keys or firsts["eta"].isna().all() else [*keys, "solver"]
+    return {
+        int(window): verdict.settings(row, exact if pd.isna(row["eta"]) else keys)
+        for window, row in firsts.iterrows()
+    }
 
 
 def _rounds(trials: pd.DataFrame) -> list[Round]:

@@ -13,6 +13,7 @@ from pipeline.sweep.planning.window import Window
 from pipeline.sweep.searching.selection import Candidate, beats
 
 _AT_ROUNDING = 1e-10  # a certificate that more epochs cannot lower
+_FEW_FEATURES = 3  # a model that needs no thinning out
 _LOOSE = 1e-3  # a certificate at which "converged" may still be far from the optimum
 
 
@@ -74,9 +75,10 @@ def without_winner(evidence: Evidence) -> Iterator[str]:
     why = "every trial diverged"
     if not trials["diverged"].all():
         why = "every setting diverged in a validation fold or for one of its seeds"
-    yield f"No winner: {why}."
+    steps = trials[trials["eta"].notna()]
+    yield f"No winner: {why}." if len(steps) else "No winner."
     yield from without_optimum(trials)
-    if len(steps := trials[trials["eta"].notna()]):
+    if len(steps):
         gentlest = steps.loc[steps["L"].idxmin()]
         L, solver = gentlest["L"], evidence.windows[gentlest["window"]].setting.solver.value
         at = f" at λ = {gentlest['lambda']:.3g}" if steps["L"].max() > 1.01 * L else ""
@@ -234,6 +236,7 @@ def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:
         elif (best["certificate"] or 0) > _LOOSE and best["outcome"] == CONVERGED:
             remedy = "try a smaller tol"
         return f"it is not clearly better than a constant, so {remedy}"
-    if best["lambda"] and not any(setting.penalty.value.kink for setting in used):
+    many = (best["nonzeros"] or 0) > _FEW_FEATURES
+    if best["lambda"] and many and not any(setting.penalty.value.kink for setting in used):
         return "apply it with `etasweep predict`, or try penalty=l1 for fewer features"
     return "apply it to new rows with `etasweep predict`"

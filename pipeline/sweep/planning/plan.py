@@ -11,7 +11,7 @@ from pipeline.sweep.planning.budget import batch_limit
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.planning.window import Trial
 from pipeline.sweep.running.batch import Batch
-from pipeline.sweep.spec import NONE, Grid
+from pipeline.sweep.spec import NONE, Grid, shapes_steps
 
 
 class Plan:
@@ -120,11 +120,9 @@ class Plan:
 
 
 def _labels(grid: Grid, takes_steps: bool) -> Mapping[str, Cell]:
-    """An exact trial has no value for a key that only shapes the way to the optimum."""
     return {
         key: value
-        if takes_steps
-        or key.partition(".")[0] not in ("solver", "schedule", "init", "curve_spacing")
+        if takes_steps or not shapes_steps(key)
         else (math.nan if isinstance(value, int | float) else None)
         for key, value in grid.labels.items()
     }
