@@ -109,6 +109,16 @@ def test_other_kinds_of_sweep_of_format_1_predict_report_and_are_reproduced(tmp_
     assert "tie for the best" in api.report(folder, again.folder).read_text()
 
 
+def test_the_stored_sweep_of_format_2_opens_whole(tmp_path):
+    folder = shutil.copytree(STORED.with_name("format_2"), tmp_path / "outputs" / "sweeps" / "a")
+    stored = api.load(folder)
+    assert set(stored.trials["solver"]) == {"gd", "exact"}
+    weights = stored.weights[stored.weights["trial"] == stored.best["trial"]]["weight"]
+    assert stored.predict(np.ones((1, 4)))["prediction"][0] == pytest.approx(weights.sum())
+    assert "The winner is trial" in api.report(folder).read_text()
+    assert api.rerun(folder).comparison.reproduced
+
+
 def test_an_interrupted_sweep_of_format_1_resumes(run, tmp_path):
     folder = shutil.copytree(f"{STORED}_interrupted", tmp_path / "old")
     expected = run(
