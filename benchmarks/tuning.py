@@ -10,9 +10,9 @@ from glum import GeneralizedLinearRegressorCV
 from scipy.sparse import issparse
 from scipy.special import expit
 from skglm.cv import GeneralizedLinearEstimatorCV
-from skglm.datafits import Logistic, Quadratic
+from skglm.datafits import Quadratic
 from skglm.penalties import L1
-from skglm.solvers import AndersonCD, ProxNewton
+from skglm.solvers import AndersonCD
 from sklearn.linear_model import LassoCV, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV
@@ -49,7 +49,7 @@ def theirs_outside(X, y, unseen, name, **keys):
 
 
 def estimators(X, classes, l1, depth):
-    """Those that take minutes on a sparse table, or would write it out, are left out there."""
+    """Those that are far behind on a sparse table, or would write it out, are left out there."""
     found = {}
     if classes:
         found["LogisticRegressionCV"] = LogisticRegressionCV(
@@ -59,18 +59,17 @@ def estimators(X, classes, l1, depth):
             scoring="neg_log_loss",
             n_jobs=-1,
         )
-    elif l1:
+    elif l1 and not issparse(X):
         found["LassoCV"] = LassoCV(alphas=COUNT, eps=depth, n_jobs=-1)
-    else:
+    elif not l1:
         found["GridSearchCV"] = GridSearchCV(Ridge(), {"alpha": DECADES * 10}, n_jobs=-1)
     if issparse(X):
         return found
     if not classes and not l1:
         found["RidgeCV, leave-one-out"] = RidgeCV(DECADES)
-    if l1:
-        datafit, solver = (Logistic(), ProxNewton()) if classes else (Quadratic(), AndersonCD())
+    if l1 and not classes:  # on classes it takes over a minute, 30 times the fastest peer
         found["skglm"] = GeneralizedLinearEstimatorCV(
-            datafit, L1(1.0), solver, n_alphas=COUNT, eps=depth, cv=5, random_state=0
+            Quadratic(), L1(1.0), AndersonCD(), n_alphas=COUNT, eps=depth, cv=5, random_state=0
         )
     if X.shape[0] > X.shape[1]:
         grid = (
