@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.measure import duration, row, table, timed
 from pipeline import api
 from pipeline.config.app import compose
-from pipeline.config.build import build
+from pipeline.config.build import anchor, build
 from pipeline.data.memory import InMemory
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
@@ -72,7 +72,9 @@ def estimator(classes, ratio):
 
 def searched(X, y, *keys):
     """The seconds from the table to all trials, without composing the config or a record."""
-    spec = build(compose([*QUIET, *keys]), "", InMemory(X, y))
+    configs = compose([*QUIET, *keys])
+    anchor(configs, None)
+    spec = build(configs, "", InMemory(X, y))
     return timed(lambda: search(Plan(Study(spec.grids, spec.zoom))))[1]
 
 
