@@ -54,11 +54,12 @@ def read(name):
     return X, y == labels[1] if len(labels) == 2 else y.astype(float)
 
 
-def encoder():
+def encoder(dense):
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
     return make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore"),
+        sparse_threshold=0 if dense else 0.3,
     )
 
 
@@ -93,7 +94,8 @@ def one_split(X, y, penalty, seed):
     X, unseen, y, truth = train_test_split(X, y, test_size=0.25, random_state=seed)
     classes, key = y.dtype == bool, f"penalty={penalty}"
     loss = partial(log_loss if classes else mean_squared_error, truth)
-    peer = make_pipeline(encoder(), estimator(classes, L1_RATIOS[penalty]))
+    model = estimator(classes, L1_RATIOS[penalty])
+    peer = make_pipeline(encoder(dense=isinstance(model, RidgeCV)), model)  # its faster form
     _, peer_time = timed(partial(peer.fit, X, y))
     default, default_time = sweep(X, y, unseen, key)
     exact, exact_time = sweep(X, y, unseen, key, "solver=exact")

@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes
 
 from benchmarks.measure import ETASWEEP, HEADER, Command, compare, row, side_by_side, table
 from pipeline import api
-from pipeline.data.splitting.folds import Validation
+from pipeline.data.splitting.splitters import Holdout, Rows
 
 PEERS = Path(__file__).with_name("peers")
 ETAS = [f"{eta:.4g}" for eta in np.geomspace(1e-3, 0.15, 25)]
@@ -26,9 +26,9 @@ def ours(count):
 
 
 def peer(*words):
-    command, y = Command(sys.executable, *words), load_diabetes(return_X_y=True)[1]
-    training = Validation(fraction=0.2).partition(y, False, seed=0)[0]
-    np.save(command.scratch / "held_out.npy", ~np.isin(np.arange(len(y)), training))
+    command, rows = Command(sys.executable, *words), Rows(*load_diabetes(return_X_y=True))
+    training = Holdout(0.2).partition(rows, False, seed=0).blocks[0]
+    np.save(command.scratch / "held_out.npy", ~np.isin(np.arange(len(rows.y)), training))
     return command
 
 
@@ -55,7 +55,7 @@ def tracked():
 
     hydra.first, hydra.times = scaled(hydra.first), [*map(scaled, hydra.times)]
     table(*HEADER)
-    compare("1,000 tracked trials", "`hydra -m`, scaled from 100", thousand, hydra, 40)
+    compare("1,000 tracked trials", "`hydra -m`, scaled from 100", thousand, hydra, 100)
     compare("1,000 tracked trials", "one script", thousand, script, 8)
     table("job", "time", "times that of 1,000", "peak MB")
     growth = ten_thousand.median / thousand.median

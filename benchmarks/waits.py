@@ -59,4 +59,9 @@ def waits():
                 show(f"`{words.split()[0]}`, {size}", command(words))
             in_python = partial(api.run, data=frame, target="y", output_dir=f"{home}/python")
             show(f"`api.run`, {size}", in_python)
-            show("the same, no report or MLflow", partial(in_python, report=False, tracking="none"))
+            bare = partial(in_python, report=False, tracking="none")
+            show("the same, no report or MLflow", bare)
+            show("the same with `solver=exact`", partial(bare, solver="exact"))
+        for folds in (100, 300, 1000):
+            many = partial(bare, data=frame.iloc[:2000, -11:], validation__folds=folds)
+            show(f"{folds:,} folds, 2,000 × 10, no report or MLflow", many)

@@ -104,7 +104,8 @@ class Problem:
         operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
         start = np.random.default_rng(0).standard_normal(design.p)
         with serial_blas():  # again, now that SciPy's own BLAS is loaded
-            return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-7)[0][0])
+            # The value's error is about the square of `tol`, which bounds the vector's.
+            return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-5)[0][0])
 
     @cached_property
     def null(self) -> Array:

@@ -72,8 +72,8 @@ class Curvature:
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
         if len(columns) > MAX_SIDE:
             return Diagonal(self._design.squares(self.bends(w)))
-        # A row takes m² multiplications here, and 2p in a gradient at a twelfth of the speed.
-        price = 1 + len(columns) ** 2 / (24 * len(w))
+        # A row takes m² multiplications here, and 2p in a gradient at a sixth of the speed.
+        price = 2 + len(columns) ** 2 / (12 * len(w))
         return Primal(self._design.inner(self.bends(w), columns), columns, price)
 
     @cached_property

@@ -10,6 +10,7 @@ from pipeline.sweep.planning.window import Trial, Window
 from pipeline.sweep.spec import Grid
 
 _CHEAP_PATH = 1e6  # multiplications in a gradient, up to which a denser path costs only moments
+_COSTLY_PATH = 1e8  # and from which on every λ costs about a second
 _ETA_ROUNDS = 3  # of a guided window's allowance, the map of η and λ takes at most one part
 
 
@@ -42,6 +43,8 @@ def per_decade(window: Window) -> int:
     if window.takes_steps:
         return 1
     problem, corners = window.problem, window.setting.penalty.value.kink > 0
+    if problem.gradient_work > _COSTLY_PATH:
+        return 3
     cheap = problem.gradient_work < _CHEAP_PATH
     density = 10 if problem.loss.quadratic and (cheap or not corners) else 6 if cheap else 3
     return density * (2 if corners else 1)
