@@ -9,6 +9,8 @@ description: >-
   command to start from the powers of two: it ends at the same score.
 
 eta: 1/L
+zoom:
+  tol: 1e-6  # this table's minimum is so flat that the default would stop at once
 
 hydra:
   sweeper:

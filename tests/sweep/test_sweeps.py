@@ -30,7 +30,11 @@ def test_the_overview_zooms_under_both_objectives_and_both_starts(run):
     assert len(trials.dropna(subset="eta").groupby(["objective", "init"])) == 4
     assert {"converged", "diverged"} <= set(trials["outcome"])
     assert trials.loc[trials["diverged"], ["val_loss", "final_objective"]].isna().all(axis=None)
-    average, total = (rows for _, rows in trials.groupby("objective"))
+
+
+def test_auto_tries_the_same_problems_under_both_objectives(run):
+    results = run("objective=average,total init=zeros,normal")
+    average, total = (rows for _, rows in results.trials.groupby("objective"))
     np.testing.assert_allclose(total["lambda"], average["lambda"] * 354)
     np.testing.assert_allclose(total["val_loss"], average["val_loss"], rtol=1e-9)
 
