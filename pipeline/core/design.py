@@ -104,7 +104,9 @@ class Design:
         """Xᵀ diag(weights) X for weights ≥ 0; with weights, for some of the columns if given."""
         if weights is None:
             blocks = self.blocks
-            if len(blocks) == 1 and self.work * self.p > 10 * THREAD_WORK:
+            # Not for a fold's block: other fits have formed its product, or will use it.
+            alone = len(blocks) == 1 and self.transform is None
+            if alone and self.work * self.p > 10 * THREAD_WORK:
                 blocks = tuple(Block(rows) for rows, _ in self._pieces(-(-self.n // 2)))
             parallel_map(lambda block: block.gram, [b for b in blocks if "gram" not in vars(b)])
             return _sandwich(self._transposed, reduce(np.add, [block.gram for block in blocks]))
