@@ -45,6 +45,15 @@ def test_a_rerun_is_the_same_bit_for_bit_from_another_folder_on_one_thread(run, 
     assert api.load(output_dir=tmp_path / "outputs").manifest["rerun_of"] == original.manifest["id"]
 
 
+@pytest.mark.parametrize("keys", ["solver=exact", "solver=sgd eta=0.1/L lambda=0.01 epochs=5"])
+def test_a_kernel_from_the_cache_gives_the_bits_that_it_gave_when_just_compiled(tmp_path, keys):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    words = f"data=breast_cancer penalty=l1 tracking=none report=false {keys}".split()
+    etasweep(tmp_path, "run", *words, env=env)
+    assert any((tmp_path / "kernels").rglob("*.nbc"))
+    assert "bit for bit" in etasweep(tmp_path, "rerun", env=env).stdout
+
+
 def test_a_config_edited_during_or_after_a_sweep_changes_nothing(run, tmp_path):
     config = tmp_path / "conf" / "validation" / "kfold.yaml"
     config.parent.mkdir(parents=True)

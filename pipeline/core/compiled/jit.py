@@ -28,25 +28,29 @@ _register(soft_threshold)
 _kernels: dict[tuple[Callable[..., Kernel], type, type], Kernel | None] = {}
 
 
-def _compile(function: Kernel, arguments: tuple[Any, ...], on_disk: bool) -> Kernel:
+def _compile(function: Kernel, arguments: tuple[Any, ...], on_disk: bool, **options: Any) -> Kernel:
     """For arguments like these. A cache that cannot be used costs only the time to compile."""
     try:
-        kernel = numba.njit(cache=on_disk, nogil=True, **_OPTIONS)(function)
+        kernel = numba.njit(cache=on_disk, nogil=True, **_OPTIONS | options)(function)
         kernel.compile(tuple(map(numba.typeof, arguments)))
     except Exception:  # an unwritable, full or damaged cache fails in many ways
         if not on_disk:
             raise
-        return _compile(function, arguments, on_disk=False)
+        return _compile(function, arguments, on_disk=False, **options)
     return kernel
 
 
 def njit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A loop that calls no part's code, compiled at its first call."""
+    """A loop that calls no part's code, compiled at its first call.
+
+    Its sums keep their order. Left free, a large loop rounds in one way when it has just been
+    compiled and in another when it comes from the cache, and a first sweep's rerun would differ.
+    """
     found: list[Callable[..., Any]] = []
 
     def call(*arguments: Any) -> Any:
         if not found:
-            found.append(_compile(function, arguments, on_disk=True))
+            found.append(_compile(function, arguments, on_disk=True, fastmath=False))
         return found[0](*arguments)
 
     return call
