@@ -30,7 +30,7 @@ class Damaged(UserError):
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
         raise Damaged(path, error) from error
 
 

@@ -24,7 +24,8 @@ from pipeline.sweep.searching.search import search
 from tests.sweep.studies import study
 
 def forbid_writing(event, args):
-    assert event != "os.mkdir" and (event != "open" or not args[2] & (os.O_WRONLY | os.O_RDWR))
+    opens_a_file = event == "open" and args[0] != os.devnull
+    assert event != "os.mkdir" and not (opens_a_file and args[2] & (os.O_WRONLY | os.O_RDWR))
 
 sys.addaudithook(forbid_writing)
 plan = Plan(study())
