@@ -28,7 +28,7 @@ from pipeline.config.callbacks import as_one_job
 from pipeline.config.credentials import apart_from_configs, set_apart
 from pipeline.config.expand import expand, parse, resolved, shapes_config
 from pipeline.config.overrides import protect
-from pipeline.config.parts import importing_from
+from pipeline.config.parts import code_folders, importing_from
 from pipeline.errors import UserError
 from pipeline.results.schema import Config
 from pipeline.tracking.address import Address, mask_passwords
@@ -135,7 +135,7 @@ def hydra_main(
 
 def _importing(config_dir: Path | None) -> AbstractContextManager[None]:
     """A user's callback is looked for in the same places as their loss or penalty."""
-    return importing_from([str(folder) for folder in (Path.cwd(), config_dir) if folder])
+    return importing_from(code_folders(config_dir))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config.expand import dotted
-from pipeline.config.parts import Parts, importing_from
+from pipeline.config.parts import Parts, code_folders, importing_from
 from pipeline.config.site import SITE_KEYS, Site, build_site, storable
 from pipeline.config.values import one_of, typed
 from pipeline.core.check import overlooked
@@ -74,7 +74,7 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
 
 def anchor(configs: Sequence[Config], config_dir: Path | None) -> None:
     """Make every path absolute, so that the configs mean the same from any working folder."""
-    folders = [str(folder) for folder in (Path.cwd(), config_dir) if folder]
+    folders = code_folders(config_dir)
     for config in configs:
         config["code_folders"] = list(dict.fromkeys([*config.get("code_folders", []), *folders]))
         config["output_dir"] = _absolute(config["output_dir"])

@@ -49,6 +49,11 @@ def importing_from(folders: Sequence[str]) -> Iterator[None]:
             sys.path.remove(folder)
 
 
+def code_folders(config_dir: Path | None) -> list[str]:
+    """Where a user's own code is looked for."""
+    return [str(folder) for folder in (Path.cwd(), config_dir) if folder]
+
+
 def imported(key: str, target: str) -> Any:
     module, _, name = target.rpartition(".")
     try:

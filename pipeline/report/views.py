@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.report.text import cell
-from pipeline.results.record import Record
+from pipeline.results.record import Record, stepping
 from pipeline.results.schema import WITHIN_A_WINDOW, Options, Summary
 
 _NAMED_OPTIONS = (*Options.__annotations__, "init")
@@ -70,11 +70,6 @@ def best_eta_name(record: Record) -> str:
     """What a legend calls `best_eta`."""
     best = record.summary["best"]
     return "the best η" if best and best["eta"] is None else "the winner"
-
-
-def stepping(trials: pd.DataFrame) -> pd.DataFrame:
-    """Without the exact trials, which have no η, start or curve."""
-    return trials[trials["eta"].notna()]
 
 
 def guides(record: Record) -> dict[int, int]:

@@ -76,6 +76,11 @@ def read_table(path: Path) -> pd.DataFrame:
         return pd.read_parquet(file)
 
 
+def stepping(trials: pd.DataFrame) -> pd.DataFrame:
+    """Without the exact trials, which have no η, start or curve."""
+    return trials[trials["eta"].notna()]
+
+
 def standard_error(scores: Array) -> Array:
     """Of the mean over the last axis, such as of `score_folds` or of two trials' difference."""
     count = scores.shape[-1]

@@ -20,7 +20,6 @@ class WildCell(NamedTuple):
     row: int
     feature: int
     value: float
-    tamed: float
 
 
 def far_outside(values: Array, low: Array, high: Array) -> Array:
@@ -41,5 +40,5 @@ def tame(X: Matrix, low: Array, high: Array) -> tuple[Matrix, list[WildCell]]:
     if not len(rows):
         return X, []
     X, values = X.copy(), to_dense(X[rows, features])
-    X[rows, features] = tamed = np.clip(values, low[features], high[features])
-    return X, [*map(WildCell, rows, features, values, tamed)]
+    X[rows, features] = np.clip(values, low[features], high[features])
+    return X, [*map(WildCell, rows, features, values)]

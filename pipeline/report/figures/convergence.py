@@ -6,7 +6,7 @@ from pipeline.data.wording import count
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import listing, number, sentences, short, span
-from pipeline.results.record import Record
+from pipeline.results.record import Record, stepping
 
 _WINDOWS = 4
 _CURVES = 10
@@ -32,7 +32,7 @@ def plot(record: Record) -> Plot | None:
 
 def _at_one_eta(record: Record) -> Plot | None:
     """A curve per λ and window, as there are no step sizes to compare."""
-    trials = views.stepping(views.ranked(record)).drop_duplicates(["window", "lambda"])
+    trials = stepping(views.ranked(record)).drop_duplicates(["window", "lambda"])
     if trials.empty or views.method_settings(record):  # the figure of methods has these curves
         return None
     trials = views.around_first(trials, ["window", "lambda"], _CURVES)

@@ -6,7 +6,7 @@ from pipeline.data.wording import count
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import listing, number, sentences, short
-from pipeline.results.record import Record
+from pipeline.results.record import Record, stepping
 
 _METHODS = 12
 
@@ -40,7 +40,7 @@ def plot(record: Record) -> Plot | None:
 
 def _best_of_each(record: Record, keys: list[str]) -> pd.DataFrame:
     """Each method's best trial, at the best λ of those that most methods were tried at."""
-    trials = views.stepping(views.ranked(record))
+    trials = stepping(views.ranked(record))
     for key in views.settings(record):
         if key not in (*keys, "objective"):
             trials = trials[views.same(trials[key], trials[key].iloc[0])]

@@ -8,7 +8,7 @@ from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
 from pipeline.report.text import number, sentences
-from pipeline.results.record import Record
+from pipeline.results.record import Record, stepping
 
 _STYLES: dict[str, canvas.Style] = {
     "average": {"color": canvas.BLUE, "lw": 3.2, "label": "average"},
@@ -56,7 +56,7 @@ def _pair(record: Record) -> tuple[views.Panel, views.Panel] | None:
 
 def _twins(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
     """The best two trials that are each other's rescaled copy, or none."""
-    trials = views.stepping(trials)
+    trials = stepping(trials)
     trials = trials[~trials["diverged"] & (trials["epochs"] > 0)]
     step = (np.log(trials["eta"]) + np.log(trials["scale"])).round(9)
     keys = ["problem", step, "init", "seed", *views.method_settings(record)]

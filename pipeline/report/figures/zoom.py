@@ -10,7 +10,7 @@ from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import number, sentences, span
-from pipeline.results.record import Record
+from pipeline.results.record import Record, stepping
 
 _WINDOWS = 3
 _CLOSE_UP = 8  # points
@@ -94,7 +94,7 @@ def _caption(window: views.Panel) -> str:
     least = points.loc[points["val_loss"].idxmin()]
     close = points[points["val_loss"] <= least["val_loss"] + least["val_se"]]
     rounds = window.trials["round"].max() + 1
-    kind = "best" if len(views.stepping(points)) else "exact"
+    kind = "best" if len(stepping(points)) else "exact"
     return sentences(
         f"Each point is the {kind} trial at its λ. Over λ = {span(points['lambda'])}"
         f"{window.aside}, validation loss is least at "

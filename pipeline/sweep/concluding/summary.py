@@ -12,7 +12,7 @@ from pipeline.core.objective import condition_number
 from pipeline.core.outcome import OUTCOMES
 from pipeline.data.model import Model
 from pipeline.results.files import to_json
-from pipeline.results.record import Tables
+from pipeline.results.record import Tables, stepping
 from pipeline.results.schema import WITHIN_A_WINDOW, Best, Choice, Findings, Round, Winner
 from pipeline.sweep.concluding import verdict
 from pipeline.sweep.concluding.equivalents import formula, scikit_learn
@@ -75,7 +75,7 @@ def conclude(study: Study, searched: Searched) -> Conclusion:
 
 def _swept(study: Study, trials: pd.DataFrame) -> list[str]:
     """A guide's trials differ from the others in solver and start, though nobody swept these."""
-    steps = trials[trials["eta"].notna()]
+    steps = stepping(trials)
     values = {
         key: (steps if shapes_steps(key) else trials)[key].nunique(dropna=False)
         for key in study.parameters

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
 from pipeline.data.wording import count
+from pipeline.results.record import stepping
 from pipeline.results.schema import Best, Choice
 from pipeline.sweep.planning.window import Window
 from pipeline.sweep.searching.selection import Candidate, beats
@@ -75,7 +76,7 @@ def without_winner(evidence: Evidence) -> Iterator[str]:
     why = "every trial diverged"
     if not trials["diverged"].all():
         why = "every setting diverged in a validation fold or for one of its seeds"
-    steps = trials[trials["eta"].notna()]
+    steps = stepping(trials)
     yield f"No winner: {why}." if len(steps) else "No winner."
     yield from without_optimum(trials)
     if len(steps):

@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 
+from pipeline.results.record import stepping
 from pipeline.tracking.stores.store import Store
 from pipeline.tracking.trials import Translator
 
@@ -54,7 +55,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
         if 0 < trials["eta"].count() < len(trials):
             if len(trials) > _FIRST_SCREEN:  # exact trials score best, and would fill it
                 search += " AND tags.charted = 'true'"
-            trials = trials.dropna(subset="eta")  # that they have no schedule is no setting
+            trials = stepping(trials)  # that they have no schedule is no setting
         axes = [axis for axis in axes if (trials[axis] > 0).any()]
         settings = [
             translator.keys[column]
