@@ -12,6 +12,7 @@ JOBS = {
     "gd": "solvers",
     "lasso": "lasso",
     "tuning": "tuning",
+    "shapes": "tuning",
     "sparse": "tuning",
     "real_l2": "real",
     "real_l1": "real",

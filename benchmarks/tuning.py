@@ -121,6 +121,20 @@ def tuning():
     race("lasso, 200 × 5,000", X, y, 200, "l1", 1e-2, 2, slack=1.05)
 
 
+def shapes():
+    _start()
+    for job, n, d, penalty in (
+        ("ridge", 8_000, 600, "l2"),
+        ("lasso", 8_000, 600, "l1"),
+        ("logistic, `l2`", 30_000, 30, "l2"),
+        ("logistic, `l2`", 6_000, 400, "l2"),
+        ("logistic, `l2`", 1_500, 1_200, "l2"),
+    ):
+        X, y = regression(n + 3_000, d, correlation=0.8, informative=15, noise=2.0)
+        y = y > 0 if "logistic" in job else y
+        race(f"{job}, {n:,} × {d:,}", X, y, n, penalty, 1e-3, 2, slack=1.01)
+
+
 def sparse():
     _start()
     X, y = scattered(120_000, 50_000)

@@ -308,3 +308,15 @@ def test_threads_change_no_bit(loss, penalty, monkeypatch):
             problems = fits(X, y, LOSSES[loss])
         weights.append(optima(problems, PENALTIES[penalty], np.geomspace(1, 1e-3, 6), TOL).weights)
     np.testing.assert_array_equal(*weights)
+
+
+@pytest.mark.parametrize("size", [(500, 320), (400, 600), (380, 330)])
+def test_fits_with_many_columns_share_a_rough_factor_and_still_reach_the_optimum(size):
+    loss, lams = LOSSES["logistic"], np.geomspace(1, 1e-3, 8)
+    problems = fits(*table("dense", loss, size=size), loss)
+    found = optima(problems, PENALTIES["l2"], lams, 1e-9)
+    for problem, W in zip(problems, found.weights, strict=True):
+        assert certificates(problem, PENALTIES["l2"], lams, W).max() < 2e-9
+    X, y = matrix(problems[-1])[:, :-1], problems[-1].y
+    peer = LogisticRegression(C=1 / (2 * lams[-1] * len(y)), solver="newton-cholesky", tol=1e-12)
+    np.testing.assert_allclose(found.weights[-1, -1, :-1], peer.fit(X, y).coef_[0], atol=1e-6)

@@ -77,7 +77,8 @@ def _solve(fits: list[Descent], lams: Array, start: Array | None) -> list[Path]:
     paths = [Path.empty(lams, problem.design.p) for problem in problems]
     if penalty.quadratic and is_wide(problems[0].design):
         spaces = parallel_map(RowSpace, problems)
-        inner = _solve(_fits([space.problem for space in spaces], penalty, tol), lams, None)
+        # No leader, since each has coordinates of its own.
+        inner = _solve([Descent(space.problem, penalty, tol) for space in spaces], lams, None)
         for path, space, found in zip(paths, spaces, inner, strict=True):
             path.weights[:], path.steps[:] = space.back(found.weights), found.steps
         walks = [fit.finish(path) for fit, path in zip(fits, paths, strict=True)]

@@ -6,19 +6,20 @@ from math import inf
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal
+from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal, Rough
 from pipeline.core.mean_loss import QuadraticLoss
 from pipeline.core.problem import Problem
 
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
 _TALL = 200  # rows for each column, from which on the whole fit's Hessian serves its folds
+_MANY_COLUMNS = 300  # from which on a Hessian and its factor cost more than the steps they save
 _LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a robust loss's Hessian regular
 
 
 class Curvature:
     def __init__(self, problem: Problem, leader: "Curvature | None") -> None:
         self._problem, self._design = problem, problem.design
-        self._leader = leader if self._design.n >= _TALL * self._design.p else None
+        self._leader = leader
         self._tangent: tuple[Array, Array, Array] | None = None
         self.model: Model | None = None
         self.debt = 0.0
@@ -53,12 +54,13 @@ class Curvature:
         return model
 
     def _borrowed(self) -> Model | None:
-        """The leader's Hessian, if it is new to this fit. Its price lets the leader renew first."""
+        """The leader's Hessian, if it is new to this fit, and near its own or dear to build."""
         theirs = self._leader.model if self._leader and not self.quadratic else None
         if not isinstance(theirs, Primal) or len(theirs.H) < self._design.p:
             return None
+        pays = isinstance(theirs, Rough) or self._design.n >= _TALL * self._design.p
         known = isinstance(self.model, Primal) and self.model.H is theirs.H
-        return None if known else Primal(theirs.H, theirs.columns, 2 * theirs.price)
+        return theirs.lent() if pays and not known else None
 
     def _built(self, w: Array, smooth: Array, kink: Array | None) -> Model:
         columns, self._leader = np.arange(len(w)), None
@@ -74,7 +76,10 @@ class Curvature:
             return Diagonal(self._design.squares(self.bends(w)))
         # A row takes m² multiplications here, and 2p in a gradient at a sixth of the speed.
         price = 2 + len(columns) ** 2 / (12 * len(w))
-        return Primal(self._design.inner(self.bends(w), columns), columns, price)
+        rough = kink is None and len(w) >= _MANY_COLUMNS and not self._robust
+        return (Rough if rough else Primal)(
+            self._design.inner(self.bends(w), columns), columns, price
+        )
 
     @cached_property
     def _robust(self) -> bool:

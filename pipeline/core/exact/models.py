@@ -3,6 +3,7 @@
 `minimise` returns the z = w + d with the least g·d + ½ dᵀ(H + diag(ridge))d + kink·|z|.
 """
 
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from pipeline.core.penalties import soft_threshold
 
 MAX_SIDE = 2_000  # of a matrix that every fit of a group holds and factors
 MAX_NUMBERS = 8_000_000  # in any other array that every fit of a group holds
+_KEPT = 3  # factors, since the fits that share them are not all at one λ
 _JITTER = 1e-13  # of its diagonal, added to a matrix that collinear columns make singular
 
 
@@ -74,7 +76,7 @@ class Primal(Model):
         H, columns = self.H, self.columns
         if kink is None:
             if self._factor is None or self._size:
-                self._factor, self._size = _cholesky(H, self._ridge), 0
+                self._factor, self._size = self._factored(), 0
             return w - _solve(self._factor, g)
         from pipeline.core.compiled.active_set import lasso
 
@@ -90,6 +92,35 @@ class Primal(Model):
         self._size = lasso(H, *state, part, g[columns], kink[columns], slack)
         z[columns] = part
         return z
+
+    def _factored(self) -> Array:
+        return _cholesky(self.H, self._ridge)
+
+    def lent(self) -> "Primal":
+        """For another fit. Its price lets the owner renew first."""
+        return Primal(self.H, self.columns, 2 * self.price)
+
+
+class Rough(Primal):
+    """For so many columns that a factor costs many steps.
+
+    The ridge is rounded to a power of four, so one factor serves several λ and all who borrow it.
+    """
+
+    def __init__(self, H: Array, columns: Array, price: float) -> None:
+        super().__init__(H, columns, price)
+        self._factors = lru_cache(_KEPT)(lambda ridge: _cholesky(H, np.frombuffer(ridge)))
+
+    def regularise(self, ridge: Array) -> None:
+        super().regularise(np.ldexp(1.0 * (ridge > 0), np.frexp(ridge)[1] & ~1))
+
+    def _factored(self) -> Array:
+        return self._factors(self._ridge.tobytes())
+
+    def lent(self) -> Primal:
+        other = Rough(self.H, self.columns, 2 * self.price)
+        other._factors = self._factors
+        return other
 
 
 class Diagonal(Model):

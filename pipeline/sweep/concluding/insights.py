@@ -103,9 +103,19 @@ def exact_fit(workload: Workload, full: Problem) -> list[str]:
     size = np.sqrt(np.diag(problem.hessian))
     size[size == 0] = 1.0
     hessian = problem.hessian / np.outer(size, size)
-    step = np.linalg.lstsq(hessian, -problem.null_gradient / size, rcond=1e-12)[0]
-    left = problem.mean_loss(np.inf).evaluate((problem.null + step / size)[None])[0][0]
-    if not left < 1e-10 * problem.null_loss:
+    pull, mean_loss = -problem.null_gradient / size, problem.mean_loss(np.inf)
+
+    def left(step: Array) -> float:
+        return mean_loss.evaluate((problem.null + step / size)[None])[0][0]
+
+    # Most tables are far from it, which a solve shows in a tenth of the time.
+    if (
+        not left(np.linalg.solve(hessian + 1e-11 * np.eye(design.p), pull))
+        < 1e-3 * problem.null_loss
+    ):
+        return []
+    step = np.linalg.lstsq(hessian, pull, rcond=1e-12)[0]
+    if not left(step) < 1e-10 * problem.null_loss:
         return []
     effect = np.abs(step[: len(workload.features)])
     return [workload.features[j] for j in np.argsort(-effect) if effect[j] > 1e-4 * effect.max()]
