@@ -77,9 +77,8 @@ class Curvature:
         # A row takes m² multiplications here, and 2p in a gradient at a sixth of the speed.
         price = 2 + len(columns) ** 2 / (12 * len(w))
         rough = kink is None and len(w) >= _MANY_COLUMNS and not self._robust
-        return (Rough if rough else Primal)(
-            self._design.inner(self.bends(w), columns), columns, price
-        )
+        H = self._design.inner(self.bends(w), columns)
+        return (Rough if rough else Primal)(H, columns, price)
 
     @cached_property
     def _robust(self) -> bool:

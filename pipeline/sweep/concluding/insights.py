@@ -109,10 +109,8 @@ def exact_fit(workload: Workload, full: Problem) -> list[str]:
         return mean_loss.evaluate((problem.null + step / size)[None])[0][0]
 
     # Most tables are far from it, which a solve shows in a tenth of the time.
-    if (
-        not left(np.linalg.solve(hessian + 1e-11 * np.eye(design.p), pull))
-        < 1e-3 * problem.null_loss
-    ):
+    step = np.linalg.solve(hessian + 1e-11 * np.eye(design.p), pull)
+    if not left(step) < 1e-3 * problem.null_loss:
         return []
     step = np.linalg.lstsq(hessian, pull, rcond=1e-12)[0]
     if not left(step) < 1e-10 * problem.null_loss:
