@@ -17,6 +17,7 @@ JOBS = {
     "real_l2": "real",
     "real_l1": "real",
     "real_elastic_net": "real",
+    "splits": "splits",
     "workers": "workers",
     "size": "size",
 }

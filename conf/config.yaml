@@ -24,6 +24,7 @@ epochs: auto # passes over the data; auto fits the budget to the problem's size
 tol: 1e-6 # on the optimality certificate, relative to the problem's scale
 seed: 0 # of the initial weights and the shuffling
 curve_spacing: 0.1 # between recorded epochs, as a fraction of those so far; 0 records them all
+refit: auto # fit the shipped model on the test rows too: true, false, or auto for a split by time
 cases: [] # override strings, each swept on top of the rest, for a sweep that is not one product
 
 name: null # the end of the sweep's folder name; null: the recipe or the table

@@ -6,7 +6,13 @@ text: [] # columns whose values are labels, even if they look like numbers, date
 numbers: [] # columns that are numbers, in spite of leading zeros or a type that says labels
 missing: [] # more marks of a missing value, such as [-999,unknown]
 
-test_fraction: 0.2 # share of the rows held out, and scored once for the winner
+time: auto # a column that orders the rows, or none; auto: a date by which they are stored
+group: null # a column whose rows stay together, such as a patient's
+fold: null # a column that names each row's fold
+copies: auto # keeps copies of a row together; or none
+stratify: true # the test rows have the classes' shares
+
+test_fraction: auto # share of the rows held out, and scored once for the winner: 0.2, or 0 with fold
 test_path: null # a file of test rows, used in place of test_fraction
 seed: 0 # of the split
 scale: standard # standard, minmax or none

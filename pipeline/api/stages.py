@@ -99,6 +99,7 @@ class _Journal(Listener):
         tables.write(folder)
         for name, model in conclusion.models.items():
             write_json(folder / name, model.to_json())
+        write_table(folder / "split.parquet", conclusion.split)
         if conclusion.landscape is not None:
             write_table(folder / "landscape.parquet", conclusion.landscape)
         if manifest["format_version"] < FORMAT_VERSION:

@@ -22,7 +22,7 @@ from pipeline.results.schema import SETTINGS, Cell, Config, Node
 from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
 
-_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "name", "description")
+_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "refit", "name", "description")
 _MAX_CURVE = 100_000  # points
 
 
@@ -115,7 +115,7 @@ def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source |
             f"{_MAX_CURVE:,}, or a larger spacing."
         )
     setting = Setting(
-        data=_data(config["data"], parts, table),
+        data=_data(config["data"], config["refit"], parts, table),
         validation=parts.option(config, "validation"),
         loss=parts.option(config, "loss") if config["loss"].get("_target_") else None,
         penalty=penalty,
@@ -129,8 +129,8 @@ def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source |
     return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels)
 
 
-def _data(node: Node, parts: Parts, table: Source | None) -> DataSpec:
-    defaults = {field.name: field.default for field in fields(DataSpec)}
+def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> DataSpec:
+    defaults = {field.name: field.default for field in fields(DataSpec) if field.name != "refit"}
     keys: dict[str, Any] = dict(node)
     for key, value in node.items():
         if key not in defaults:
@@ -148,9 +148,13 @@ def _data(node: Node, parts: Parts, table: Source | None) -> DataSpec:
             "This sweep ran on a table in memory, which is not stored. "
             "Give it again, as `data=` in Python."
         )
-    keys["target"] = None if node["target"] is None else str(node["target"])
+    for key in ("target", "group", "fold", "time"):
+        keys[key] = None if node[key] is None else str(node[key])
+    keys["time"] = keys["time"] or "none"
+    keys["refit"] = None if refit == "auto" else typed(refit, bool, "refit")
+    one_of("data.copies", node["copies"], ("auto", "none"))
     one_of("data.scale", node["scale"], SCALES)
-    keys["intercept"] = typed(node["intercept"], bool, "data.intercept")
+    keys |= {key: typed(node[key], bool, f"data.{key}") for key in ("intercept", "stratify")}
     return DataSpec(**keys)
 
 

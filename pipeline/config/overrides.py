@@ -16,7 +16,8 @@ _PATHS = ("data.path", "data.test_path", "output_dir")
 _ADDRESSES = ("tracking.uri", "executor.address")  # the only text in which ${…} is expanded
 LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.default, tuple))
 _ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
-TEXT_KEYS = ("data.target", "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
+_COLUMNS = ("data.target", "data.time", "data.group", "data.fold")
+TEXT_KEYS = (*_COLUMNS, "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _TOKEN = re.compile(rf"(?<![^\[,]) *(?:{_QUOTED.pattern})|.", re.DOTALL)
 

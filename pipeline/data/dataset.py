@@ -20,7 +20,11 @@ from pipeline.data.reading.reader import existing_file, read
 from pipeline.data.reading.spelling import cell_text
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import DataSpec, Supplied
-from pipeline.data.splitting.splitters import Rows, set_aside
+from pipeline.data.splitting import suspects
+from pipeline.data.splitting.sides import Roles, sides
+from pipeline.data.splitting.splitters import Rows
+from pipeline.data.splitting.structure import groups_of
+from pipeline.data.splitting.ties import Ties
 from pipeline.data.wording import count, listing, note, quoted
 from pipeline.errors import UserError
 
@@ -36,7 +40,11 @@ class Dataset:
     encoder: Encoder
     notes: tuple[str, ...]
     fingerprint: str
-    truth: dict[str, float] | None = None
+    truth: dict[str, float] | None
+    suspects: tuple[Ties, ...]
+    """Other ways to split the training rows, which the user may have meant."""
+    shipped: tuple[Encoder, Rows] | None
+    """What the model is fitted on once it is scored, if the test rows are to be among that."""
 
 
 def load(spec: DataSpec) -> Dataset:
@@ -44,19 +52,22 @@ def load(spec: DataSpec) -> Dataset:
     given = _from_file(spec, file) if file else _from_source(spec)
     table, target, reading = given.table, str(given.target), spec.reading()
     kinds = {table.find(str(name), "numbers"): "number" for name in spec.numbers}
-    text = {table.find(str(name), "text") for name in spec.text}
+    roles = Roles.of(spec, table, target if given.y is None else None)
+    text = {table.find(str(name), "text") for name in spec.text} | {*filter(None, [roles.group])}
     kinds |= dict.fromkeys(text, "text")
     labels = text | (table.declared - {target} if given.y is None else table.declared)
     table = table.as_typed(text).blanked(reading.missing, labels)
     answers = table if given.y is None else given.y.blanked(reading.missing)
     notes = list(table.notes)
-    rows = targets.rows_with_target(answers, target, notes)
-    train_rows, test_rows = set_aside(rows, 0 if spec.test_path else spec.test_fraction, spec.seed)
+    known = targets.rows_with_target(answers, target, notes)
+    split = sides(spec, roles, table, answers, target, known, notes)
+    n, train_rows = split.n_train, split.rows[: split.n_train]
     as_text = target in text | answers.declared
     goal, classes = targets.learn_target(answers, target, train_rows, reading, as_text)
 
     dropped = list(dict.fromkeys(table.find(str(name), "drop") for name in spec.drop))
-    unused = {*dropped, target} if answers is table else set(dropped)
+    apart = roles.hidden | {target} if answers is table else roles.hidden
+    unused = apart | set(dropped)
     names = [name for name in table.names if name not in unused]
     columns, decisions = learn_columns(table, names, kinds, train_rows, reading)
     notes += note("Left out {columns} named in data.drop: {names}.", dropped) + decisions
@@ -65,29 +76,38 @@ def load(spec: DataSpec) -> Dataset:
             f"No column of {table.label} is left to predict {quoted(target)} from. "
             + " ".join([*notes, "Add a column, or check data.drop and data.delimiter."])
         )
-    is_sparse = sparse.issparse(table.numbers) or stays_sparse(columns, len(train_rows))
+    is_sparse = sparse.issparse(table.numbers) or stays_sparse(columns, n)
     # New files are read with the same keys, but their sheet and header row may be elsewhere.
     header = reading.header if isinstance(reading.header, bool) else None
     kept = replace(reading, sheet=None, header=header, usual_decimal=table.decimal)
     encoder = Encoder(columns, target, classes, table.names, is_sparse, kept)
 
-    train = _rows(encoder, goal, table, answers, train_rows)
+    whole = _rows(encoder, goal, table, answers, split.rows)
+    whole = replace(whole, ties=split.ties, folds=split.folds)
+    train, test, shipped = whole.part(slice(n)), whole.part(slice(n, None)), None
+    if len(test.y) and (split.ties.kind == "time" if spec.refit is None else spec.refit):
+        final = replace(encoder, columns=learn_columns(table, names, kinds, split.rows, reading)[0])
+        if final.columns:
+            shipped = (
+                final,
+                whole if final == encoder else replace(whole, X=final.encode(table, split.rows)),
+            )
+    notes += _gap_notes(encoder, whole)
     if spec.test_path:
         test, own = _test_file(encoder, goal, spec.test_path)
-        notes += _gap_notes(encoder, train) + [f"Test file: {sentence}" for sentence in own]
-    else:
-        test = _rows(encoder, goal, table, answers, test_rows)
-        notes += _gap_notes(encoder, train, test)
-    if classes:
-        positive = train.y == train.y.max()
-        notes.append(
-            f"The target has two values: {quoted(classes[1])} is the positive class "
-            f"({count(int(positive.sum()), 'training row')}) and {quoted(classes[0])} "
-            f"the negative ({int((~positive).sum()):,})."
-        )
-    fingerprint = _fingerprint(encoder, train, test)
+        notes += [f"Test file: {sentence}" for sentence in own]
+    notes += _class_notes(classes, train.y, test.y) if classes else []
+
+    others = (
+        [] if split.ties.kind == "time" else suspects.unused_time(table, train_rows, reading, apart)
+    )
+    if roles.time and roles.group:
+        others.append(groups_of(table, roles.group, split.rows).take(slice(n)))
+    elif not (roles.group or roles.fold):
+        others += suspects.identifiers(table, train_rows, train.y, {*apart, split.ties.column})
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
-    return Dataset(name, origin, train, test, encoder, tuple(notes), fingerprint, given.truth)
+    found = tuple(notes), _fingerprint(encoder, train, test), given.truth, tuple(others), shipped
+    return Dataset(name, origin, train, test, encoder, *found)
 
 
 def _from_file(spec: DataSpec, file: Path) -> Supplied:
@@ -152,8 +172,24 @@ def _rows(encoder: Encoder, goal: Column, table: Table, answers: Table, rows: np
     return Rows(encoder.encode(table, rows), y, table.start + rows + 1)
 
 
-def _gap_notes(encoder: Encoder, *parts: Rows) -> list[str]:
-    gaps = np.sum([gaps_by_feature(part.X) for part in parts], axis=0)
+def _class_notes(classes: tuple[object, object], train: np.ndarray, test: np.ndarray) -> list[str]:
+    positive, (no, yes) = train == train.max(), map(quoted, classes)
+    untested = [
+        name for name, y in ((no, train.min()), (yes, train.max())) if len(test) and y not in test
+    ]
+    return [
+        f"The target has two values: {yes} is the positive class "
+        f"({count(int(positive.sum()), 'training row')}) and {no} the negative "
+        f"({int((~positive).sum()):,}).",
+        *(
+            f"No test row is of the class {name}, so the test scores say nothing of it."
+            for name in untested
+        ),
+    ]
+
+
+def _gap_notes(encoder: Encoder, rows: Rows) -> list[str]:
+    gaps = gaps_by_feature(rows.X)
     counts = {encoder.features[j]: f"{gaps[j]:,}" for j in np.flatnonzero(gaps)}
     total = count(int(gaps.sum()), "missing number")
     return note(f"Filled {total} from the training rows, in {{columns}}: {{names}}.", counts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pipeline.errors import UserError, nearest
 
@@ -79,14 +79,22 @@ class DataSpec(ReaderKeys):
     drop: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
-    test_fraction: float = 0.2
+    time: str = "auto"
+    group: str | None = None
+    fold: str | None = None
+    copies: str = "auto"
+    stratify: bool = True
+    test_fraction: float | Literal["auto"] = "auto"
     test_path: str | None = None
     seed: int = 0
     scale: str = "standard"
     intercept: bool = True
+    refit: bool | None = None
+    """The sweep's own key; None for `auto`."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.test_fraction, int | float) or not 0 <= self.test_fraction < 1:
+        share = 0 if self.test_fraction == "auto" else self.test_fraction
+        if not isinstance(share, int | float) or not 0 <= share < 1:
             raise UserError(
                 f"data.test_fraction={self.test_fraction} is no share of the rows. "
                 "Give a number from 0 up to, but not including, 1."

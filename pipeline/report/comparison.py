@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,11 @@ from pipeline.report import views
 from pipeline.report.text import cell, listing, number
 from pipeline.results.record import Record, standard_error
 from pipeline.results.schema import Best
+
+_SPLIT_KEYS = (
+    *("validation", "data.seed", "data.test_fraction", "data.test_path", "data.time"),
+    *("data.group", "data.fold", "data.copies", "data.stratify"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +51,33 @@ class Entry:
             found[key] = ", ".join(values) if len(values) < 6 else f"{values[0]} to {values[-1]}"
         return found
 
-    @property
-    def basis(self) -> dict[str, object]:
-        """What must be equal for two scores to measure the same thing."""
-        summary, settings = self.record.summary, self.settings
-        data = summary["data"]
-        loss = {key: text for key, text in settings.items() if key.split(".")[0] == "loss"}
-        return {
-            "data": (data["fingerprint"], data["target"]),
-            "split": (data["n_train"], data["n_test"], settings.get("data.seed")),
-            "validation": {key: text for key, text in settings.items() if "validation" in key},
-            "loss": None if summary["scored_by_squared_error"] else loss,
-        }
+    def apart_from(self, other: "Entry") -> list[str]:
+        """Why the two scores do not measure the same thing, if they do not."""
+        pair = self.record.summary, other.record.summary
+        ours, theirs = self.settings, other.settings
+
+        def differing(*keys: str) -> list[str]:
+            found = (key for key in ours | theirs if ours.get(key) != theirs.get(key))
+            return [key for key in found if key in keys or key.partition(".")[0] in keys]
+
+        def same(part: Literal["data", "split"], key: str) -> bool:
+            return pair[0][part].get(key) == pair[1][part].get(key)
+
+        # Format 1 has no digests, and its data's fingerprint also depends on the columns.
+        recorded = all(summary["split"]["rows_digest"] for summary in pair)
+        rows = same("split", "rows_digest") if recorded else same("data", "fingerprint")
+        keys = differing(*_SPLIT_KEYS) if recorded else differing("validation", "data.seed")
+        keys = [key for key in keys if "." not in key or key.split(".")[0] not in keys]
+        folds = same("split", "folds_digest") if recorded else not keys and same("split", "kind")
+        reasons = []
+        if not rows and (recorded or not keys):
+            both = same("data", "name") and not same("data", "target")
+            reasons = ["target" if both else "rows" if same("data", "name") else "data"]
+        elif not folds:
+            reasons = [f"split ({', '.join(keys)})" if keys else "split"]
+        if differing("loss") and not all(summary["scored_by_squared_error"] for summary in pair):
+            reasons += [] if reasons in (["data"], ["target"]) else ["loss"]
+        return reasons
 
 
 def entries(records: Sequence[Record]) -> list[Entry]:
@@ -69,7 +90,7 @@ def rivals(everyone: Sequence[Entry]) -> list[list[Entry]]:
     groups: list[list[Entry]] = []
     for entry in everyone:
         if not np.isnan(entry.score):
-            group = next((group for group in groups if group[0].basis == entry.basis), None)
+            group = next((group for group in groups if not group[0].apart_from(entry)), None)
             if group is None:
                 groups.append(group := [])
             group.append(entry)
@@ -80,11 +101,9 @@ def verdict(everyone: Sequence[Entry]) -> list[str]:
     groups = rivals(everyone)
     lines = [_lead(group) for group in groups if len(group) > 1]
     for first, second in combinations(groups, 2):
-        ours, theirs = first[0].basis, second[0].basis
-        reasons = ["data"] if ours["data"] != theirs["data"] else ours
         lines.append(
             f"The scores of {_letters(first)} are not comparable with those of {_letters(second)}: "
-            f"they differ in their {listing(key for key in reasons if ours[key] != theirs[key])}."
+            f"they differ in their {listing(first[0].apart_from(second[0]))}."
         )
     for entry in everyone:
         if np.isnan(entry.score):

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from pipeline.errors import UserError
-from pipeline.results.migrations import upgrade_summary
+from pipeline.results.migrations import upgrade_manifest, upgrade_summary
 from pipeline.results.schema import FORMAT_VERSION, Manifest, Summary
 
 
@@ -90,6 +90,7 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} has format version {manifest['format_version']}, and this etasweep "
                 f"reads up to version {FORMAT_VERSION}. Upgrade etasweep to open it."
             )
+        upgrade_manifest(manifest)
         msgspec.convert(manifest, Manifest, strict=False)
     return manifest
 

@@ -2,13 +2,25 @@
 
 from typing import Any
 
+_AT_RANDOM = {"time": "none", "group": None, "fold": None, "copies": "none", "stratify": False}
+_UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "fits": []}
+
+
+def upgrade_manifest(manifest: Any) -> None:
+    for config in manifest["configs"]:
+        config.setdefault("refit", False)
+        config["data"] = _AT_RANDOM | config["data"]
+
 
 def upgrade_summary(summary: Any, version: int) -> None:
-    if version < 2:
-        for finding in (summary, *summary["winners"]):
+    for finding in (summary, *summary["winners"]):
+        if version < 2:
             loss = finding["best"] and finding["best"]["loss"]
             finding["best_eta"] = finding["best"]
             finding["link"] = loss and ("logit" if loss == "logistic" else "identity")
             finding["scored_by_squared_error"] = loss == "squared" or "loss" in summary["swept"]
-        for window in summary["zoom"]["windows"]:
-            window["guide"] = None
+        split = {"line": "Any split of the rows was at random.", "kind": "none", **_UNRECORDED}
+        later: Any = {"split": split, "other_splits": [], "refit": None, "over_time": []}
+        finding.update(later | finding)
+    for window in summary["zoom"]["windows"]:
+        window.setdefault("guide", None)

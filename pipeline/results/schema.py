@@ -42,6 +42,7 @@ class Config(Axes):
     epochs: Count | Literal["auto"]
     tol: Size
     seed: Seed
+    refit: object
     curve_spacing: Size
     zoom: ZoomConfig
     batch_trials: Count | None
@@ -126,6 +127,7 @@ class TestScores(TypedDict):
     baseline_test_loss: Number
     test_r2: NotRequired[Number]
     test_accuracy: NotRequired[Number]
+    baseline_test_accuracy: NotRequired[Number]
     test_auc: NotRequired[Number]
 
 
@@ -148,6 +150,55 @@ class DataSummary(TypedDict):
     truth: NotRequired[dict[str, float]]
 
 
+class Side(TypedDict):
+    """The rows that one fit trains on, or is scored on."""
+
+    rows: int
+    groups: NotRequired[int]
+    span: NotRequired[list[str]]
+
+
+class FitSides(TypedDict):
+    name: str
+    train: Side
+    scored: Side
+
+
+class SplitSummary(TypedDict):
+    line: str
+    kind: str
+    column: str | None
+    rows_digest: str | None
+    folds_digest: str | None
+    fits: list[FitSides]
+
+
+class OtherSplit(TypedDict):
+    """The winner's validation under a split that the user may have meant."""
+
+    kind: str
+    column: str
+    val_loss: Number
+    baseline_val_loss: Number
+    clearly_worse: bool
+
+
+class Refit(TypedDict):
+    n_rows: int
+    spreads: list[Number]
+
+
+class Period(TypedDict):
+    """Means over consecutive rows that a fit had not seen."""
+
+    span: list[str]
+    part: str
+    rows: int
+    actual: Number
+    predicted: Number
+    loss: Number
+
+
 class Finding(TypedDict):
     """What a sweep found on one data set."""
 
@@ -160,6 +211,10 @@ class Finding(TypedDict):
     link: str | None
     scored_by_squared_error: bool
     data: DataSummary
+    split: SplitSummary
+    other_splits: list[OtherSplit]
+    refit: Refit | None
+    over_time: list[Period]
 
 
 class Winner(Finding):

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -31,8 +32,11 @@ def test_sweeps_on_the_same_rows_are_ranked(run, tmp_path):
         ("init=normal", "A and B tie"),
         ("data.scale=minmax", "has the best validation score"),
         ("data=breast_cancer", "not comparable with those of B: they differ in their data."),
-        ("data.seed=1", "not comparable with those of B"),
-        ("validation=holdout", "they differ in their validation."),
+        ("data.seed=1", "they differ in their split (data.seed)."),
+        ("data.target=y data=line", "they differ in their data."),
+        ("data.drop=[age,s1]", "has the best validation score"),
+        ("data.test_fraction=0.3", "they differ in their split (data.test_fraction)."),
+        ("validation=holdout", "they differ in their split (validation)."),
         ("loss=half_squared", "they differ in their loss."),
         ("validation=none", "B has no validation score"),
         ("eta=10", "B has no winner"),
@@ -59,3 +63,12 @@ def test_sweeps_without_winners_still_get_a_page(run, tmp_path):
     record = run("eta=10 lambda=1")
     path = page.compare([record, record], tmp_path)
     assert "A has no winner" in page_text(path) and not figure_names(path)
+
+
+def test_another_target_or_other_rows_are_named_as_the_reason(run):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "c"])
+    first = run(RIDGE, data=table, target="a")
+    for reason, rows, target in (("target", table, "b"), ("rows", table[1:], "a")):
+        other = run(RIDGE, data=rows, target=target)
+        (line,) = comparison.verdict(comparison.entries([first, other]))
+        assert line.endswith(f"they differ in their {reason}.")

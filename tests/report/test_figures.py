@@ -26,7 +26,9 @@ def test_every_panel_has_labelled_axes_and_every_caption_has_numbers(overview):
             # A panel with a strip of rounds under it leaves the x label to the strip.
             left = ax.get_position().x0
             assert any(other.get_xlabel() for other in axes if other.get_position().x0 == left)
-            assert ax.get_ylabel() or plot.title.endswith(("weights", "seeds")), "rows have names"
+            assert ax.get_ylabel() or plot.title.endswith(("weights", "seeds", "split")), (
+                "rows have names"
+            )
 
 
 def star(ax):

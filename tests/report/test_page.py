@@ -25,6 +25,7 @@ OVERVIEW = [
     "path",
     "weights",
     "starts",
+    "split",
 ]
 
 
@@ -111,7 +112,7 @@ def test_an_extreme_sweep_gets_the_figures_that_it_has_the_data_for(run, overrid
     record = run(overrides)
     with warnings.catch_warnings(action="error"):
         path = page.build(record)
-    assert figure_names(path) == figures.split()
+    assert [name for name in figure_names(path) if not name.startswith("split")] == figures.split()
     assert path.stat().st_size < 2e6
     assert not {"nan", "inf", "None"} & {word.strip(".,()") for word in page_text(path).split()}
     for name in figures.split():
@@ -129,7 +130,7 @@ def test_the_card_of_eta_says_how_the_best_step_size_ended(run):
 def test_separated_classes_without_an_optimum_get_a_page(run):
     X = np.random.default_rng(0).normal(size=(80, 2))
     path = page.build(run("penalty=none solver=exact", data=X, y=X[:, 0] > 0))
-    assert "no optimum exists" in page_text(path) and not figure_names(path)
+    assert "no optimum exists" in page_text(path) and figure_names(path) == ["split"]
 
 
 def test_each_data_set_has_its_own_reason_to_stop(run):

@@ -123,7 +123,9 @@ def date_order(table: Table, name: str, reading: Reading, usual: str | None = No
     if reading.date_order or name not in table.cells:
         return reading.date_order
     cells = table.cells[name]
-    found = dates.orders(cells.values)
+    if name not in table.memo:
+        table.memo[name] = dates.orders(cells.values)
+    found = table.memo[name]
     proven = sorted(found.keys() - {"either"})
     if len(proven) == 2:
         day, month = (quoted(cells.values[found[order]]) for order in proven)
@@ -146,13 +148,17 @@ def numbers_of(table: Table, column: Column, rows: np.ndarray, reading: Reading)
     name = column.name
     if column.kind == "number" and name in table.numeric:
         return table.number_column(name)[rows]
-    cells = table.column(name, rows).without(NO_VALUE)
     if column.kind == "date":
-        values = dates.days(cells.values, date_order(table, name, reading, column.date_order))
-    elif column.kind == "time":
-        values = dates.hours(cells.values)
+        cells, values = _days(table, name, date_order(table, name, reading, column.date_order))
+        cells = Cells(cells.values, cells.codes[rows])
     else:
-        values = _plain_numbers(table, column, cells, rows, reading)
+        cells = table.column(name, rows).without(NO_VALUE)
+        clock = column.kind == "time"
+        values = (
+            dates.hours(cells.values)
+            if clock
+            else _plain_numbers(table, column, cells, rows, reading)
+        )
     # A remark or `Total` below the table is no mistake: its row gets a prediction like any other.
     strays = np.flatnonzero(cells.spread(np.isnan(values), False) & ~np.isin(rows, table.aside))
     if len(strays):
@@ -164,6 +170,14 @@ def numbers_of(table: Table, column: Column, rows: np.ndarray, reading: Reading)
             "Or name the column in data.text if it holds labels, or in data.drop."
         )
     return cells.spread(values)
+
+
+def _days(table: Table, name: str, order: str | None) -> tuple[Cells, np.ndarray]:
+    """A whole column and its values. The split and both of its sides ask for them."""
+    if (name, order) not in table.memo:
+        cells = table.column(name, np.arange(len(table))).without(NO_VALUE)
+        table.memo[name, order] = cells, dates.days(cells.values, order)
+    return table.memo[name, order]
 
 
 def _plain_numbers(

@@ -155,6 +155,11 @@ class Table:
         return replace(self, numbers=numbers, cells=cells)
 
     @cached_property
+    def memo(self) -> dict[object, Any]:
+        """What was slow to make of this table's cells."""
+        return {}
+
+    @cached_property
     def _by_key(self) -> dict[str, str]:
         times = Counter(map(match_key, self.names))
         return {key: name for name in self.names if times[key := match_key(name)] == 1}

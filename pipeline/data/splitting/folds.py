@@ -61,12 +61,28 @@ class Split:
 
 class Folds:
     def __init__(
-        self, X: Matrix, y: Array, partition: Partition, scale: str, intercept: bool
+        self,
+        X: Matrix,
+        y: Array,
+        partition: Partition,
+        scale: str,
+        intercept: bool,
+        first: "Folds | None" = None,
     ) -> None:
+        """`first` holds the first rows of X, and lends the blocks that the partitions share."""
         self._partition, self._scale, self._intercept = partition, scale, intercept
         self._X, self._d = X, X.shape[1]
-        self._shift, self._holed = _survey(X)
-        stored = parallel_map(lambda rows: self._store(X[rows]), partition.blocks)
+        self._shift: Array
+        self._holed: Array
+        self._stored: dict[int, tuple[Block, Array]] = {}
+        if first and first._can_store(X[first._X.shape[0] :]):
+            self._shift, self._holed, self._stored = first._shift, first._holed, {**first._stored}
+        else:
+            self._shift, self._holed = _survey(X)
+        new = [rows for rows in partition.blocks if id(rows) not in self._stored]
+        made = parallel_map(lambda rows: self._store(_taken(X, rows)), new)
+        self._stored.update(zip(map(id, new), made, strict=True))
+        stored = [self._stored[id(rows)] for rows in partition.blocks]
         self._blocks = [block for block, _ in stored]
         self._moments = np.array([moments for _, moments in stored])
         low, high = np.fmin.reduce(self._moments[:, 3]), np.fmax.reduce(self._moments[:, 4])
@@ -79,6 +95,9 @@ class Folds:
     @cached_property
     def splits(self) -> list[Split]:
         return [self._split(fold) for fold in self._partition.folds]
+
+    def _can_store(self, X: Matrix) -> bool:
+        return isinstance(X, np.ndarray) and bool(np.isin(_survey(X)[1], self._holed).all())
 
     def _store(self, X: Matrix) -> tuple[Block, Array]:
         """A block, and its columns' count, sum, sum of squares, least and greatest value."""
@@ -163,6 +182,12 @@ class Folds:
         rows = np.r_[np.arange(ones), np.full(d + 1, ones)]
         transform = sparse.csr_array((entries, (rows, np.r_[columns, holed, columns, d])))
         return transform[:, : d + self._intercept]
+
+
+def _taken(X: Matrix, rows: Array) -> Matrix:
+    """Dense rows that follow one another, as in a split by time, need no copy."""
+    run = isinstance(X, np.ndarray) and (np.diff(rows) == 1).all()
+    return X[rows[0] : rows[-1] + 1] if run else X[rows]
 
 
 def _survey(X: Matrix) -> tuple[Array, Array]:

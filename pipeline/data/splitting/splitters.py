@@ -1,17 +1,21 @@
-"""Which rows are set aside for the test, and the ways to divide the others for validation."""
+"""The ways to divide the training rows for validation."""
 
-from collections.abc import Sequence
+import inspect
+import warnings
+from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from pipeline.core.arrays import Array, Matrix
 from pipeline.data.limits import require_room
+from pipeline.data.splitting.ties import Ties, cuts, shuffled
+from pipeline.data.wording import count, quoted
 from pipeline.errors import UserError
 
-_HOLDOUT_GROUPS = 10  # held-out rows are scored in groups, which gives a standard error
+_HOLDOUT_PARTS = 10  # held-out rows are scored in parts, which gives a standard error
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +23,14 @@ class Rows:
     X: Matrix  # float64, C-ordered or CSR; in the user's units; NaN where a number is missing
     y: np.ndarray  # float64: numbers as they are, two labels as 0 and 1
     lines: Array | None = None  # each row's number in its file, for messages
+    ties: Ties = field(default_factory=Ties)  # with a time, the rows are in its order
+    folds: Ties | None = None  # the user's own, counted from 0; −1 is never scored
 
-
-def set_aside(rows: Array, fraction: float, seed: int) -> tuple[Array, Array]:
-    """Training and test rows, each in file order. At least one row is left for training."""
-    size = min(max(round(fraction * len(rows)), fraction > 0), len(rows) - 1)
-    held_out = np.zeros(len(rows), dtype=bool)
-    held_out[np.random.default_rng(seed).permutation(len(rows))[:size]] = True
-    return rows[~held_out], rows[held_out]
+    def part(self, span: slice) -> "Rows":
+        lines, folds = None if self.lines is None else self.lines[span], self.folds
+        return Rows(
+            self.X[span], self.y[span], lines, self.ties.take(span), folds and folds.take(span)
+        )
 
 
 class Fold(NamedTuple):
@@ -42,6 +46,11 @@ class Partition:
     """Positions among the training rows. Fits that name the same block share its memory."""
     whole: Fold
     folds: list[Fold]
+    source: str = ""
+    """Who chose the folds, unless the rows' ties did."""
+
+    def rows(self, blocks: Sequence[int]) -> Array:
+        return np.concatenate([self.blocks[i] for i in blocks])
 
     @property
     def training_share(self) -> float:
@@ -57,6 +66,25 @@ class Splitter(Protocol):
     """Whether it has any fold."""
 
     def partition(self, rows: Rows, stratify: bool, seed: int) -> Partition: ...
+
+
+def divide(splitter: Splitter, rows: Rows, classes: bool, seed: int) -> Partition:
+    """The splitter's partition, in which every fit has both classes to learn from."""
+    found = splitter.partition(rows, classes, seed)
+    if not classes or not found.folds:
+        return found
+    positive = rows.y == rows.y.max()
+    seen = np.array([(positive[block].any(), not positive[block].all()) for block in found.blocks])
+    able = [fold for fold in found.folds if seen[list(fold.train)].any(axis=0).all()]
+    # In time, the first rows may simply come before the first of a class.
+    if len(able) == len(found.folds) or (able and rows.ties.kind == "time" and not found.source):
+        return Partition(found.blocks, found.whole, able, found.source)
+    rarer, manner = min(positive.sum(), (~positive).sum()), found.source or rows.ties.manner
+    raise UserError(
+        f"One class is too rare to be both learnt and validated: split {manner}, a fold trains on "
+        f"none of its {count(rarer, 'training row')}. Add rows of that class, or use "
+        f"{'data.time=none or ' * (rows.ties.kind == 'time')}validation=none."
+    )
 
 
 @dataclass(frozen=True)
@@ -76,10 +104,20 @@ class KFold(Splitter):
             raise UserError(f"validation.folds={self.folds} must be a whole number from 2.")
 
     def partition(self, rows: Rows, stratify: bool, seed: int) -> Partition:
-        k = int(self.folds)
-        order = _shuffled(rows.y, stratify, seed, len(rows.y) >= k, f"folds={k}")
-        folds = [Fold([*range(held), *range(held + 1, k)], [held]) for held in range(k)]
-        return Partition([np.sort(order[i::k]) for i in range(k)], Fold(range(k)), folds)
+        k, n = int(self.folds), len(rows.y)
+        if rows.folds:
+            return _each_in_turn(rows.folds.values, f"by {quoted(rows.folds.column)}")
+        units = rows.ties.units(n)
+        if rows.ties.kind == "time":
+            _require(rows, units, units[-1] > 0 and n > k, f"folds={k}")
+            blocks = np.split(np.arange(n), cuts(units, n - n // (k + 1) * np.arange(1, k + 1)))
+            folds = [Fold(range(i), [i]) for i in range(1, len(blocks))]
+            return Partition(blocks, Fold(range(len(blocks))), folds)
+        order = shuffled(units, rows.y == rows.y.max() if stratify else None, seed)
+        _require(rows, units, len(order) >= k, f"folds={k}")
+        fold = np.empty_like(order)
+        fold[order] = np.arange(len(order)) % k
+        return _each_in_turn(fold[units])
 
 
 @dataclass(frozen=True)
@@ -91,29 +129,55 @@ class Holdout(Splitter):
             raise UserError(f"validation.fraction={self.fraction} must lie between 0 and 1.")
 
     def partition(self, rows: Rows, stratify: bool, seed: int) -> Partition:
-        n = len(rows.y)
-        held = round(n * self.fraction)
-        order = _shuffled(rows.y, stratify, seed, 2 <= held <= n - 2, f"fraction={self.fraction}")
-        picks = ((np.arange(held) + 0.5) * n / held).astype(int)
-        k = min(_HOLDOUT_GROUPS, held)
-        blocks = [np.delete(order, picks), *(order[picks[i::k]] for i in range(k))]
-        return Partition([*map(np.sort, blocks)], Fold(range(k + 1)), [Fold([0], range(1, k + 1))])
+        _without_own_folds(rows)
+        n, key = len(rows.y), f"fraction={self.fraction}"
+        units = rows.ties.units(n)
+        if rows.ties.kind == "time":
+            held = round(n * self.fraction)
+            _require(rows, units, units[-1] > 0 and 2 <= held <= n - 2, key)
+            places = np.linspace(n - held, n, _HOLDOUT_PARTS, endpoint=False).round()
+            blocks = np.split(np.arange(n), cuts(units, places))
+        else:
+            order = shuffled(units, rows.y == rows.y.max() if stratify else None, seed)
+            held = round(len(order) * self.fraction)
+            _require(rows, units, 2 <= held <= len(order) - 2, key)
+            picks = ((np.arange(held) + 0.5) * len(order) / held).astype(int)
+            part = np.zeros_like(order)
+            part[order[picks]] = 1 + np.arange(held) % _HOLDOUT_PARTS
+            blocks = _blocks(part[units])
+        return Partition(blocks, Fold(range(len(blocks))), [Fold([0], range(1, len(blocks)))])
 
 
-def _shuffled(y: Array, stratify: bool, seed: int, enough: bool, key: str) -> Array:
-    """The rows in an order of which every even sample is random, and has the classes' shares."""
+def _blocks(labels: Array) -> list[Array]:
+    """The rows of each label, by rising label."""
+    order = np.argsort(labels.astype(np.min_scalar_type(-labels.max() - 1)), kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _each_in_turn(fold: Array, source: str = "") -> Partition:
+    blocks = _blocks(fold)
+    if (k := len(blocks)) < 2:
+        raise UserError(
+            f"Split {source}, all training rows are in one fold. Give data.fold a column with "
+            "several values, or lower data.test_fraction."
+        )
+    folds = [Fold([*range(i), *range(i + 1, k)], [i]) for i in range(int(fold.min() < 0), k)]
+    return Partition(blocks, Fold(range(k)), folds, source)
+
+
+def _require(rows: Rows, units: Array, enough: bool, key: str) -> None:
     if not enough:
+        ties, number = rows.ties, units.max() + 1
+        what = f"{ties.noun}s of {quoted(ties.column)} in training" if ties.column else ""
         raise UserError(
-            f"Too few training rows ({len(y)}) for validation.{key}. "
-            "Change that, lower data.test_fraction, add rows, or use validation=none."
+            f"Too few {what or 'training rows'} ({number}) for validation.{key}. "
+            f"Change that, lower data.test_fraction, add {ties.noun}s, or use validation=none."
         )
-    if stratify and min(np.sum(y == y.min()), np.sum(y == y.max())) < 2:
-        raise UserError(
-            "One class has a single training row, so it cannot be both learnt and "
-            "validated. Add rows of that class, or use validation=none."
-        )
-    order = np.random.default_rng([seed, len(y)]).permutation(len(y))
-    return order[np.argsort(y[order], kind="stable")] if stratify else order
+
+
+def _without_own_folds(rows: Rows) -> None:
+    if rows.folds:
+        raise UserError("data.fold names the folds, so it goes with validation=kfold. Drop one.")
 
 
 @dataclass(frozen=True)
@@ -123,18 +187,42 @@ class ScikitLearn(Splitter):
     splitter: Any
 
     def partition(self, rows: Rows, stratify: bool, seed: int) -> Partition:
-        splitter, (n, d) = copy(self.splitter), rows.X.shape
+        _without_own_folds(rows)
+        name, n = type(self.splitter).__name__, len(rows.y)
+        units = rows.ties.units(n)
+        try:
+            blocks = self._blocks(rows, np.arange(n), seed)
+            pairs = zip(blocks[1::2], blocks[2::2], strict=True)
+            if any(np.isin(units[held], units[train]).any() for train, held in pairs):
+                blocks = self._blocks(rows, units, seed)
+        except (ValueError, IndexError) as error:
+            hint = " Name their column in data.group." * ("'groups'" in str(error))
+            raise UserError(
+                f"validation: {name} cannot split these {n:,} rows: {error}{hint}"
+            ) from error
+        folds = [Fold([i], [i + 1]) for i in range(1, len(blocks), 2)]
+        return Partition(blocks, Fold([0]), folds, f"by {name}")
+
+    def _blocks(self, rows: Rows, units: Array, seed: int) -> list[Array]:
+        """All rows, and then each fold's two sides. The splitter sees one row of each unit."""
+        (n, d), firsts = rows.X.shape, np.unique(units, return_index=True)[1]
+        blocks, stored, label = [np.arange(n)], n, f"validation: {type(self.splitter).__name__}"
+        for pair in self._split(rows, slice(None) if len(firsts) == n else firsts, seed):
+            train, held = (np.flatnonzero(np.isin(units, np.arange(n)[side])) for side in pair)
+            if not len(train) or not len(held) or np.isin(held, train).any():
+                raise ValueError("a fold is empty, or is scored on rows that it trains on")
+            blocks, stored = [*blocks, train, held], stored + len(train) + len(held)
+            require_room(f"{label}, with a copy a fold,", stored, d, rows.X.size * stored // n)
+        return blocks
+
+    def _split(self, rows: Rows, shown: Array | slice, seed: int) -> Iterator[tuple[Array, Array]]:
+        splitter = copy(self.splitter)
         if getattr(splitter, "random_state", 0) is None:
             splitter.random_state = seed  # or no rerun would find the same folds
-        label = f"validation: {type(splitter).__name__}"
-        blocks, stored = [np.arange(n)], n
-        try:
-            for pair in splitter.split(rows.X, rows.y):
-                train, held = (blocks[0][np.asarray(side)] for side in pair)
-                if not len(train) or not len(held) or np.isin(held, train).any():
-                    raise ValueError("a fold is empty, or is scored on rows that it trains on")
-                blocks, stored = [*blocks, train, held], stored + len(train) + len(held)
-                require_room(f"{label}, with a copy a fold,", stored, d, rows.X.size * stored // n)
-        except (ValueError, IndexError) as error:
-            raise UserError(f"{label} cannot split these {n:,} rows: {error}") from error
-        return Partition(blocks, Fold([0]), [Fold([i], [i + 1]) for i in range(1, len(blocks), 2)])
+        takes = (
+            rows.ties.kind == "group" and "groups" in inspect.signature(splitter.split).parameters
+        )
+        keys = {"groups": rows.ties.take(shown).values} if takes else {}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            return splitter.split(rows.X[shown], rows.y[shown], **keys)

@@ -5,8 +5,10 @@ from pipeline.report.figures import (
     descent,
     methods,
     objectives,
+    over_time,
     path,
     recovery,
+    split,
     stability,
     starts,
     step_size,
@@ -31,4 +33,6 @@ BUILT_IN: dict[str, FigureFunction] = {
     "recovery": recovery.plot,
     "weights": weights.plot,
     "starts": starts.plot,
+    "over_time": over_time.plot,
+    "split": split.plot,
 }

@@ -14,8 +14,8 @@ def formula(window: Window, lam: float) -> str:
     return f"J = {loss}{penalty}, with {prediction} and n = {window.problem.design.n}"
 
 
-def scikit_learn(window: Window, lam: float) -> str | None:
-    """Code for an estimator with the same minimiser on the same rows, if there is one."""
+def scikit_learn(window: Window, lam: float, rows: int) -> str | None:
+    """Code for an estimator with the same minimiser on these many rows, if there is one."""
     loss, penalty, data = window.loss.value, window.setting.penalty.value, window.setting.data
     if not penalty.is_elastic_net:
         return None
@@ -23,7 +23,7 @@ def scikit_learn(window: Window, lam: float) -> str | None:
         return None  # MinMaxScaler always shifts the columns
     total = penalty.kink + penalty.curvature
     alpha, ratio = lam / window.scale * total, penalty.kink / (total or 1.0)
-    if (found := loss.estimator(alpha, ratio, window.problem.design.n)) is None:
+    if (found := loss.estimator(alpha, ratio, rows)) is None:
         return None
     name, arguments = found
     scaler = _SCALERS.get(data.scale)

@@ -5,7 +5,6 @@ import pandas as pd
 
 from pipeline.core.arrays import Array
 from pipeline.data.model import Model
-from pipeline.data.splitting.wild import tame
 from pipeline.results.schema import TestScores
 from pipeline.sweep.planning.window import Window
 from pipeline.sweep.running.scoring import baseline_loss
@@ -20,7 +19,7 @@ def score_on_test(window: Window, model: Model) -> TestScores:
     }
     if not len(test.y):
         return scores
-    p, y = model.linear(tame(test.X, *workload.full.span)[0]), loss.coded(test.y, workload.y.max())
+    p, y = model.linear(window.tamed_test[0]), loss.coded(test.y, workload.y.max())
     constant = np.full(len(y), loss.best_constant(window.problem.y))
     with np.errstate(all="ignore"):
         scores["test_loss"] = loss.value(p, y).mean()
@@ -32,6 +31,8 @@ def score_on_test(window: Window, model: Model) -> TestScores:
         positive = test.y == workload.y.max()
         middle = (workload.y.min() + workload.y.max()) / 2
         scores["test_accuracy"] = np.mean((mean > middle) == positive)
+        commoner = 2 * np.mean(workload.y == workload.y.max()) > 1
+        scores["baseline_test_accuracy"] = np.mean(positive == commoner)
         scores["test_auc"] = _auc(p, positive)
     return scores
 

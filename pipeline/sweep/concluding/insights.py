@@ -8,14 +8,13 @@ from pipeline.core.design import to_dense
 from pipeline.core.losses.squared import Squared
 from pipeline.core.objective import Objective
 from pipeline.core.problem import Problem
-from pipeline.data.dataset import Dataset
 from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Rows
-from pipeline.data.splitting.wild import tame
 from pipeline.data.wording import count, note, quoted
 from pipeline.results.record import Tables
 from pipeline.results.schema import DataSummary
 from pipeline.sweep.planning.study import Study
+from pipeline.sweep.planning.window import Window
 from pipeline.sweep.running.workload import Workload
 
 _POINTS = 500
@@ -25,7 +24,8 @@ _SIDE = {1: 401, 2: 81}
 _DRAWN_WORK = 2e8
 
 
-def describe_data(dataset: Dataset, workload: Workload) -> DataSummary:
+def describe_data(window: Window) -> DataSummary:
+    dataset, workload = window.data, window.workload
     encoder, train = dataset.encoder, dataset.train
     data: DataSummary = {
         "name": dataset.name,
@@ -40,7 +40,8 @@ def describe_data(dataset: Dataset, workload: Workload) -> DataSummary:
             *dataset.notes,
             *_constant_note(workload),
             *_marker_note(train.y),
-            *_wild_notes(dataset, workload),
+            *(_rare_note(workload) if encoder.classes else []),
+            *_wild_notes(window),
         ],
         "fingerprint": dataset.fingerprint,
     }
@@ -58,9 +59,10 @@ def _constant_note(workload: Workload) -> list[str]:
     return note("Gave no weight to {columns} constant in training, to rounding: {names}.", names)
 
 
-def _wild_notes(dataset: Dataset, workload: Workload) -> list[str]:
+def _wild_notes(window: Window) -> list[str]:
+    dataset, workload = window.data, window.workload
     found = [(cell, dataset.train, "") for split in workload.splits for cell in split.wild]
-    found += [(c, dataset.test, "test ") for c in tame(dataset.test.X, *workload.full.span)[1]]
+    found += [(c, dataset.test, "test ") for c in window.tamed_test[1]]
     cells = {
         f"{quoted(workload.features[cell.feature])} is {cell.value:.4g} in {kind}row "
         f"{cell.row + 1 if rows.lines is None else rows.lines[cell.row]:,}": None
@@ -71,6 +73,16 @@ def _wild_notes(dataset: Dataset, workload: Workload) -> list[str]:
         f"Far outside the other rows: {', '.join(list(cells)[:_WILD])}{more}. Scores count such a "
         "cell as the nearest value in training. If it is an error, correct it or use data.missing."
     ] * bool(cells)
+
+
+def _rare_note(workload: Workload) -> list[str]:
+    folds, y = workload.partition.folds, workload.y
+    lacking = sum(not np.ptp(y[workload.partition.rows(fold.held_out)]) for fold in folds)
+    rarer = min((y == y.min()).sum(), (y == y.max()).sum())
+    return [
+        f"In {lacking:,} of {count(len(folds), 'fold')}, the scored rows are all of one class: the "
+        f"rarer has {count(rarer, 'training row')}. The choice of λ rests on few of them."
+    ] * bool(lacking and rarer < 10 * len(folds) < len(y))
 
 
 def _marker_note(y: Array) -> list[str]:

@@ -15,9 +15,11 @@ from pipeline.results.files import to_json
 from pipeline.results.record import Tables, stepping
 from pipeline.results.schema import WITHIN_A_WINDOW, Best, Choice, Findings, Round, Winner
 from pipeline.sweep.concluding import verdict
+from pipeline.sweep.concluding.again import Again, other_splits, refit
 from pipeline.sweep.concluding.equivalents import formula, scikit_learn
 from pipeline.sweep.concluding.final_scores import score_on_test
 from pipeline.sweep.concluding.insights import describe_data, exact_fit, landscape, separates
+from pipeline.sweep.concluding.split import describe_split, over_time, scored_rows
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.planning.window import Window
 from pipeline.sweep.searching.search import Searched
@@ -36,6 +38,7 @@ class Conclusion:
     models: dict[str, Model]
     """By the name of their file."""
     landscape: pd.DataFrame | None
+    split: pd.DataFrame
 
 
 def conclude(study: Study, searched: Searched) -> Conclusion:
@@ -70,7 +73,8 @@ def conclude(study: Study, searched: Searched) -> Conclusion:
         },
         "winners": winners,
     }
-    return Conclusion(_as_stored(findings), models, landscape(study, searched.tables))
+    split = pd.concat(scored_rows(windows[0]) for windows in study.datasets())
+    return Conclusion(_as_stored(findings), models, landscape(study, searched.tables), split)
 
 
 def _swept(study: Study, trials: pd.DataFrame) -> list[str]:
@@ -107,19 +111,31 @@ def _winner(
         "best_1se": None,
         "best_eta": None,
         "formula": formula(window, chosen.lam) if chosen else None,
-        "scikit_learn": scikit_learn(window, chosen.lam) if chosen else None,
+        "scikit_learn": None,
         "link": loss.link_name if chosen else None,
         "scored_by_squared_error": common_score or (loss.quadratic and loss.curvature == 2),
-        "data": describe_data(window.data, workload),
+        "data": describe_data(window),
+        "split": describe_split(window),
+        "other_splits": [],
+        "refit": None,
+        "over_time": [],
     }
-    evidence = verdict.Evidence(own, trials, field, swept)
+    split = [winner["split"]["line"]]
+    evidence = verdict.Evidence(own, trials, field, swept, split)
     if chosen is None:
-        sentences = list(verdict.without_winner(evidence))
+        sentences = [*verdict.without_winner(evidence), *split]
     else:
         name = winner["model"] = "model.json" if dataset == 0 else f"model-{dataset + 1}.json"
         model = models[name] = _model(window, tables, chosen.trial)
         scores = score_on_test(window, model)
         best: Best = _as_stored(_row(trials, chosen) | scores)
+        again = Again(window, best, tables, chosen.converged or window.guide is not None)
+        winner["other_splits"], winner["over_time"] = other_splits(again), over_time(again, model)
+        if window.data.shipped:
+            models[name], winner["refit"], said = refit(again, model)
+            split.append(said)
+        rows = winner["refit"]["n_rows"] if winner["refit"] else len(workload.y)
+        winner["scikit_learn"] = scikit_learn(window, chosen.lam, rows)
         simpler = one_standard_error(field, chosen, window.guide)
         winner["best"], winner["best_1se"] = best, _row(trials, simpler) if simpler else None
         step = (
@@ -131,6 +147,8 @@ def _winner(
         sentences = list(verdict.with_winner(evidence, best, winner["best_1se"], approach, reason))
         if loss.classifies and separates(model, window.data.train):
             sentences.append(verdict.separated(window.data.encoder.target))
+        worse = [other for other in winner["other_splits"] if other["clearly_worse"]]
+        sentences[:0] = [verdict.other_split(other, best, window) for other in worse]
     if sources := exact_fit(workload, window.problem):
         sentences.insert(0, verdict.leak(window.data.encoder.target, sources))
     winner["verdict"] = "\n".join(sentences)

@@ -1,5 +1,6 @@
 """The result of a sweep in plain sentences. Each is computed from the trials."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
-from pipeline.data.wording import count
+from pipeline.data.wording import count, quoted
 from pipeline.results.record import stepping
-from pipeline.results.schema import Best, Choice
+from pipeline.results.schema import Best, Choice, OtherSplit
 from pipeline.sweep.planning.window import Window
 from pipeline.sweep.searching.selection import Candidate, beats
 
@@ -26,6 +27,8 @@ class Evidence:
     trials: pd.DataFrame
     field: Sequence[Candidate]
     swept: Sequence[str]
+    split: Sequence[str]
+    """How the rows were split, and which of them the shipped model is fitted on."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,24 @@ def separated(target: str) -> str:
     return (
         f"Possible leak: the features separate the two classes of {target!r} without a single "
         "error in training. If that is genuine, the probabilities are still likely too confident."
+    )
+
+
+def other_split(other: OtherSplit, best: Best, window: Window) -> str:
+    """For a split under which the winner is clearly worse."""
+    name, data = quoted(other["column"]), window.setting.data
+    if other["kind"] == "time":
+        ours, theirs = "rows from the same period", f"rows with a later {name}"
+        keys = f"data.time={shlex.quote(other['column'])}"
+    else:
+        ours, theirs = f"rows whose {name} training has seen", f"a new {name}"
+        keys = f"data.group={shlex.quote(other['column'])}"
+        keys += " data.time=none" * (data.time not in ("auto", "none"))
+    return (
+        f"Caution: the validation loss is {best['val_loss']:.4g} for {ours}, but "
+        f"{other['val_loss']:.4g} for {theirs}, against {other['baseline_val_loss']:.4g} there "
+        f"for predicting {window.loss.value.baseline}. If you will predict such rows, run again "
+        f"with {keys}."
     )
 
 
@@ -97,6 +118,7 @@ def with_winner(
     peers = [c for c in evidence.field if c.window in (window.id, window.guide)]
     yield f"The winner is trial {best['trial']}: {_point(best, evidence.swept)}."
     yield from _scores(best, window, len({w.loss.config for w in evidence.windows.values()}) > 1)
+    yield from evidence.split
     yield from without_optimum(evidence.trials)
     yield from _convergence(best, evidence, approach)
     lams = evidence.trials["lambda"][evidence.trials["window"].isin([window.id, window.guide])]
@@ -153,7 +175,10 @@ def _scores(best: Best, window: Window, several_losses: bool) -> Iterator[str]:
     if best["test_loss"] is not None:
         names = {"test_r2": "R²", "test_accuracy": "accuracy", "test_auc": "AUC"}
         known = {name: best.get(key) for key, name in names.items()}
-        extras = "".join(f"; {name} is {x:.3f}" for name, x in known.items() if x is not None)
+        said = {name: f"; {name} is {x:.3f}" for name, x in known.items() if x is not None}
+        if (usual := best.get("baseline_test_accuracy")) is not None:
+            said["accuracy"] += f", against {usual:.3f} for the commoner class"
+        extras = "".join(said.values())
         yield (
             f"Its test loss is {best['test_loss']:.4g}, against "
             f"{best['baseline_test_loss']:.4g} for predicting {constant}{extras}."

@@ -14,6 +14,7 @@ from pipeline.core.solvers import Solver
 from pipeline.core.solvers.exact import Exact
 from pipeline.data.dataset import Dataset, load
 from pipeline.data.spec import DataSpec
+from pipeline.data.splitting.splitters import divide
 from pipeline.errors import UserError
 from pipeline.results.schema import SETTINGS
 from pipeline.sweep.planning.grids import first_trials
@@ -75,7 +76,7 @@ class Study:
                 "Use loss=auto, or another target."
             )
         if (spec, validation) not in self._workloads:
-            partition = validation.value.partition(train, two_valued, spec.seed)
+            partition = divide(validation.value, train, two_valued, spec.seed)
             self._workloads[spec, validation] = Workload(
                 train.X, train.y, data.encoder.features, partition, spec.scale, spec.intercept
             )

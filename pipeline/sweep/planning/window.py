@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from pipeline.core.arrays import Matrix
 from pipeline.core.loop import Method
 from pipeline.core.losses import Loss
 from pipeline.core.objective import lambda_max, scale_of, smoothness, strong_lambda
 from pipeline.core.problem import Problem
 from pipeline.data.dataset import Dataset
+from pipeline.data.splitting.wild import WildCell, tame
 from pipeline.sweep.running.workload import Workload
 from pipeline.sweep.spec import Grid, Option, Setting
 
@@ -44,6 +46,11 @@ class Window:
     @cached_property
     def problem(self) -> Problem:
         return self.workload.fits(self.loss)[0].train
+
+    @cached_property
+    def tamed_test(self) -> tuple[Matrix, list[WildCell]]:
+        """The test rows as they are scored, and the cells that were moved for that."""
+        return tame(self.data.test.X, *self.workload.full.span)
 
     @property
     def fits(self) -> int:

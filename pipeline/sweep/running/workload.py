@@ -31,6 +31,8 @@ class Workload:
     partition: Partition
     scale: str
     intercept: bool
+    first: "Workload | None" = None
+    """One with just the first of these rows, whose work can be used again."""
     _fits: dict[Option[Loss], list[Fit]] = field(default_factory=dict, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -39,7 +41,8 @@ class Workload:
 
     @cached_property
     def _folds(self) -> Folds:
-        return Folds(self.X, self.y, self.partition, self.scale, self.intercept)
+        first = self.first._folds if self.first else None
+        return Folds(self.X, self.y, self.partition, self.scale, self.intercept, first)
 
     @property
     def full(self) -> Split:

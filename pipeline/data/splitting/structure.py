@@ -1,0 +1,122 @@
+"""The times, groups and folds that a table's columns give its rows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import Array
+from pipeline.data.encoding.columns import Column, decimal_of, kind_of, numbers_of
+from pipeline.data.reading import dates
+from pipeline.data.reading.spelling import NO_VALUE, cell_text
+from pipeline.data.reading.table import Table
+from pipeline.data.spec import Reading
+from pipeline.data.splitting.ties import Ties
+from pipeline.data.wording import count, quoted
+from pipeline.errors import UserError
+
+LEAST_MOMENTS = 4  # one to test on, one to begin with, and two for a standard error
+_SAMPLE = 2_000
+_IN_ORDER = 0.99  # the correlation of ranks with their sorted selves; a few rows may come late
+_PERIOD = re.compile(r"\d{4}\D{1,2}(\d\d?)")  # 2024Q1, 2024-W05
+
+
+def labels_of(table: Table, name: str, rows: Array) -> Array:
+    """Each row's label as a code from 0, or −1 if it is missing. Case and padding do not count."""
+    if name in table.numeric:
+        return pd.factorize(table.number_column(name)[rows], sort=True)[0]
+    cells = table.column(name, rows)
+    keys = np.array([cell_text(value).casefold() for value in cells.values], dtype=object)
+    return cells.spread(pd.factorize(keys, sort=True)[0], -1)
+
+
+def groups_of(table: Table, name: str, rows: Array, key: str = "group") -> Ties:
+    codes = labels_of(table, name, rows)
+    if len(lacking := rows[codes < 0]):
+        raise UserError(
+            f"{table.place(name, lacking[0])} has no {key} ({count(len(lacking), 'such row')}). "
+            f"data.{key} needs one in every row: fill it in, or remove the row."
+        )
+    if not codes.any():
+        raise UserError(
+            f"data.{key}: all rows have the same {quoted(name)}, and one {key} cannot be split. "
+            f"Name a column with several values, or leave data.{key} out."
+        )
+    return Ties("group", codes, name)
+
+
+def folds_of(table: Table, name: str, rows: Array) -> Ties:
+    """As in scikit-learn's `PredefinedSplit`, the rows of the fold −1 are never scored."""
+    cells, codes = table.column(name, rows), groups_of(table, name, rows, "fold").values
+    never = cells.spread([cell_text(value) == "-1" for value in cells.values], False)
+    return Ties("group", np.where(never, -1, codes), name)
+
+
+def moments_of(table: Table, name: str, rows: Array, reading: Reading) -> Ties:
+    """With NaN for a row that has none."""
+    if name in table.numeric:
+        return Ties("time", numbers_of(table, Column(name), rows, reading), name)
+    cells = table.cells[name]
+    if (kind := kind_of(cells)) != "text":
+        column = Column(name, kind, decimal=decimal_of(cells, "") if kind == "number" else None)
+        return Ties("time", numbers_of(table, column, rows, reading), name, kind == "date")
+    cells = table.column(name, rows).without(NO_VALUE)
+    texts = [cell_text(value).upper() for value in cells.values]
+    if not all(periods := [_PERIOD.fullmatch(text) for text in texts]):
+        raise UserError(
+            f"data.time: {quoted(name)} holds text with no order, such as "
+            f"{quoted(texts[periods.index(None)])}. Name a column of dates, numbers or periods "
+            "such as 2024Q1."
+        )
+    keys = [100 * int(period[0][:4]) + int(period[1]) for period in filter(None, periods)]
+    _, first, ranks = np.unique(keys, return_index=True, return_inverse=True)
+    return Ties("time", cells.spread(ranks), name, labels=tuple(texts[i] for i in first))
+
+
+def dates_of(table: Table, rows: Array, reading: Reading) -> Iterator[Ties]:
+    """Each column that has a date in most rows, and enough different ones to split by."""
+    for name, cells in table.cells.items():
+        if any(map(dates.is_date, cells.values[:20])) and kind_of(cells) == "date":
+            # A column that cannot be read is refused later, unless the user has dropped it.
+            with suppress(UserError):
+                if is_usable(ties := moments_of(table, name, rows, reading)):
+                    yield ties
+
+
+def is_usable(time: Ties) -> bool:
+    known = time.values[np.isfinite(time.values)]
+    return 2 * len(known) > len(time.values) and len(pd.unique(known)) >= LEAST_MOMENTS
+
+
+def is_in_order(time: Ties) -> bool:
+    """Whether the rows are stored by it, oldest or newest first."""
+    known = pd.Series(time.values).dropna()
+    ranks = known.iloc[:: len(known) // _SAMPLE + 1].rank().to_numpy()
+    if len(ranks) < 2 or not np.ptp(ranks):
+        return False
+    rising = np.sort(ranks)
+    return max(np.corrcoef(ranks, way)[0, 1] for way in (rising, rising[::-1])) >= _IN_ORDER
+
+
+def completed(table: Table, time: Ties, rows: Array, notes: list[str]) -> Ties:
+    """A row without a moment takes that of the row above it, if the table is in order."""
+    name, lacking = time.column, rows[~np.isfinite(time.values)]
+    if len(lacking) and not is_in_order(time):
+        raise UserError(
+            f"{table.place(name, lacking[0])} has no time ({count(len(lacking), 'such row')}), and "
+            "the table is not in its order. Fill it in, remove the row, or use data.time=none."
+        )
+    if len(lacking):
+        notes.append(
+            f"{quoted(name)} is missing in {count(len(lacking), 'row')}, first in row "
+            f"{table.start + lacking[0] + 1:,}. The split puts such a row with the one above it."
+        )
+    values = pd.Series(time.values).replace([np.inf, -np.inf], np.nan).ffill().bfill().to_numpy()
+    if values.min() == values.max():
+        raise UserError(
+            f"data.time: all rows have the same {quoted(name)}, so none is later than another. "
+            "Name another column, or use data.time=none."
+        )
+    return Ties("time", values, name, time.dated, time.labels)

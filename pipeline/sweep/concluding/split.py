@@ -1,0 +1,132 @@
+"""What the record says about the split of the rows."""
+
+import hashlib
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import Array
+from pipeline.data.model import Model
+from pipeline.data.splitting.splitters import Rows
+from pipeline.data.wording import count
+from pipeline.results.schema import FitSides, Period, Side, SplitSummary
+from pipeline.sweep.concluding.again import Again
+from pipeline.sweep.planning.window import Window
+
+_FOLDS = 10  # that are described one by one
+_PERIODS = 60
+_LEAST_ROWS = 5  # in a period, so that the record holds no row of the user's
+
+
+def describe_split(window: Window) -> SplitSummary:
+    train, test, partition = window.data.train, window.data.test, window.workload.partition
+    fits: list[FitSides] = [
+        {
+            "name": f"fold {number}" if len(partition.folds) > 1 else "validation",
+            "train": _side(train, partition.rows(fold.train)),
+            "scored": _side(train, partition.rows(fold.held_out)),
+        }
+        for number, fold in enumerate(partition.folds[:_FOLDS], 1)
+    ]
+    if len(test.y):
+        sides = (_side(rows, np.arange(len(rows.y))) for rows in (train, test))
+        fits.append({"name": "test", "train": next(sides), "scored": next(sides)})
+    # Of the targets alone, so that neither depends on the columns in use.
+    drawn = test.y[:0] if window.setting.data.test_path else test.y
+    total = int(np.r_[train.y, drawn].view(np.uint64).sum())
+    sums = np.array([zlib.crc32(train.y[block].data) for block in partition.blocks])
+    digest = hashlib.sha256()
+    for fold in partition.folds:
+        digest.update(np.r_[sums[list(fold.train)], -1, sums[list(fold.held_out)]].data)
+    return {
+        "line": _line(window, fits[-1]["scored"] if len(drawn) else None),
+        "kind": train.ties.kind,
+        "column": train.ties.column or None,
+        "rows_digest": f"{len(train.y) + len(drawn)}-{total:x}",
+        "folds_digest": digest.hexdigest()[:16],
+        "fits": fits,
+    }
+
+
+def _side(rows: Rows, at: Array) -> Side:
+    ties = rows.ties.take(at)
+    side: Side = {"rows": len(at)}
+    if ties.kind == "group":
+        side["groups"] = int(np.count_nonzero(np.bincount(ties.values)))
+    if ties.kind == "time":
+        side["span"] = [ties.spelt(ties.values.min()), ties.spelt(ties.values.max())]
+    return side
+
+
+def _line(window: Window, drawn: Side | None) -> str:
+    data, partition = window.data, window.workload.partition
+    ties, folds, n = data.train.ties, partition.folds, len(data.train.y)
+    forward = ties.kind == "time" and not partition.source
+    test = f"{len(data.test.y):,} in a file of their own" if len(data.test.y) else "none"
+    if drawn:
+        test = f"{drawn['rows']:,}"
+        test += f" in {count(drawn['groups'], 'group')}" if "groups" in drawn else ""
+        test = f"the latest {test}, from {drawn['span'][0]}," if "span" in drawn else test
+    if not folds:
+        rest = "to train on, with no validation"
+    elif len(folds) == 1:
+        held = len(partition.rows(folds[0].held_out))
+        rest = f"of which {'the latest ' * forward}{held:,} validate"
+    else:
+        rest = (
+            f"in {len(folds):,} folds" + ", each scored on rows later than it trains on" * forward
+        )
+    how = f"split {ties.manner}" if drawn or folds else "not split"
+    if partition.source:
+        how, rest = (
+            (how, f"{rest}, {partition.source}") if drawn else (f"split {partition.source}", rest)
+        )
+    return f"The rows were {how}: {test} to test on, and {n:,} {rest}."
+
+
+def scored_rows(window: Window) -> pd.DataFrame:
+    """The rows that each fold is scored on. Fold 0 is the test."""
+    train, test, partition = window.data.train, window.data.test, window.workload.partition
+    assert train.lines is not None and test.lines is not None
+    parts = [test.lines[:0] if window.setting.data.test_path else test.lines]
+    parts += [train.lines[partition.rows(fold.held_out)] for fold in partition.folds]
+    fold = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
+    return pd.DataFrame(
+        {"dataset": np.int32(window.dataset), "fold": fold, "row": np.concatenate(parts)}
+    )
+
+
+def over_time(again: Again, model: Model) -> list[Period]:
+    """The winner's errors on the rows of each fold and of the test, in a split by time."""
+    window, workload, loss = again.window, again.window.workload, again.window.loss.value
+    train, test = window.data.train, window.data.test
+    if train.ties.kind != "time":
+        return []
+    folds, parts = workload.fits(window.loss)[1:], []
+    solutions = again.solutions(workload, folds) if 0 < len(folds) <= 2 * _FOLDS else []
+    for split, solution in zip(workload.splits, solutions, strict=False):
+        at = np.concatenate([held.rows for held in split.held_out])
+        p = np.hstack([held.design.predict(solution.weights)[0] for held in split.held_out])
+        parts.append(("validation", train.ties.values[at], train.y[at], p))
+    if test.ties.kind == "time" and len(test.y):
+        p = model.linear(window.tamed_test[0])
+        parts.append(("test", test.ties.values, test.y, p))
+    size = max(_LEAST_ROWS, sum(len(y) for *_, y, _ in parts) // _PERIODS)
+    periods: list[Period] = []
+    for part, time, y, p in parts:
+        columns = y, workload.mean(p, loss), loss.value(p, loss.coded(y, workload.y.max()))
+        for at in np.array_split(np.arange(len(y)), len(y) // size) if len(y) >= size else ():
+            actual, predicted, lost = (column[at].mean() for column in columns)
+            span = [train.ties.spelt(time[at].min()), train.ties.spelt(time[at].max())]
+            periods.append(
+                {
+                    "span": span,
+                    "part": part,
+                    "rows": len(at),
+                    "actual": actual,
+                    "predicted": predicted,
+                    "loss": lost,
+                }
+            )
+    return periods
