@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline import api
 from pipeline.data.model import Model
 from pipeline.errors import UserError
 from pipeline.results.compare import Comparison
@@ -42,10 +43,8 @@ class Results(Record):
 
     def report(self) -> Path:
         """The report's page, built first if the sweep skipped it."""
-        from pipeline.report import page
-
         path = self.folder / "report.html"
-        return path if path.exists() else page.build(self)
+        return path if path.exists() else api.report(self.folder)
 
     def __repr__(self) -> str:
         return f"Sweep {self.name}, {len(self.trials):,} trials\n{self.verdict}"

@@ -1,5 +1,6 @@
 """What can be done with a sweep that is already stored."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -15,6 +16,7 @@ from pipeline.results.compare import compare
 from pipeline.results.files import read_manifest, read_summary
 from pipeline.results.record import read_record
 from pipeline.sweep.observer import Observer
+from pipeline.tracking import tracker
 from pipeline.tracking.address import find
 from pipeline.tracking.receipt import read_receipt
 
@@ -75,7 +77,13 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
         from pipeline.config.replay import thaw_site
 
         figures = thaw_site(first.manifest, {}).figures
-    return page.build(first, figures)
+    path, home = (
+        page.build(first, figures),
+        catalog.home_of(first.folder, catalog.output_dir(changes)),
+    )
+    if changes.get("tracking") != "none":
+        tracker.update(home, first, changes.get("tracking.uri"), warnings.warn)
+    return path
 
 
 def predict(sweep: Name, changes: Changes, table: Path, winner: int | None) -> pd.DataFrame:

@@ -80,7 +80,8 @@ def load(spec: DataSpec) -> Dataset:
     # New files are read with the same keys, but their sheet and header row may be elsewhere.
     header = reading.header if isinstance(reading.header, bool) else None
     kept = replace(reading, sheet=None, header=header, usual_decimal=table.decimal)
-    encoder = Encoder(columns, target, classes, table.names, is_sparse, kept)
+    from_array = not (table.named or table.cells or answers is table)
+    encoder = Encoder(columns, target, classes, table.names, is_sparse, kept, from_array)
 
     whole = _rows(encoder, goal, table, answers, split.rows)
     whole = replace(whole, ties=split.ties, folds=split.folds)

@@ -31,6 +31,12 @@ class Model:
     fill: np.ndarray  # per feature, the value of a missing cell
     link: str  # a key of LINKS
 
+    @property
+    def names_classes(self) -> bool:
+        """Whether a prediction is a label, and not a number."""
+        classes = self.encoder.classes
+        return bool(classes and (LINKS[self.link].classifies or isinstance(classes[0], str | bool)))
+
     def linear(self, X: Matrix) -> np.ndarray:
         """Xw + b on encoded rows, with missing numbers filled."""
         p = np.asarray(X @ self.weights, dtype=np.float64)
@@ -57,7 +63,7 @@ class Model:
         link, classes = LINKS[self.link], self.encoder.classes
         mean = link.mean(self.linear(X))
         index = table.index if isinstance(table, pd.DataFrame) else None
-        if classes is None or not (link.classifies or isinstance(classes[0], str | bool)):
+        if not self.names_classes:
             return pd.DataFrame({"prediction": mean}, index=index)
         found = pd.DataFrame({"prediction": np.array(classes)[(mean > 0.5).astype(int)]}, index)
         return found.assign(probability=np.clip(mean, 0, 1)) if link.calibrated else found

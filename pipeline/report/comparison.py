@@ -10,6 +10,7 @@ import pandas as pd
 
 from pipeline.report import views
 from pipeline.report.text import cell, listing, number
+from pipeline.results import ranking
 from pipeline.results.record import Record, standard_error
 from pipeline.results.schema import Best
 
@@ -81,7 +82,7 @@ class Entry:
 
 
 def entries(records: Sequence[Record]) -> list[Entry]:
-    parts = [part for record in records for part in views.by_dataset(record)]
+    parts = [part for record in records for part in ranking.by_dataset(record)]
     return [Entry(position, part) for position, part in enumerate(parts)]
 
 

@@ -12,7 +12,8 @@ from typing import Any
 import jinja2
 
 from pipeline.data.wording import count
-from pipeline.report import comparison, tables, text, views
+from pipeline.report import comparison, tables, text
+from pipeline.results import ranking
 from pipeline.results.files import atomic
 from pipeline.results.record import OUTCOME_COLOURS, Record
 
@@ -37,7 +38,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
     tables.write_table(record.trials, record.folder / "tables/trials.csv")
     reasons = {each["window"]: each["stop_reason"] for each in record.summary["zoom"]["windows"]}
     sections = []
-    for index, part in enumerate(views.by_dataset(record)):
+    for index, part in enumerate(ranking.by_dataset(record)):
         suffix = f"-{index + 1}" if index else ""
         pictures = [render.draw(name + suffix, draw, part) for name, draw in functions.items()]
         listed = {"best_trials": tables.best_trials(part), "rounds": tables.rounds(part)}
@@ -48,7 +49,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
                 "suffix": suffix,
                 "summary": part.summary,
                 "outcomes": part.trials["outcome"].value_counts().to_dict(),
-                "stop_reason": reasons[views.ranked(part)["window"].iloc[0]],
+                "stop_reason": reasons[ranking.ranked(part)["window"].iloc[0]],
                 "pictures": list(filter(None, pictures)),
                 **listed,
             }

@@ -6,6 +6,7 @@ import pandas as pd
 
 from pipeline.report import views
 from pipeline.report.text import number, short
+from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
 _PATHS = 4
@@ -50,7 +51,7 @@ def terrains(record: Record, parameters: int) -> list[Terrain]:
     landscape = record.landscape
     if landscape is None or record.curves.filter(["w0", "w1"]).notna().any().sum() != parameters:
         return []
-    ranked, found = stepping(views.ranked(record)), []
+    ranked, found = stepping(ranking.ranked(record)), []
     ranked = ranked[ranked["problem"].isin(landscape["problem"])]
     for problem, trials in ranked.groupby("problem", sort=False):
         few = views.around_first(trials, ["eta", "trial"], _PATHS)

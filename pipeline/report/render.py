@@ -18,8 +18,8 @@ from pipeline.report.canvas import theme
 from pipeline.report.figures import BUILT_IN
 from pipeline.report.plot import FigureFunction, Plot
 from pipeline.report.tables import write_table
-from pipeline.report.views import by_dataset
 from pipeline.results.files import atomic
+from pipeline.results.ranking import by_dataset
 from pipeline.results.record import Record
 
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from pipeline.data.export import write_csv
 from pipeline.report import views
+from pipeline.results import ranking
 from pipeline.results.files import atomic
 from pipeline.results.record import Record
 
@@ -20,10 +21,10 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def best_trials(record: Record) -> pd.DataFrame:
     """The winner and the runners-up. Where λ varies, trials that share one count as one."""
-    trials = views.ranked(record)
+    trials = ranking.ranked(record)
     # A guided trial is ranked by its optimum, and is no runner-up unless it got there.
     short = trials["window"].isin(views.guides(record)) & (trials["outcome"] != "converged")
-    trials = trials[~short | trials.index.isin(views.chosen(record, trials).index)]
+    trials = trials[~short | trials.index.isin(ranking.chosen(record, trials).index)]
     if trials["lambda"].nunique() >= _ROWS:
         trials = trials.drop_duplicates(["window", "lambda"])
     trials = trials.head(_ROWS)

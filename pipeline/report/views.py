@@ -7,14 +7,14 @@ those that say which η, start and solver. Only where a window has a guide do th
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from pipeline.report.text import cell
+from pipeline.results.ranking import evenly, ranked, rows_of
 from pipeline.results.record import Record, stepping
-from pipeline.results.schema import WITHIN_A_WINDOW, Options, Summary
+from pipeline.results.schema import WITHIN_A_WINDOW, Options
 
 _NAMED_OPTIONS = (*Options.__annotations__, "init")
 _OF_STEPS = ("schedule", "init", "budget")
@@ -45,27 +45,6 @@ class Panel:
         return f" ({self.label})" if self.label else ""
 
 
-def by_dataset(record: Record) -> list[Record]:
-    """A record per data set, with that data set's winner at the top level of its summary."""
-    parts = []
-    for winner in record.summary["winners"]:
-        trials = record.trials[record.trials["dataset"] == winner["dataset"]]
-        curves, weights = (rows_of(table, trials) for table in (record.curves, record.weights))
-        summary = cast(Summary, {**record.summary, **winner, "winners": [winner]})
-        parts.append(
-            replace(record, trials=trials, curves=curves, weights=weights, summary=summary)
-        )
-    return parts
-
-
-def chosen(
-    record: Record, trials: pd.DataFrame, key: Literal["best", "best_1se", "best_eta"] = "best"
-) -> pd.DataFrame:
-    """The row of the winner, or of another of the summary's choices, if it is among `trials`."""
-    choice = record.summary[key]
-    return trials[trials["trial"] == (choice["trial"] if choice else -1)]
-
-
 def best_eta_name(record: Record) -> str:
     """What a legend calls `best_eta`."""
     best = record.summary["best"]
@@ -76,40 +55,6 @@ def guides(record: Record) -> dict[int, int]:
     """For each guided window, the window of exact trials that searched for λ on its behalf."""
     windows = record.summary["zoom"]["windows"]
     return {each["window"]: each["guide"] for each in windows if each["guide"] is not None}
-
-
-def ranked(record: Record) -> pd.DataFrame:
-    """The trials in the order in which to show them, a repeated point at its largest budget only.
-
-    The winner and the best η are first. Problems follow by the score at their optimum, each with
-    its fastest trial first, and then by their own scores the trials whose optimum is not known.
-    Without scores the middle λ leads, because the largest would always be the fastest.
-    """
-    trials, best = record.trials, record.summary["best"]
-    converged, exact = trials["outcome"] == "converged", trials["eta"].isna()
-    solved = exact.groupby(trials["problem"]).transform("any")
-    at_optimum = trials["score"].where(exact | (converged & ~solved))
-    optimum = at_optimum.groupby(trials["problem"]).transform("min")
-    lam = trials.groupby("window")["lambda"].rank(method="dense")
-    order = pd.DataFrame(
-        {
-            "loser": ~trials.index.isin(chosen(record, trials).index),
-            "other_eta": ~trials.index.isin(chosen(record, trials, "best_eta").index),
-            "diverged": trials["diverged"],
-            "unscored": trials["score"].isna(),
-            "unsolved": ~(converged | solved),
-            "score": optimum.where(converged | solved, trials["score"]),
-            "other_problem": trials["problem"] != (best["problem"] if best else -1),
-            "off_middle": (lam - lam.groupby(trials["window"]).transform("max") // 2 - 1).abs(),
-            "gap": (trials["final_objective"] / trials["scale"]).where(~converged, -np.inf),
-            "epochs": trials["epochs"].where(~trials["diverged"], 0),
-            "eta": trials["eta"] * trials["scale"],
-        }
-    )
-    point = ["window", "eta", "lambda", "init", "seed"]
-    final = trials["budget"] == trials.groupby(point, dropna=False)["budget"].transform("max")
-    order = order[final | ~order["loser"]]
-    return trials.loc[order.sort_values(list(order.columns), kind="stable").index]
 
 
 def settings(record: Record) -> list[str]:
@@ -206,20 +151,10 @@ def same(column: pd.Series, value: object) -> pd.Series:
     return column.isna() if pd.isna(value) else (column == value).fillna(False)
 
 
-def evenly(rows: pd.DataFrame, limit: int) -> pd.DataFrame:
-    """At most `limit` rows, evenly spaced, with the first and the last."""
-    return rows.iloc[np.unique(np.linspace(0, len(rows) - 1, min(limit, len(rows))).round())]
-
-
 def around_first(rows: pd.DataFrame, keys: list[str], limit: int) -> pd.DataFrame:
     """At most `limit` rows in the order of `keys`: the first, and others evenly spaced."""
     others = evenly(rows.iloc[1:].sort_values(keys, kind="stable"), limit - 1)
     return pd.concat([rows.head(1), others]).sort_values(keys, kind="stable")
-
-
-def rows_of(table: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
-    """The part of the curves or the weights that belongs to `trials`."""
-    return table[table["trial"].isin(trials["trial"])]
 
 
 def weights_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:

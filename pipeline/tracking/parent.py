@@ -5,11 +5,24 @@ import textwrap
 
 from pipeline.results.schema import Manifest, Summary, TestScores
 from pipeline.tracking.address import mask_passwords
-from pipeline.tracking.stores.store import NAME_LIMIT, TAG_LIMIT, Run, storable, valid_text
+from pipeline.tracking.stores.store import (
+    NAME_LIMIT,
+    NOTE_TAG,
+    TAG_LIMIT,
+    Run,
+    storable,
+    valid_text,
+)
 from pipeline.tracking.trials import Translator
 
 # Characters that could start markup, raw HTML, an emoji code or a list.
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$]|:(?=\S)|^[^\w\s]|(?<=\d)[.)](?= )")
+
+
+def title(manifest: Manifest) -> str:
+    """The folder's name with its date last, since the UI cuts off the end."""
+    name = re.sub(r"^\d{4}-([\d-]{5})_(\d\d)(\d\d)(\d\d)_(.+)", r"\5 \1 \2:\3:\4", manifest["name"])
+    return valid_text(name, NAME_LIMIT)
 
 
 def opening(manifest: Manifest, translator: Translator, run_id: str | None) -> Run:
@@ -17,7 +30,7 @@ def opening(manifest: Manifest, translator: Translator, run_id: str | None) -> R
     return Run(
         id=run_id,
         proposed_id=manifest["id"],
-        name=valid_text(manifest["name"], NAME_LIMIT),
+        name=title(manifest),
         status="RUNNING",
         start=translator.start,
         tags={
@@ -31,8 +44,11 @@ def opening(manifest: Manifest, translator: Translator, run_id: str | None) -> R
     )
 
 
-def closing(summary: Summary, translator: Translator, links: dict[str, str]) -> Run:
-    """The verdict, and the winner's parameters and metrics. `links` go from text to target."""
+def closing(summary: Summary, translator: Translator, links: dict[str, str], loading: str) -> Run:
+    """The verdict, and the winner's parameters and metrics.
+
+    `links` go from text to target, and `loading` says how to load the model.
+    """
     best = summary["best"]
     metrics = translator.metrics(best, tuple(TestScores.__annotations__)) if best else []
     metrics += [(f"trials/{name}", float(count), 0) for name, count in summary["outcomes"].items()]
@@ -40,7 +56,7 @@ def closing(summary: Summary, translator: Translator, links: dict[str, str]) -> 
         metrics.append(("best_eta", step["eta"], 0))
     tags = {
         "verdict": valid_text(summary["verdict"], TAG_LIMIT),
-        "mlflow.note.content": _note(summary, links),
+        NOTE_TAG: _note(summary, links, loading),
     }
     if best:
         tags["best_trial"] = str(best["trial"])
@@ -53,13 +69,14 @@ def closing(summary: Summary, translator: Translator, links: dict[str, str]) -> 
     )
 
 
-def _note(summary: Summary, links: dict[str, str]) -> str:
+def _note(summary: Summary, links: dict[str, str], loading: str) -> str:
     description = mask_passwords(" ".join((summary["description"] or "").split()))
     lines = [*summary["verdict"].splitlines(), description]
     blocks = [
         " · ".join(f"[{text}]({target})" for text, target in links.items()),
         *(_plain(line) for line in lines if line),
         textwrap.indent("\n".join(summary["command"].splitlines()), "    "),
+        loading,
     ]
     return valid_text("\n\n".join(blocks), TAG_LIMIT)
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from pipeline.results.files import write_json
 from pipeline.results.record import Record, Tables
-from pipeline.results.schema import Manifest
+from pipeline.results.schema import Manifest, TestScores, Winner
 from pipeline.tracking import parent
-from pipeline.tracking.pyfunc import write_model
+from pipeline.tracking.pyfunc import how_to_load, write_model
 from pipeline.tracking.receipt import RECEIPT, Receipt
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
+    NOTE_TAG,
     PARENT_TAG,
     Run,
     Status,
@@ -24,7 +25,8 @@ from pipeline.tracking.stores.store import (
     valid_text,
 )
 from pipeline.tracking.trials import Translator
-from pipeline.tracking.ui.view import run_route, save_view, view_route
+from pipeline.tracking.ui.order import first_screen, ranks_of
+from pipeline.tracking.ui.view import model_route, run_route, save_view, view_route
 
 WINNER_COLOUR = "#009E73"
 
@@ -60,6 +62,8 @@ class Session:
         self._trials: dict[int, str] = {}
         self._whole: set[int] = set()
         self._read_trials()
+        if not self._ended:
+            save_view(store, self.experiment_id, manifest, None)
 
     @property
     def route(self) -> str:
@@ -84,19 +88,17 @@ class Session:
         if self._stopped():
             return False
         self._read_trials()
-        save_view(self._store, self.experiment_id, self._translator, record.trials)
-        for winner in record.summary["winners"]:
-            if winner["best"] and (run_id := self._trials.get(winner["best"]["trial"])):
-                tags = {"winner": "true", "charted": "true", "mlflow.runColor": WINNER_COLOUR}
-                self._write(Run(id=run_id, tags=tags))
+        save_view(self._store, self.experiment_id, self._manifest, record.trials)
+        self._rank(record)
         try:
+            models = [self._log_model(record, w) for w in record.summary["winners"] if w["model"]]
             self._upload(record, receipt)
         except Exception:
             self.abandon("FAILED")
             raise
         if self._stopped():
             return False
-        closing = self._closing(record)
+        closing = self._closing(record, next(iter(models), None))
         self._write(closing)
         self._ended = closing.end
         return True
@@ -105,8 +107,53 @@ class Session:
         if not self._ended:
             self._write(Run(id=self.run_id, status=status, end=now()))
 
-    def _closing(self, record: Record) -> Run:
-        links, tags = {"Compare the trials": self.route}, {}
+    def _rank(self, record: Record) -> None:
+        """Give each trial its place, mark those of the first screen, and name the winners."""
+        translator, ranks = self._translator, ranks_of(record)
+        charted = first_screen(record.trials, ranks)
+        start, runs = translator.start, []
+        for trial, rank in ranks.items():
+            tags = {"charted": "true"} if trial in charted else {}
+            if run_id := self._trials.get(trial):
+                runs.append(Run(id=run_id, start=start, tags=tags, metrics=[("rank", rank, 0)]))
+        for best in filter(None, (winner["best"] for winner in record.summary["winners"])):
+            if run_id := self._trials.get(best["trial"]):
+                tags = {"winner": "true", "mlflow.runColor": WINNER_COLOUR}
+                runs.append(Run(id=run_id, name=f"winner {translator.name(best)}", tags=tags))
+        size = self._store.chunk_size()
+        for first in range(0, len(runs), size):
+            if not self._stopped():
+                self._store.write(self.experiment_id, runs[first : first + size])
+
+    def _log_model(self, record: Record, winner: Winner) -> str:
+        """As an output of the parent and of the winner's run, whose metrics are the model's."""
+        source, best, translator = (
+            record.folder / str(winner["model"]),
+            winner["best"],
+            self._translator,
+        )
+        assert best is not None
+        store, params, note = (
+            self._store,
+            translator.params(best),
+            how_to_load(self.run_id, source.stem),
+        )
+        model_id, whole = store.model(self.experiment_id, self.run_id, source.stem, params, note)
+        if not whole:
+            with tempfile.TemporaryDirectory() as staged:
+                write_model(source, Path(staged), self.run_id, model_id)
+                store.fill_model(model_id, Path(staged))
+        self._write(Run(id=self.run_id, model=model_id))
+        if run_id := self._trials.get(best["trial"]):
+            metrics = translator.metrics(best, tuple(TestScores.__annotations__))
+            tags = {NOTE_TAG: f"[The model]({model_route(self.experiment_id, model_id)}). {note}"}
+            self._write(
+                Run(run_id, start=translator.start, tags=tags, metrics=metrics, model=model_id)
+            )
+        return model_id
+
+    def _closing(self, record: Record, model_id: str | None) -> Run:
+        links, tags = {"Compare the trials": self.route}, {"ranked": "true"}
         if (record.folder / "report.html").exists():
             links["Report"] = run_route(self.experiment_id, self.run_id, "/artifacts/report.html")
         if original_id := self._manifest["rerun_of"]:
@@ -114,7 +161,14 @@ class Session:
             tags["rerun_of"] = original.id if original else original_id
             if original:
                 links["Original sweep"] = run_route(original.experiment_id, original.id)
-        run = parent.closing(record.summary, self._translator, links)
+        loading = ""
+        if model_id and (
+            first := next(filter(None, (w["model"] for w in record.summary["winners"])))
+        ):
+            links["Model"] = model_route(self.experiment_id, model_id)
+            loading = how_to_load(self.run_id, Path(first).stem)
+        links["All sweeps"] = view_route(self.experiment_id)
+        run = parent.closing(record.summary, self._translator, links, loading)
         return replace(run, id=self.run_id, end=self._ended or now(), tags={**run.tags, **tags})
 
     def _write(self, run: Run) -> str:
@@ -155,10 +209,6 @@ class Session:
         with tempfile.TemporaryDirectory() as name:
             staged = Path(name)
             write_json(staged / RECEIPT, receipt)
-            for winner in record.summary["winners"]:
-                if winner["model"]:
-                    source = record.folder / winner["model"]
-                    write_model(source, staged / source.stem, self.run_id)
             files = _files(record.folder) | _files(staged)
             # `fetch` takes a summary to mean that all files are there, so it goes last.
             files["summary.json"] = files.pop("summary.json")

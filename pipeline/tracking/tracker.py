@@ -1,23 +1,26 @@
 """Logs a sweep in the background. No failure of the store reaches the sweep."""
 
 import queue
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from pipeline.errors import UserError
 from pipeline.results.files import write_json
 from pipeline.results.record import Record, Tables
 from pipeline.results.schema import Manifest
-from pipeline.tracking.address import DATABASE, Address, explain, parse
+from pipeline.tracking.address import DATABASE, Address, explain, find, parse
 from pipeline.tracking.receipt import RECEIPT, Receipt, read_receipt
 from pipeline.tracking.session import Session
 from pipeline.tracking.stores import database
 from pipeline.tracking.stores.connect import connect
 from pipeline.tracking.stores.store import Status, Store
+from pipeline.tracking.worker import TrackingError
 
 # A store that failed at least this long ago gets a second chance at the end.
 RETRY_SECONDS = 30.0
@@ -42,6 +45,23 @@ def prepare(output_dir: Path, address: Address | None) -> None:
 
     if address is None and not database.exists(output_dir):
         threading.Thread(target=warm, daemon=True).start()
+
+
+def update(output_dir: Path, record: Record, uri: str | None, warn: Callable[[str], None]) -> None:
+    """Send a logged sweep's files again. One that is not in its store stays out of it."""
+    receipt, address = read_receipt(record.folder), None
+    if not (run_id := receipt.get("run_id")):
+        return
+    try:
+        address = find(uri, output_dir) if (uri := uri or receipt.get("uri")) else None
+        if address or database.exists(output_dir):
+            with closing(connect(output_dir, address, warn)) as store:
+                if (run := store.get(run_id)) and run.active:
+                    session = Session(store, record.manifest, "", run_id, lambda: False)
+                    session.conclude(record, receipt | {"complete": True})
+    except (TrackingError, UserError, sqlite3.Error, OSError) as error:
+        cause = explain(error, address)
+        warn(f"The report did not reach MLflow: {cause}. `etasweep resume` sends it later.")
 
 
 class Tracker:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.results.record import OUTCOME_COLOURS, Tables
-from pipeline.results.schema import Manifest, Origin
+from pipeline.results.schema import SETTINGS, WITHIN_A_WINDOW, Manifest, Options, Origin
 from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
@@ -29,6 +29,8 @@ from pipeline.tracking.stores.store import (
 CURVES = {"curve/objective": "objective_value", "curve/relative_gap": "relative_gap"}
 CURVE_POINTS = 30
 
+_NAMED = (*Options.__annotations__, "init", "data", "validation")  # their values say what they are
+_OF_STEPS = ("solver", "schedule", "init", "seed")
 _COUNTS = ("diverged", "diverged_folds", "epochs")
 # These are not logged for a diverged trial: one value of 1e300 would flatten every chart.
 _MEASURES = (
@@ -53,7 +55,31 @@ class Translator:
             if key not in self.columns
         }
         self.tags = {"sweep": valid_text(manifest["name"], TAG_LIMIT), "sweep_id": manifest["id"]}
+        self._swept = _swept(manifest)
+        self._rescales = "objective" in self._swept
         self.datasets = {entry["dataset"]: _dataset(entry) for entry in manifest["datasets"]}
+
+    def name(self, row: Mapping[str, Any]) -> str:
+        """What was swept comes first, since the UI shows only some 22 characters."""
+        exact = _missing(row["eta"])
+        keys = [
+            key
+            for key in self._swept
+            if not (_missing(row.get(key)) or (exact and key in _OF_STEPS))
+        ]
+        words = [
+            _text(row[key])
+            if key in _NAMED
+            else f"{key.rpartition('.')[2]}={_text(row[key])[-20:]}"
+            for key in keys
+        ]
+        words.append("exact" if exact else f"η={_short(row['eta'])}")
+        words += [f"λ={_short(row['lambda'])}"] if row["lambda"] else []
+        return valid_text(" ".join([*words, f"#{row['trial']}"]), NAME_LIMIT - 10)
+
+    def axis(self, key: str) -> str:
+        """The metric by which η or λ is charted. Beside `average`, `total` is converted to it."""
+        return f"hp/log10_{key}" + "_as_average" * self._rescales
 
     def params(self, row: Mapping[str, Any]) -> dict[str, str]:
         present = (key for key in self.columns if not _missing(row.get(key)))
@@ -64,9 +90,11 @@ class Translator:
         values = {name: row.get(name) for name in names}
         # MLflow sorts and filters parameters as text, so the numeric ones are metrics as well.
         values |= {f"hp/{self.keys[key]}": row.get(key) for key in self.columns}
-        for key in ("eta", "lambda"):
+        values["log10_epochs"] = math.log10(row["epochs"] or 1)
+        for key, power in (("eta", 1), ("lambda", -1)):
             if (row.get(key) or 0) > 0:
-                values[f"hp/log10_{key}"] = math.log10(row[key])
+                values[f"hp/log10_{key}"] = log = math.log10(row[key])
+                values[self.axis(key)] = log + power * math.log10(row["scale"]) * self._rescales
         return [
             (key, float(value), 0)
             for key, value in values.items()
@@ -87,7 +115,7 @@ class Translator:
             row = dict(zip(columns, values, strict=True))
             yield Run(
                 id=begun.get(row["trial"]),
-                name=_name(row),
+                name=self.name(row),
                 status="FINISHED",
                 # Trials advance together, so none has a duration of its own.
                 start=self.start,
@@ -99,7 +127,6 @@ class Translator:
                     "trial": str(row["trial"]),
                     "round": str(row["round"]),
                     "outcome": row["outcome"],
-                    "charted": _text(not _missing(row["eta"])),
                     "mlflow.runColor": OUTCOME_COLOURS[row["outcome"]],
                     PARENT_TAG: parent_id,
                 },
@@ -150,11 +177,15 @@ def thinned(length: int) -> tuple[int, ...]:
     return (*range(head), *range(head, length - 1, stride), length - 1)
 
 
-def _name(row: Mapping[str, Any]) -> str:
-    """Short enough for the 22 or so characters that the UI shows."""
-    lam = f" λ={_short(row['lambda'])}" if row["lambda"] else ""
-    step = "exact" if _missing(row["eta"]) else f"η={_short(row['eta'])}"
-    return f"{step}{lam} #{row['trial']}"
+def _swept(manifest: Manifest) -> list[str]:
+    """The settings besides η and λ that tell this sweep's trials apart."""
+    chosen = [{**config, **config["choices"]} for config in manifest["configs"]]
+    return [
+        key
+        for key in sorted(manifest["parameters"], key=lambda key: key in WITHIN_A_WINDOW)
+        if key not in ("eta", "lambda", "budget")
+        and (key not in SETTINGS or len({str(config[key]) for config in chosen}) > 1)
+    ]
 
 
 def _short(number: float) -> str:

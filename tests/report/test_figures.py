@@ -11,6 +11,7 @@ from pipeline.report import canvas, views
 from pipeline.report.figures import BUILT_IN
 from pipeline.report.scales import log_axis
 from pipeline.report.text import number, short
+from pipeline.results import ranking
 
 
 def draw(record, name):
@@ -116,7 +117,7 @@ def test_swept_budgets_are_told_apart(run):
 def test_a_point_that_the_zoom_repeats_counts_once_at_its_larger_budget(run):
     record = run("eta=1/L lambda=0.1,1 epochs=3000,3")
     repeated = replace(record, trials=record.trials.assign(window=0))
-    assert list(views.ranked(repeated)["budget"]) == [3000, 3000]
+    assert list(ranking.ranked(repeated)["budget"]) == [3000, 3000]
 
 
 @pytest.mark.parametrize(

@@ -49,8 +49,11 @@ def answers(port: int) -> bool:
 
 
 @contextmanager
-def mlflow_server(folder: Path, port: int | None = None) -> Iterator[Server]:
-    """A server that keeps its data in `folder`. The same folder and port bring it back."""
+def mlflow_server(folder: Path, port: int | None = None, password: str = "") -> Iterator[Server]:
+    """A server that keeps its data in `folder`. The same folder and port bring it back.
+
+    With a password, it asks for the login of `admin`.
+    """
     port = port or free_port()
     open_database(folder).close()  # seconds faster than the server's own creation
     command = [sys.executable, "-m", "mlflow", "server", "--workers=1", f"--port={port}"]
@@ -60,6 +63,12 @@ def mlflow_server(folder: Path, port: int | None = None) -> Iterator[Server]:
         "MLFLOW_MODEL_CATALOG_URI": "",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
+    if password:
+        command.append("--app-name=basic-auth")
+        environment |= {
+            "MLFLOW_AUTH_ADMIN_PASSWORD": password,
+            "MLFLOW_FLASK_SERVER_SECRET_KEY": "k",
+        }
     log = folder / "server.log"
     with log.open("ab") as output:
         process = subprocess.Popen(

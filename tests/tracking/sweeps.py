@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline import api
-from pipeline.results.files import to_json, write_json
+from pipeline.results.files import read_json, to_json, write_json
 from pipeline.results.record import Record, Tables
 from pipeline.tracking.address import find
 from pipeline.tracking.tracker import Logged, Tracker
@@ -29,6 +29,10 @@ def real() -> Record:
     """Supplies every key and column that these tests do not vary."""
     with tempfile.TemporaryDirectory() as folder:
         return api.run("eta=0.1", "lambda=1", tracking="none", report=False, output_dir=folder)
+
+
+def real_model() -> dict[str, Any]:
+    return read_json(Path(__file__).parents[1] / "results/format_2/model.json")
 
 
 def make_tables(n: int) -> Tables:

@@ -30,6 +30,11 @@ def views(output_dir):
     return {key: json.loads(value) for key, value in tags.items()}
 
 
+def state_of(output_dir, record):
+    view = views(output_dir)[f"mlflow.sharedViewState.etasweep-{record.manifest['id']}"]
+    return json.loads(view["state"])
+
+
 def test_a_sweep_is_a_parent_with_a_child_per_trial(tmp_path):
     record = make_record(tmp_path, 300)
     with tracker(record) as tracking:
@@ -47,7 +52,7 @@ def test_a_sweep_is_a_parent_with_a_child_per_trial(tmp_path):
         assert run.data.params["objective"] == row["objective"]
         assert run.data.tags["outcome"] == row["outcome"]
         assert run.data.metrics.get("val_loss") == (None if row["diverged"] else row["val_loss"])
-        assert len(run.info.run_name) <= 22
+        assert len(run.info.run_name.removeprefix("winner ")) <= 22
     curve = record.curves.query("trial == 7").set_index("epoch")["objective_value"]
     assert set(history(client, trials[7], "curve/objective")) < set(curve.items())
     assert trials[7].data.metrics["curve/objective"] == curve.iloc[-1]
@@ -159,28 +164,56 @@ def test_the_newest_views_are_kept_and_a_users_own_stays(tmp_path):
     for record in records[1:]:
         log(record)
     names = {view["name"] for view in views(tmp_path).values()}
-    assert names == {"mine", *(record.name for record in records[2:])}
+    assert names == {"mine", "All sweeps", *(record.name for record in records[2:])}
 
 
-@pytest.mark.parametrize(("score", "key"), [(7.0, "score"), (np.nan, "train_loss")])
-def test_the_view_sorts_by_what_ranks_the_trials(tmp_path, score, key):
+def test_a_sweep_has_a_view_from_its_start_until_it_is_deleted(tmp_path):
     record = make_record(tmp_path)
-    record.trials["score"] = score
-    log(record)
-    (view,) = views(tmp_path).values()
-    assert json.loads(view["state"])["orderByKey"] == f"metrics.`{key}`"
+    with tracker(record) as tracking:
+        wait_until(lambda: read_receipt(record.folder).get("run_id"))
+        assert state_of(tmp_path, record)["orderByKey"] == "metrics.`val_loss`"
+        run_id = tracking.finish(record).run_id
+    embedded(tmp_path).delete_run(run_id)
+    other = make_record(tmp_path)
+    log(other)
+    assert {view["name"] for view in views(tmp_path).values()} == {"All sweeps", other.name}
 
 
-def test_a_long_sweeps_view_shows_the_trials_that_take_steps_and_the_winner(tmp_path):
-    record = make_record(tmp_path, 150)
-    winner = record.summary["best"]["trial"]
-    exact = (record.trials["trial"] % 2 == 0) | (record.trials["trial"] == winner)
-    record.trials.loc[exact, "eta"] = np.nan
-    log(record)
-    (view,) = views(tmp_path).values()
-    shown = embedded(tmp_path).search_runs(["1"], json.loads(view["state"])["searchFilter"])
-    expected = {winner, *record.trials["trial"][~exact]}
-    assert {int(run.data.tags["trial"]) for run in shown} == expected
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "experiment=overview",
+        "data=diabetes,breast_cancer",
+        "solver=sgd",
+        "experiment=initialization",
+    ],
+)
+def test_the_first_screen_leads_with_the_winners_and_has_every_outcome(tmp_path, keys):
+    record = api.run(keys, report=False, output_dir=tmp_path)
+    state, trials = state_of(tmp_path, record), record.trials
+    shown = embedded(tmp_path).search_runs(
+        ["1"], state["searchFilter"], order_by=[state["orderByKey"]]
+    )
+    assert len(shown) == min(len(trials), 100)
+    assert {run.data.tags["outcome"] for run in shown} == set(trials["outcome"])
+    winners = {each["best"]["trial"] for each in record.summary["winners"] if each["best"]}
+    assert {int(run.data.tags["trial"]) for run in shown[: len(winners)]} == winners
+    assert sum(run.info.run_name.startswith("winner ") for run in shown) == len(winners)
+    assert len({run.info.run_id[:5] for run in shown}) > 0.95 * len(shown)
+    if "overview" in keys:
+        assert all(run.data.params["objective"] in run.info.run_name[:22] for run in shown)
+
+
+def test_a_later_report_reaches_the_run_unless_that_was_deleted(tmp_path):
+    record = api.run("eta=0.1", "lambda=1", report=False, output_dir=tmp_path)
+    client, run_id = embedded(tmp_path), record.logged.run_id
+    api.report(record.folder)
+    assert {"report.html", "figures"} <= {file.path for file in client.list_artifacts(run_id)}
+    assert "[Report]" in client.get_run(run_id).data.tags["mlflow.note.content"]
+    assert len(client.search_logged_models(["1"])) == 1
+    client.delete_run(run_id)
+    api.report(record.folder)
+    assert not runs_of(client, record, "sweep")
 
 
 def test_tables_of_another_shape_are_written_through_the_client(tmp_path):

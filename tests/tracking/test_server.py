@@ -12,6 +12,7 @@ import pytest
 from mlflow import MlflowClient
 from mlflow.entities import Metric
 
+from pipeline import api
 from pipeline.results.record import read_record
 from pipeline.tracking import tracker as tracker_module
 from pipeline.tracking.address import parse
@@ -21,7 +22,7 @@ from pipeline.tracking.ui.serve import serve
 from tests.tracking.processes import LOG_TO, contacted, output, start, wait_until
 from tests.tracking.readback import assert_logged_once, embedded, history, runs_of
 from tests.tracking.server import free_port, mlflow_server
-from tests.tracking.sweeps import log, make_record, part, tracker
+from tests.tracking.sweeps import log, make_record, part, real_model, tracker
 
 PASSWORD = "s3cr%2Ft"
 ODD_EXPERIMENT = 'it\'s "ours" %_ é'
@@ -44,7 +45,9 @@ def odd(tmp_path_factory, server):
     output_dir = tmp_path_factory.mktemp("out")
     uri = server.uri.replace("//", f"//ann:{PASSWORD}@")
     constants = {"a=[1]": "x' OR 1=1 --", "a,[1]": "é" * 7000, "../up": None, "nul": "a\0b"}
-    record = make_record(output_dir, 4, name="it's <b>", constants=constants, verdict="v" * 9000)
+    record = make_record(
+        output_dir, 4, "v" * 9000, real_model(), name="it's <b>", constants=constants
+    )
     code = LOG_TO.format(uri=uri, experiment=ODD_EXPERIMENT)
     code += "print(logged, 'mlflow' in sys.modules)"
     (output_dir / "printed").write_text(
@@ -68,6 +71,8 @@ def contents(client, run):
     described = (info.run_name, info.status, info.start_time, info.user_id, info.lifecycle_stage)
     inputs = [entry.to_dictionary() for entry in run.inputs.dataset_inputs]
     files = sorted(file.path for file in client.list_artifacts(info.run_id))
+    models = [client.get_logged_model(made.model_id) for made in run.outputs.model_outputs]
+    files += [(m.name, m.status, m.params, {(x.key, x.value) for x in m.metrics}) for m in models]
     return described, tags, run.data.params, run.data.metrics, metrics, inputs, files
 
 
@@ -154,3 +159,24 @@ def test_a_server_that_goes_away_midway_gets_the_rest_later(tmp_path, server, fo
         assert_logged_once(client, record)
         assert runs_of(client, record, "trial")[2].info.run_id == half.info.run_id
         assert history(client, half, "curve/objective")[0] == (0, 2)
+
+
+def test_a_server_that_asks_for_a_login_gets_the_sweep_and_its_later_report(tmp_path, monkeypatch):
+    with mlflow_server(tmp_path / "server", password="p@ss word 1234") as server:
+        keys = "eta=0.1", "lambda=1", "report=false", f"output_dir={tmp_path}"
+        with pytest.warns(UserWarning, match="Cannot log to MLflow.*(401|not authenticated)"):
+            assert not api.run(*keys, tracking__uri=server.uri).logged.complete
+        uri = server.uri.replace("//", "//admin:p%40ss%20word%201234@")
+        record = api.run(*keys, tracking__uri=uri)
+        with pytest.warns(UserWarning, match="did not reach MLflow"):
+            api.report(record.folder)
+        api.report(record.folder, tracking__uri=uri)
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "admin")
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "p@ss word 1234")
+        client = MlflowClient(server.uri)
+        assert_logged_once(client, record)
+        assert "report.html" in [file.path for file in client.list_artifacts(record.logged.run_id)]
+        (model,) = client.search_logged_models(
+            [client.get_experiment_by_name("etasweep").experiment_id]
+        )
+        assert model.status == "READY"

@@ -1,24 +1,28 @@
 """`etasweep ui`, and its link in Chromium."""
 
+import json
 import os
 import shutil
 import signal
 import socket
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.results.record import OUTCOME_COLOURS
 from pipeline.tracking.stores.database import open_database
 from pipeline.tracking.ui.serve import serve
 from tests.tracking.processes import contacted, start
-from tests.tracking.readback import assert_logged_once, embedded, embedded_uri
+from tests.tracking.readback import assert_logged_once, embedded, embedded_uri, runs_of
 from tests.tracking.server import answers
-from tests.tracking.sweeps import log, make_record
+from tests.tracking.sweeps import log, make_record, real_model
 
 VERDICT = "- *a* <b>b</b> ![c](c.png) `d` _e_ &amp; :smile: [f](g)"
+OUTCOME_CHART = """() => (document.querySelector('.js-plotly-plot')?.data ?? [])
+    .flatMap(line => line.marker.color)"""
 SERVE = """
 from pipeline.cli import main
 sys.exit(main(["ui", str(args[0]), "--port", args[1].name]))
@@ -30,7 +34,7 @@ class Ui:
 
     def __init__(self, root):
         log(make_record(root / "old", 5))
-        self.record = make_record(root / "old", 12, verdict=VERDICT)
+        self.record = make_record(root / "old", 12, verdict=VERDICT, model=real_model())
         self.run_id = log(self.record).run_id
         self.output_dir = (root / "old").rename(root / "a b%41?c")
         self.guard = root / "guard"
@@ -84,25 +88,62 @@ def test_the_link_opens_this_sweeps_trials_best_first_with_charts(ui, page):
     page.goto(ui.link)
     page.get_by_text("12 matching runs").wait_for()
     best = page.locator('.ag-row[row-index="0"] a').first.inner_text()
-    assert best.endswith(f" #{ui.record.summary['best']['trial']}")
+    assert best.startswith("winner ") and best.endswith(f" #{ui.record.summary['best']['trial']}")
     for title in (
-        "Parallel Coordinates",
-        "hp/log10_eta vs. val_loss",
+        "hp/log10_lambda vs. hp/log10_eta",
         "hp/log10_lambda vs. val_loss",
     ):
         page.get_by_text(title).wait_for()
     page.wait_for_function("""() => {
-        const plot = document.querySelector('.js-plotly-plot');
+        const plot = document.querySelectorAll('.js-plotly-plot')[1];
         const curves = (plot?.data ?? []).filter(line => line.y?.length > 9);
         return new Set(curves.map(line => line.name)).size == 11 && plot.layout.yaxis.type == 'log';
     }""")
-    page.locator(".parcoords canvas").first.wait_for()
+    colours = page.evaluate(OUTCOME_CHART)
+    assert len(colours) == 12 and OUTCOME_COLOURS["diverged"] in colours
     assert page.get_by_text("Welcome to MLflow Assistant").count() == 0
 
     page.goto(ui.link.replace("CHART", "TABLE"))
     page.locator(".ag-header-cell", has_text="outcome").wait_for()
     headers = {text.strip() for text in page.locator(".ag-header-cell").all_inner_texts()}
     assert {"Dataset", "val_loss", "hp/eta", "hp/lambda", "objective", "outcome"} <= headers
+
+
+def test_the_view_outlasts_a_reload_and_a_visit_to_a_trial(ui, page):
+    def assert_in_view():
+        page.get_by_text("hp/log10_lambda vs. hp/log10_eta").wait_for()
+        page.wait_for_function(f"() => ({OUTCOME_CHART})().length == 12")
+
+    page.goto(ui.link)
+    page.wait_for_url("**searchFilter**")
+    page.reload()
+    assert_in_view()
+    page.locator('.ag-row[row-index="0"] a').first.click()
+    page.get_by_role("link", name="The model").wait_for()
+    assert page.get_by_role("link", name="Runs", exact=True).count() == 2, "also in the sidebar"
+    page.go_back()
+    assert_in_view()
+
+
+def test_two_trials_that_are_compared_have_different_labels(ui, page):
+    ids = [run.info.run_id for run in runs_of(embedded(ui.output_dir), ui.record, "trial")[:2]]
+    page.goto(f"{ui.url}/#/compare-runs?runs={quote(json.dumps(ids))}&experiments=%5B%221%22%5D")
+    page.get_by_text("Comparing 2 Runs").wait_for()
+    labels = [page.locator("svg text", has_text=run_id[:5]) for run_id in ids]
+    for label in labels:
+        label.first.wait_for()
+    assert ids[0][:5] != ids[1][:5]
+
+
+def test_a_new_browser_finds_all_sweeps_under_runs_and_the_winner_under_models(ui, page):
+    page.evaluate("localStorage.clear()")
+    page.goto("about:blank")
+    page.goto(f"{ui.url}/#/experiments/1/runs")
+    page.get_by_text("2 matching runs").wait_for()
+    page.locator(".ag-header-cell", has_text="test_loss").wait_for()
+    page.get_by_role("link", name="Models", exact=True).click()
+    page.get_by_role("link", name="model", exact=True).click()
+    page.get_by_text(f"runs:/{ui.run_id}/model").wait_for()
 
 
 def test_the_parent_shows_the_verdict_as_text_and_links_to_the_report(ui, page):
@@ -148,6 +189,15 @@ def test_a_store_that_the_sweep_names_is_served(tmp_path, monkeypatch):
         finally:
             process.kill()
     assert not (tmp_path / "outputs/mlflow.db").exists()
+
+
+def test_it_says_so_if_the_sweep_is_not_in_the_store(tmp_path):
+    log(make_record(tmp_path))
+    with start(SERVE, (absent := make_record(tmp_path)).folder, 0) as process:
+        try:
+            assert f"The sweep {absent.name} is not in this store" in process.stdout.readline()
+        finally:
+            process.kill()
 
 
 def test_a_folder_without_a_store_is_refused(tmp_path):

@@ -36,6 +36,7 @@ class Encoder:
     layout: tuple[str, ...]  # all columns of the training table, for tables without names
     sparse: bool
     reading: Reading
+    from_array: bool = False  # numbers without names, whose target was given apart
 
     @cached_property
     def features(self) -> tuple[str, ...]:

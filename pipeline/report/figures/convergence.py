@@ -6,6 +6,7 @@ from pipeline.data.wording import count
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import listing, number, sentences, short, span
+from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
 _WINDOWS = 4
@@ -20,7 +21,7 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return _at_one_eta(record)
     shown = [_few(window.trials) for window in found[:_WINDOWS]]
-    curves = views.rows_of(record.curves, pd.concat(shown))
+    curves = ranking.rows_of(record.curves, pd.concat(shown))
     figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.15, gap=1.9)
     for ax, window, trials in zip(axes, found, shown, strict=False):
         canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
@@ -32,11 +33,11 @@ def plot(record: Record) -> Plot | None:
 
 def _at_one_eta(record: Record) -> Plot | None:
     """A curve per λ and window, as there are no step sizes to compare."""
-    trials = stepping(views.ranked(record)).drop_duplicates(["window", "lambda"])
+    trials = stepping(ranking.ranked(record)).drop_duplicates(["window", "lambda"])
     if trials.empty or views.method_settings(record):  # the figure of methods has these curves
         return None
     trials = views.around_first(trials, ["window", "lambda"], _CURVES)
-    curves = views.rows_of(record.curves, trials)
+    curves = ranking.rows_of(record.curves, trials)
     figure, (ax,) = canvas.panels(height=3.0, top=0.25, right=2.6)
     names = views.labels(trials, [*views.settings(record), "lambda", "budget"])
     names = [short(name, 34) or f"η = {number(trials['eta'].iloc[0])}" for name in names]
@@ -76,7 +77,7 @@ def _names(trials: pd.DataFrame) -> list[str]:
 def _caption(window: views.Panel, record: Record) -> str:
     trials = window.trials
     diverged = _few(trials).query("diverged")
-    gaps = progress.final_gaps(views.rows_of(record.curves, trials[~trials["diverged"]]))
+    gaps = progress.final_gaps(ranking.rows_of(record.curves, trials[~trials["diverged"]]))
     result = "no trial comes closer to it."
     if (best := views.fastest(trials)) is not None:
         result = f"η = {number(best['eta'])} converges in {count(best['epochs'], 'epoch')}."

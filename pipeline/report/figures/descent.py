@@ -8,9 +8,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from pipeline.data.wording import count
-from pipeline.report import canvas, paths, views
+from pipeline.report import canvas, paths
 from pipeline.report.plot import Plot
 from pipeline.report.text import listing, number, sentences, short
+from pipeline.results import ranking
 from pipeline.results.record import Record
 
 _LINES, _FRAMES = 6, 36
@@ -32,7 +33,7 @@ def plot(record: Record) -> Plot | None:
     canvas.legend(figure)
     name, trial, curve = terrain.best.name, terrain.best.trial, terrain.best.curve
     if fits_line:
-        ends, moments = _draw_points(axes[1], record), views.evenly(_moving(curve), _LINES)
+        ends, moments = _draw_points(axes[1], record), ranking.evenly(_moving(curve), _LINES)
         canvas.title(axes[1], f"the line, at {name}")
         for colour, (_, at) in zip(canvas.ramp(len(moments)), moments.iterrows(), strict=True):
             axes[1].plot(ends, at.w0 * ends + at.w1, color=colour, label=f"epoch {at.epoch:,.0f}")
@@ -72,7 +73,7 @@ def animation(record: Record) -> Plot | None:
         return [trail, head, line, clock]
 
     objective = curve["objective_value"]
-    frames = [partial(show, row) for row in views.evenly(curve.reset_index(), _FRAMES).index]
+    frames = [partial(show, row) for row in ranking.evenly(curve.reset_index(), _FRAMES).index]
     caption = (
         f"One point on the left is one line on the right. At {name}, the objective goes from "
         f"{number(objective.iloc[0])} to {number(objective.iloc[-1])} "

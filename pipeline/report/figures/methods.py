@@ -6,6 +6,7 @@ from pipeline.data.wording import count
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import listing, number, sentences, short
+from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
 _METHODS = 12
@@ -18,7 +19,7 @@ def plot(record: Record) -> Plot | None:
         return None
     trials = found.head(_METHODS).sort_values("window")
     trials["method"] = views.labels(trials, [*keys, "objective"])
-    curves = views.rows_of(record.curves, trials)
+    curves = ranking.rows_of(record.curves, trials)
     trials["relative_gap"] = trials["trial"].map(progress.final_gaps(curves))
     # A colour per solver and a dash per schedule.
     others = [key for key in keys if not key.startswith("schedule")]
@@ -40,7 +41,7 @@ def plot(record: Record) -> Plot | None:
 
 def _best_of_each(record: Record, keys: list[str]) -> pd.DataFrame:
     """Each method's best trial, at the best λ of those that most methods were tried at."""
-    trials = stepping(views.ranked(record))
+    trials = stepping(ranking.ranked(record))
     for key in views.settings(record):
         if key not in (*keys, "objective"):
             trials = trials[views.same(trials[key], trials[key].iloc[0])]

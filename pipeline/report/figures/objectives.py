@@ -8,6 +8,7 @@ from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
 from pipeline.report.text import number, sentences
+from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
 _STYLES: dict[str, canvas.Style] = {
@@ -34,7 +35,7 @@ def plot(record: Record) -> Plot | None:
         _draw_norms(axes[1], norms, rescaled, "with λ rescaled", "λ, or λ/n under total")
         parts.append(_at_equal_lambda(norms))
     if not twins.empty:
-        curves = views.rows_of(record.curves, twins).merge(twins[["trial", "objective", "scale"]])
+        curves = ranking.rows_of(record.curves, twins).merge(twins[["trial", "objective", "scale"]])
         curves["per_row"] = curves["objective_value"] / curves["scale"]
         _draw_steps(axes[-1], curves)
         parts.append(_agreement(twins, curves))

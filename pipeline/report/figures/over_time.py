@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.report import canvas, views
+from pipeline.report import canvas
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis
 from pipeline.report.text import number, sentences, short
+from pipeline.results import ranking
 from pipeline.results.record import Record
 
 _COLOURS = {"validation": canvas.BLUE, "test": canvas.ORANGE}
@@ -28,7 +29,7 @@ def plot(record: Record) -> Plot | None:
         style: canvas.Style = {"color": _COLOURS[str(part)], "marker": "o", "ms": 3}
         level.plot(own["predicted"], label=f"predicted in the {part}", **style)
         loss.plot(own.index, y(own["loss"]), **style)
-    marks = views.evenly(table, 5)
+    marks = ranking.evenly(table, 5)
     for ax in (level, loss):
         ax.set_xticks(marks.index, marks["from"])
         ax.set(xlim=(-0.07 * len(table), 1.07 * len(table) - 1))

@@ -8,6 +8,7 @@ from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import Place, log_axis
 from pipeline.report.text import listing, number, sentences, short
+from pipeline.results import ranking
 from pipeline.results.record import Record
 
 _NAMED, _DRAWN, _WINDOWS, _LAMBDAS = 8, 100, 4, 200
@@ -17,7 +18,7 @@ def plot(record: Record) -> Plot | None:
     found = [window for window in views.lambda_panels(record) if len(window.profile) > 2][:_WINDOWS]
     if not found:
         return None
-    points = views.evenly(found[0].profile, _LAMBDAS)
+    points = ranking.evenly(found[0].profile, _LAMBDAS)
     weights = views.weights_of(record, points) * views.spreads(record)
     weights = weights.set_axis(points["lambda"])
     weights = weights[weights.abs().mean().nlargest(_DRAWN).index]
@@ -46,7 +47,7 @@ def _lambda_axis(ax: Axes, record: Record, points: pd.DataFrame) -> Place:
     x = log_axis(ax.xaxis, [*points["lambda"], lambda_max], "penalty λ", ticks=10)
     if lambda_max > 0:
         canvas.mark_x(ax, x(lambda_max), "λ_max")
-    for lam in views.chosen(record, record.trials)["lambda"]:
+    for lam in ranking.chosen(record, record.trials)["lambda"]:
         ax.axvline(float(x(lam)), color=canvas.GREY, lw=1)
         top = ax.get_xaxis_transform()
         ax.plot(x(lam), 1, transform=top, clip_on=False, label="the winner", **canvas.WINNER)

@@ -10,6 +10,7 @@ from pipeline.report.comparison import Entry
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
 from pipeline.report.text import listing, number, sentences, short
+from pipeline.results import ranking
 
 
 def plots(entries: Sequence[Entry]) -> dict[str, Plot]:
@@ -40,7 +41,7 @@ def _scores(entries: Sequence[Entry]) -> Plot | None:
         for row, entry in enumerate(group):
             points, style = table[table["sweep"] == entry.letter], _style(entry)
             curves.plot(x(points["lambda_per_row"]), y(points["score"]), marker=".", **style)
-            best = views.chosen(entry.record, entry.record.trials)
+            best = ranking.chosen(entry.record, entry.record.trials)
             star = canvas.WINNER | {"mfc": style["color"]}
             curves.plot(x(best["lambda"] / best["scale"]), y(best["score"]), **star)
             error = best["score_se"].fillna(0)
@@ -66,7 +67,7 @@ def _convergence(entries: Sequence[Entry]) -> Plot | None:
     if not steps:
         return None
     curves = pd.concat(
-        views.rows_of(entry.record.curves, pd.DataFrame([best])).assign(
+        ranking.rows_of(entry.record.curves, pd.DataFrame([best])).assign(
             trial=index, sweep=entry.letter
         )
         for index, (entry, best) in enumerate(steps)

@@ -9,6 +9,7 @@ from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import log_axis
 from pipeline.report.text import sentences
+from pipeline.results import ranking
 from pipeline.results.record import Record
 
 _WINDOWS = 4
@@ -53,7 +54,7 @@ def _draw(ax: Axes, record: Record, window: views.Panel) -> None:
     size = 6 if len(points) < 400 else 3
     for outcome, rows in points.groupby("outcome"):
         ax.plot(x(rows["lambda"]), y(rows["eta"]), ms=size, **canvas.OUTCOMES[outcome])
-    best = views.chosen(record, window.trials, "best_eta")
+    best = ranking.chosen(record, window.trials, "best_eta")
     ax.plot(x(best["lambda"]), y(best["eta"]), label=views.best_eta_name(record), **canvas.WINNER)
 
 

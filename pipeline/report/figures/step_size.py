@@ -10,6 +10,7 @@ from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import listing, number, sentences, span
+from pipeline.results import ranking
 from pipeline.results.record import Record
 
 _WINDOWS = 4
@@ -61,7 +62,7 @@ def _draw_cost(ax: Axes, record: Record, trials: pd.DataFrame, x: Place) -> None
     canvas.title(ax, "what it costs")
     y = fitting_axis(ax.yaxis, trials.loc[~trials["diverged"], "epochs"], "epochs used")
     _draw(ax, trials, "epochs", x, y)
-    best = views.chosen(record, trials, "best_eta")
+    best = ranking.chosen(record, trials, "best_eta")
     ax.plot(x(best["x"]), y(best["epochs"]), label=views.best_eta_name(record), **canvas.WINNER)
 
 

@@ -6,6 +6,7 @@ from pipeline.core.links import LINKS
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import number, sentences, short
+from pipeline.results import ranking
 from pipeline.results.record import Record
 
 _BARS = 20
@@ -13,7 +14,7 @@ _TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.INK, 
 
 
 def plot(record: Record) -> Plot | None:
-    winner = views.chosen(record, record.trials)
+    winner = ranking.chosen(record, record.trials)
     if winner.empty or not views.spreads(record).any():
         return None
     table = _table(record, winner)

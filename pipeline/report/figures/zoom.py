@@ -10,6 +10,7 @@ from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import number, sentences, span
+from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
 _WINDOWS = 3
@@ -43,7 +44,7 @@ def _whole_range(ax: Axes, record: Record, window: views.Panel) -> Place:
     points = window.profile
     canvas.title(ax, window.label, count(len(points), "value") + " of λ")
     lower, upper = views.error_band(points)
-    best, wins = record.summary["best"], len(views.chosen(record, window.joined))
+    best, wins = record.summary["best"], len(ranking.chosen(record, window.joined))
     baseline = (best["baseline_val_loss"] if best and wins else None) or np.nan
     x = log_axis(ax.xaxis, window.trials["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, [*points["train_loss"], *upper, baseline], "loss per row")
@@ -63,8 +64,8 @@ def _draw_validation(
     for name, rows, style in (
         ("validation ± 1 s.e.", points, _VALIDATION),
         ("not converged", points[points["outcome"] != "converged"], _UNCONVERGED),
-        ("one-s.e. choice", views.chosen(record, within, "best_1se"), _ONE_SE),
-        ("the winner", views.chosen(record, within), canvas.WINNER),
+        ("one-s.e. choice", ranking.chosen(record, within, "best_1se"), _ONE_SE),
+        ("the winner", ranking.chosen(record, within), canvas.WINNER),
     ):
         ax.plot(x(rows["lambda"]), y(rows["val_loss"]), label=name, **style)
 

@@ -16,7 +16,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from pipeline.tracking.stores.database import transaction
-from pipeline.tracking.stores.store import DATASET_CONTEXT, Run, RunInput, Stored, now
+from pipeline.tracking.stores.store import DATASET_CONTEXT, NOTE_TAG, Run, RunInput, Stored, now
 from pipeline.tracking.worker import TrackingError
 
 _COLUMNS = {
@@ -33,9 +33,16 @@ _COLUMNS = {
     "dataset_profile dataset_schema",
     "inputs": "input_uuid source_type source_id destination_type destination_id step",
     "input_tags": "input_uuid name value",
+    "logged_models": "model_id experiment_id name artifact_location source_run_id status "
+    "lifecycle_stage creation_timestamp_ms last_updated_timestamp_ms model_type status_message",
+    "logged_model_params": "model_id experiment_id param_key param_value",
+    "logged_model_tags": "model_id experiment_id tag_key tag_value",
+    "logged_model_metrics": "model_id experiment_id run_id metric_name metric_value metric_step "
+    "metric_timestamp_ms dataset_uuid dataset_name dataset_digest",
 }
 _REPLACED = ("experiment_tags", "tags", "latest_metrics")
 _RUN_DEFAULTS = ("UNKNOWN", "", "", "", "unknown", "active", None)
+_PENDING, _READY = 1, 2  # a logged model's status
 _ROWS_PER_STATEMENT = 2000
 
 Row = tuple[object, ...]
@@ -96,13 +103,11 @@ class BulkStore:
         return self._runs(condition, experiment_id, *chain(*tags.items()))
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
-        # Ids that ascend keep each index's changes on few pages.
-        stem = uuid.uuid4().hex[:26]
-        ids = [
-            run.id or self._free(run.proposed_id) or f"{stem}{i:06x}" for i, run in enumerate(runs)
-        ]
-        query = "artifact_location FROM experiments WHERE experiment_id = ?"
-        (location,) = self._one(query, experiment_id)
+        # The UI labels and colours a run by the start of its id, so ids must differ there.
+        # In rising order, they at least visit each page of an index once.
+        fresh = sorted(uuid.uuid4().hex for _ in runs)
+        ids = [r.id or self._free(r.proposed_id) or new for r, new in zip(runs, fresh, strict=True)]
+        location = self._location(experiment_id)
         datasets = {
             dataset: self._dataset_id(experiment_id, dataset)
             for dataset in {dataset for run in runs for dataset in run.datasets}
@@ -113,6 +118,7 @@ class BulkStore:
                 head = (run_id, run.name, run.status, run.start, run.end)
                 artifacts = f"{location}/{run_id}/artifacts"
                 rows["runs"].append((*head, artifacts, experiment_id, *_RUN_DEFAULTS))
+            if run.name:
                 rows["tags"].append((run_id, "mlflow.runName", run.name))
             rows["params"] += [(run_id, *param) for param in run.params.items()]
             rows["tags"] += [(run_id, *tag) for tag in run.tags.items()]
@@ -123,12 +129,24 @@ class BulkStore:
                 input_id = f"{run_id}{position:04x}"
                 rows["inputs"].append((input_id, "DATASET", datasets[dataset], "RUN", run_id, 0))
                 rows["input_tags"].append((input_id, *DATASET_CONTEXT))
+            if run.model:
+                rows["inputs"].append(
+                    (uuid.uuid4().hex, "RUN_OUTPUT", run_id, "MODEL_OUTPUT", run.model, 0)
+                )
+                rows["logged_model_metrics"] += [
+                    (run.model, experiment_id, *metric[:5], None, None, None) for metric in metrics
+                ]
         with transaction(self._db):
             for table, values in rows.items():
                 self._insert(table, values)
             self._db.executemany(
-                "UPDATE runs SET status = ?, end_time = coalesce(?, end_time) WHERE run_uuid = ?",
-                [(run.status, run.end, run.id) for run in runs if run.id and run.status],
+                "UPDATE runs SET status = coalesce(?, status), end_time = coalesce(?, end_time), "
+                "name = coalesce(?, name) WHERE run_uuid = ?",
+                [
+                    (r.status, r.end, r.name or None, r.id)
+                    for r in runs
+                    if r.id and (r.status or r.name)
+                ],
             )
         self._written += len(runs)
         return ids
@@ -146,6 +164,31 @@ class BulkStore:
         scratch.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, scratch)
         scratch.replace(scratch.with_name(file.name))
+
+    def model(
+        self, experiment_id: str, run_id: str, name: str, params: Mapping[str, str], note: str
+    ) -> tuple[str, bool]:
+        query = "max(model_id), status FROM logged_models WHERE source_run_id = ? AND name = ?"
+        model_id, status = self._one(f"{query} AND lifecycle_stage = 'active'", run_id, name)
+        if model_id is None:
+            model_id = f"m-{uuid.uuid4().hex}"
+            head, place = (
+                (model_id, experiment_id),
+                f"{self._location(experiment_id)}/models/{model_id}/artifacts",
+            )
+            row = (*head, name, place, run_id, _PENDING, "active", now(), now(), None, None)
+            with transaction(self._db):
+                self._insert("logged_models", [row])
+                self._insert("logged_model_tags", [(*head, NOTE_TAG, note)])
+                self._insert("logged_model_params", [(*head, *param) for param in params.items()])
+        return model_id, status == _READY
+
+    def fill_model(self, model_id: str, folder: Path) -> None:
+        (uri,) = self._one("artifact_location FROM logged_models WHERE model_id = ?", model_id)
+        shutil.copytree(folder, _folder(uri), dirs_exist_ok=True)
+        self._db.execute(
+            "UPDATE logged_models SET status = ? WHERE model_id = ?", (_READY, model_id)
+        )
 
     def download(self, run_id: str, into: Path) -> None:
         if (folder := self._artifacts(run_id)).is_dir():
@@ -195,10 +238,18 @@ class BulkStore:
                 self._insert("datasets", [(uuid.uuid4().hex, *key, *source)])
         return self._one(query, *key)[0]
 
+    def _location(self, experiment_id: str) -> str:
+        return self._one(
+            "artifact_location FROM experiments WHERE experiment_id = ?", experiment_id
+        )[0]
+
     def _artifacts(self, run_id: str) -> Path:
-        (uri,) = self._one("artifact_uri FROM runs WHERE run_uuid = ?", run_id)
-        if uri.startswith("file:"):
-            return Path(url2pathname(urlparse(uri).path))
-        if not Path(uri).is_absolute():
-            raise TrackingError(f"its experiment keeps artifacts at {uri}, not in a folder")
-        return Path(uri)
+        return _folder(*self._one("artifact_uri FROM runs WHERE run_uuid = ?", run_id))
+
+
+def _folder(uri: str) -> Path:
+    if uri.startswith("file:"):
+        return Path(url2pathname(urlparse(uri).path))
+    if not Path(uri).is_absolute():
+        raise TrackingError(f"its experiment keeps artifacts at {uri}, not in a folder")
+    return Path(uri)

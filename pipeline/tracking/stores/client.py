@@ -15,7 +15,7 @@ from requests import PreparedRequest, Session
 
 from pipeline.tracking.address import Address
 from pipeline.tracking.stores.schema import Schema
-from pipeline.tracking.stores.store import DATASET_CONTEXT, Run, Stored
+from pipeline.tracking.stores.store import DATASET_CONTEXT, NOTE_TAG, Run, Stored
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 
@@ -95,6 +95,21 @@ class ClientStore:
         with patch.dict(os.environ, self._transfer):
             self._client.log_artifact(run_id, str(file), folder or None)
 
+    def model(
+        self, experiment_id: str, run_id: str, name: str, params: Mapping[str, str], note: str
+    ) -> tuple[str, bool]:
+        client, query = self._client, f"name = '{name}' AND source_run_id = '{run_id}'"
+        found = next(iter(client.search_logged_models([experiment_id], query)), None)
+        found = found or client.create_logged_model(
+            experiment_id, name, run_id, {NOTE_TAG: note}, dict(params)
+        )
+        return found.model_id, found.status == entities.LoggedModelStatus.READY
+
+    def fill_model(self, model_id: str, folder: Path) -> None:
+        with patch.dict(os.environ, self._transfer):
+            self._client.log_model_artifacts(model_id, str(folder))
+        self._client.finalize_logged_model(model_id, "READY")
+
     def download(self, run_id: str, into: Path) -> None:
         with patch.dict(os.environ, self._transfer):
             for artifact in self._client.list_artifacts(run_id):
@@ -107,7 +122,16 @@ class ClientStore:
             # With its tags from the start, a half-written run can be found and completed.
             created = client.create_run(experiment_id, run.start, dict(run.tags), run.name)
             run_id, tags = created.info.run_id, []
-        metrics = [entities.Metric(key, value, run.start, step) for key, value, step in run.metrics]
+        elif run.name:
+            client.update_run(run_id, name=run.name)
+        if run.model:
+            made = getattr(client.get_run(run_id).outputs, "model_outputs", ())
+            if run.model not in [output.model_id for output in made]:
+                client.log_outputs(run_id, [entities.LoggedModelOutput(run.model, 0)])
+        metrics = [
+            entities.Metric(key, value, run.start, step, run.model)
+            for key, value, step in run.metrics
+        ]
         client.log_batch(run_id, metrics, [entities.Param(*p) for p in run.params.items()], tags)
         if run.datasets:
             context = [entities.InputTag(*DATASET_CONTEXT)]

@@ -12,6 +12,7 @@ from typing import Literal, Protocol
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 Metric = tuple[str, float, int]  # key, value, step
 
+NOTE_TAG = "mlflow.note.content"
 PARENT_TAG = "mlflow.parentRunId"
 DATASET_CONTEXT = ("mlflow.data.context", "training")
 
@@ -42,7 +43,7 @@ class Run:
 
     id: str | None = None
     proposed_id: str | None = None  # taken by a store that can choose its ids
-    name: str = ""
+    name: str = ""  # with an `id`, a new one
     status: Status | None = None
     start: int = 0  # milliseconds since 1970, also the timestamp of every metric
     end: int | None = None
@@ -50,6 +51,7 @@ class Run:
     tags: Mapping[str, str] = field(default_factory=dict)
     metrics: Sequence[Metric] = ()  # each key's steps ascend
     datasets: Sequence[RunInput] = ()
+    model: str | None = None  # a logged model that it has made, and that its metrics describe
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,14 @@ class Store(Protocol):
 
     def upload(self, run_id: str, file: Path, folder: str) -> None:
         """Store the file under its own name, in this folder of the run's artifacts."""
+
+    def model(
+        self, experiment_id: str, run_id: str, name: str, params: Mapping[str, str], note: str
+    ) -> tuple[str, bool]:
+        """The id of this run's logged model, created if need be, and whether it is whole."""
+
+    def fill_model(self, model_id: str, folder: Path) -> None:
+        """Store the model's files, and then mark it as whole."""
 
     def download(self, run_id: str, into: Path) -> None: ...
 

@@ -13,11 +13,12 @@ from pipeline.tracking.receipt import read_receipt
 from pipeline.tracking.stores import database
 from pipeline.tracking.stores.connect import connect
 from pipeline.tracking.stores.store import Store
-from pipeline.tracking.trials import Translator
 from pipeline.tracking.ui.view import WORKFLOW, save_view, view_route
 from pipeline.tracking.worker import TrackingError, Worker
 
 _SERVER = "pipeline.tracking.ui.server:Server"
+_EXPERIMENTS = f"#/experiments?{WORKFLOW}"
+_LOG_IT = "`etasweep resume SWEEP tracking=mlflow` logs it. The link shows the others."
 
 
 def serve(
@@ -46,13 +47,15 @@ def serve(
         with suppress(KeyboardInterrupt):
             with closing(connect(output_dir, address, announce)) as store:
                 route = _route(store, folder, receipt.get("run_id"))
+            if route is None:
+                announce(f"The sweep {folder.name} is not in this store. {_LOG_IT}")
             if address:
                 server = Worker(_SERVER, address, "mlruns", port)
             else:
                 root = database.artifact_root(output_dir)
                 server = Worker(_SERVER, database.RELATIVE, root, port, cwd=output_dir)
             with closing(server):
-                announce(f"{server.url()}/{route}")
+                announce(f"{server.url()}/{route or _EXPERIMENTS}")
                 server.wait()
     except (TrackingError, sqlite3.Error) as error:
         where, cause = address or output_dir / DATABASE, explain(error, address)
@@ -61,14 +64,16 @@ def serve(
         raise UserError(f"The MLflow UI cannot serve {where}: {cause}.") from None
 
 
-def _route(store: Store, folder: Path, run_id: str | None) -> str:
+def _route(store: Store, folder: Path, run_id: str | None) -> str | None:
     run = store.get(run_id) if run_id else None
     if run is None or not run.active:
-        return f"#/experiments?{WORKFLOW}"
-    # The view is saved again: an unfinished sweep has none yet, and an old one's was dropped.
+        return None
+    # The view is saved again: an old sweep's was dropped.
     manifest = read_manifest(folder)
     trials = None
     with suppress(Damaged):
-        trials = read_table(folder / "trials.parquet")
-    save_view(store, run.experiment_id, Translator(manifest), trials)
+        # Trials get their ranks at the end, and got none from the first release.
+        if "ranked" in run.tags:
+            trials = read_table(folder / "trials.parquet")
+    save_view(store, run.experiment_id, manifest, trials)
     return view_route(run.experiment_id, manifest["id"])

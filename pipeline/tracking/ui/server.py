@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import flask
 import uvicorn
@@ -20,9 +21,7 @@ from pipeline.tracking.address import Address
 _HOST = "127.0.0.1"
 _PORTS_TRIED = 20
 _ASSISTANT = "/ajax-api/3.0/mlflow/assistant"
-_KEEP_CLOSED = (
-    b"<script>localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1']=true</script>"
-)
+_SCRIPT = b"<script>%s</script>" % Path(__file__).with_name("keep.js").read_bytes()
 
 
 class Server:
@@ -55,10 +54,10 @@ def _without_assistant() -> ASGIApp:
     from mlflow.server.fastapi_app import app as whole  # reads the environment as it is imported
 
     @app.after_request
-    def keep_closed(response: flask.Response) -> flask.Response:
+    def add_script(response: flask.Response) -> flask.Response:
         if flask.request.path == "/" and response.status_code == 200:
             response.direct_passthrough = False
-            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _KEEP_CLOSED))
+            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _SCRIPT))
         return response
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,0 +1,75 @@
+"""The order in which a record's trials are shown, in the report and in MLflow."""
+
+from dataclasses import replace
+from typing import Literal, cast
+
+import numpy as np
+import pandas as pd
+
+from pipeline.results.record import Record
+from pipeline.results.schema import Summary
+
+
+def by_dataset(record: Record) -> list[Record]:
+    """A record per data set, with that data set's winner at the top level of its summary."""
+    parts = []
+    for winner in record.summary["winners"]:
+        trials = record.trials[record.trials["dataset"] == winner["dataset"]]
+        curves, weights = (rows_of(table, trials) for table in (record.curves, record.weights))
+        summary = cast(Summary, {**record.summary, **winner, "winners": [winner]})
+        parts.append(
+            replace(record, trials=trials, curves=curves, weights=weights, summary=summary)
+        )
+    return parts
+
+
+def chosen(
+    record: Record, trials: pd.DataFrame, key: Literal["best", "best_1se", "best_eta"] = "best"
+) -> pd.DataFrame:
+    """The row of the winner, or of another of the summary's choices, if it is among `trials`."""
+    choice = record.summary[key]
+    return trials[trials["trial"] == (choice["trial"] if choice else -1)]
+
+
+def ranked(record: Record) -> pd.DataFrame:
+    """The trials in the order in which to show them, a repeated point at its largest budget only.
+
+    The winner and the best η are first. Problems follow by the score at their optimum, each with
+    its fastest trial first, and then by their own scores the trials whose optimum is not known.
+    Without scores the middle λ leads, because the largest would always be the fastest.
+    """
+    trials, best = record.trials, record.summary["best"]
+    converged, exact = trials["outcome"] == "converged", trials["eta"].isna()
+    solved = exact.groupby(trials["problem"]).transform("any")
+    at_optimum = trials["score"].where(exact | (converged & ~solved))
+    optimum = at_optimum.groupby(trials["problem"]).transform("min")
+    lam = trials.groupby("window")["lambda"].rank(method="dense")
+    order = pd.DataFrame(
+        {
+            "loser": ~trials.index.isin(chosen(record, trials).index),
+            "other_eta": ~trials.index.isin(chosen(record, trials, "best_eta").index),
+            "diverged": trials["diverged"],
+            "unscored": trials["score"].isna(),
+            "unsolved": ~(converged | solved),
+            "score": optimum.where(converged | solved, trials["score"]),
+            "other_problem": trials["problem"] != (best["problem"] if best else -1),
+            "off_middle": (lam - lam.groupby(trials["window"]).transform("max") // 2 - 1).abs(),
+            "gap": (trials["final_objective"] / trials["scale"]).where(~converged, -np.inf),
+            "epochs": trials["epochs"].where(~trials["diverged"], 0),
+            "eta": trials["eta"] * trials["scale"],
+        }
+    )
+    point = ["window", "eta", "lambda", "init", "seed"]
+    final = trials["budget"] == trials.groupby(point, dropna=False)["budget"].transform("max")
+    order = order[final | ~order["loser"]]
+    return trials.loc[order.sort_values(list(order.columns), kind="stable").index]
+
+
+def evenly(rows: pd.DataFrame, limit: int) -> pd.DataFrame:
+    """At most `limit` rows, evenly spaced, with the first and the last."""
+    return rows.iloc[np.unique(np.linspace(0, len(rows) - 1, min(limit, len(rows))).round())]
+
+
+def rows_of(table: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    """The part of the curves or the weights that belongs to `trials`."""
+    return table[table["trial"].isin(trials["trial"])]
