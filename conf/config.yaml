@@ -32,6 +32,7 @@ description: null # shown in the report
 output_dir: outputs
 report: true
 figures: [] # dotted paths of your own figure functions
+lead: null # a figure to open the report with, such as convergence
 batch_trials: null # at most this many trials in a batch; null: by memory and time
 
 hydra:

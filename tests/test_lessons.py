@@ -173,3 +173,10 @@ def test_lasso_path(run):
     assert set(trials.query("solver == 'subgradient'")["nonzeros"]) == {len(truth)}
     assert "λ_max" in figure(record, "path").caption
     assert "It has exactly the true features" in figure(record, "recovery").caption
+
+
+def test_a_recipes_claim_goes_when_a_setting_that_could_change_it_is_overridden(run):
+    assert "at 2.01/L they diverge" in run("experiment=step_size name=mine").summary["description"]
+    changed = run("experiment=step_size data=breast_cancer").summary["description"]
+    assert changed == "The recipe step_size, with other values of data."
+    assert run("experiment=step_size epochs=5 description=Mine").summary["description"] == "Mine"

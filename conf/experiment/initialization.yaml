@@ -4,6 +4,7 @@ defaults:
   - override /validation: none
   - override /zoom: none
 
+lead: starts
 description: >-
   Nine starts for each of three penalties. Under l2 and l1 the objective is convex, so every start
   ends at the same weights. Under l_half it is not: each start converges, but the start decides to

@@ -4,6 +4,7 @@ defaults:
   - override /penalty: l1
   - override /zoom: none
 
+lead: path
 description: >-
   Twenty features, of which five make the target. From λ_max up, no direction leads downhill from
   w = 0, so every weight is 0. Below it the features enter one by one, and over a range of λ the

@@ -4,6 +4,7 @@ defaults:
   - override /penalty: none
   - override /zoom: none
 
+lead: descent
 description: >-
   A line has two parameters, so the whole objective can be drawn. The feature is left unscaled,
   which makes the level sets long and narrow: descent crosses the valley in a few steps and then

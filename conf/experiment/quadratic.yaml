@@ -5,6 +5,7 @@ defaults:
   - override /validation: none
   - override /zoom: none
 
+lead: steps
 description: >-
   Gradient descent on J(w) = w² − 4w + 4, which is least squares on one row. Each step multiplies
   the distance to the minimum by 1 − 2η: a small η creeps, η = 0.5 lands in one step, a larger one

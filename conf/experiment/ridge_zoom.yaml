@@ -2,6 +2,7 @@
 defaults:
   - override /data: diabetes
 
+lead: zoom
 description: >-
   Ridge regression with no idea where λ should be. Round 0 finds the exact optimum at each power of
   ten from 1e-5 to 1e5. Each later round looks more closely around the best value, until validation

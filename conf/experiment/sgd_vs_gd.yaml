@@ -4,6 +4,7 @@ defaults:
   - override /validation: none
   - override /zoom: none
 
+lead: methods
 description: >-
   In its first epochs SGD is far ahead of gradient descent, because it takes many steps in each.
   With a constant η it then stalls at a noise floor, which is lower for a larger batch. Steps that

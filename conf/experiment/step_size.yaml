@@ -3,6 +3,7 @@ defaults:
   - override /data: diabetes
   - override /zoom: none
 
+lead: convergence
 description: >-
   One ridge problem at ten step sizes. Too small an η runs out of epochs. A larger one is faster,
   until just below 2/L the steps swing from side to side and it slows again. At exactly 2/L they

@@ -3,6 +3,7 @@ defaults:
   - override /data: synthetic
   - override /zoom: none
 
+lead: objectives
 description: >-
   The loss summed over n = 100 rows, beside its mean. Without a penalty the two have one minimiser.
   At equal λ they do not: the sum outweighs the penalty n times more, so its weights are larger.

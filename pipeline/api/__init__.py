@@ -68,11 +68,12 @@ def prepare(
     table: Source | None = None,
 ) -> Sweep:
     """Check a sweep's configs. The other arguments make up the command that would repeat it."""
-    from pipeline.config.build import anchor, build
+    from pipeline.config.build import anchor, build, retract_claims
     from pipeline.config.credentials import set_apart
     from pipeline.tracking.address import mask_passwords
 
     anchor(configs, folder)
+    retract_claims(configs, [*words, *["data"] * (table is not None)])
     if table is not None:
         for config in configs:
             config["data"] |= {"source": None, "path": None}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline import api
 from pipeline.cli.terminal import Terminal
+from pipeline.data.wording import number
 from pipeline.errors import UserError
 from pipeline.results import catalog
 from pipeline.results.files import read_summary, writing
@@ -97,4 +98,6 @@ def _describe(folder: Path) -> tuple[str, str]:
         return trials, "none"
     shown = {"η": "eta", "λ": "lambda", "validation": "val_loss", "test": "test_loss"}
     values = {name: best.get(key) for name, key in shown.items()}
-    return trials, ", ".join(f"{name} {v:.4g}" for name, v in values.items() if v is not None)
+    return trials, ", ".join(
+        f"{name} {number(v, 4)}" for name, v in values.items() if v is not None
+    )

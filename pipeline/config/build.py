@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields
@@ -22,7 +23,7 @@ from pipeline.results.schema import SETTINGS, Cell, Config, Node
 from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
 
-_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "refit", "name", "description")
+_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "refit", "name", "description", "lead")
 _MAX_CURVE = 100_000  # points
 
 
@@ -70,6 +71,18 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
         constants=constants,
         own_code=tuple(parts.own_code),
     )
+
+
+def retract_claims(configs: Sequence[Config], words: Sequence[str]) -> None:
+    """A recipe's description says what its own settings show, so it goes once one is changed."""
+    keys = dict.fromkeys(word.partition("=")[0].lstrip("+~") for word in words)
+    harmless = (*SITE_KEYS, "experiment", "name", "lead", "hydra")
+    changed = [key for key in keys if re.split(r"[./]", key)[0] not in harmless]
+    for config in configs if changed and "description" not in keys else ():
+        if recipe := config["description"] and config["choices"].get("experiment"):
+            config["description"] = (
+                f"The recipe {recipe}, with other values of {', '.join(changed)}."
+            )
 
 
 def anchor(configs: Sequence[Config], config_dir: Path | None) -> None:

@@ -105,7 +105,9 @@ def load(spec: DataSpec) -> Dataset:
     if roles.time and roles.group:
         others.append(groups_of(table, roles.group, split.rows).take(slice(n)))
     elif not (roles.group or roles.fold):
-        others += suspects.identifiers(table, train_rows, train.y, {*apart, split.ties.column})
+        others += suspects.identifiers(
+            table, train_rows, train.y, {*apart, *(t.column for t in (split.ties, *others))}
+        )
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
     found = tuple(notes), _fingerprint(encoder, train, test), given.truth, tuple(others), shipped
     return Dataset(name, origin, train, test, encoder, *found)

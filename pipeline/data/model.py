@@ -37,6 +37,17 @@ class Model:
         classes = self.encoder.classes
         return bool(classes and (LINKS[self.link].classifies or isinstance(classes[0], str | bool)))
 
+    @property
+    def against(self) -> dict[str, str]:
+        """For each level of a text column, that of most training rows."""
+        found, start, names = dict[str, str](), 0, self.encoder.features
+        for column in self.encoder.columns:
+            if column.width > 1:
+                span = slice(start, start + column.width)
+                found |= dict.fromkeys(names[span], names[start + int(self.fill[span].argmax())])
+            start += column.width
+        return found
+
     def linear(self, X: Matrix) -> np.ndarray:
         """Xw + b on encoded rows, with missing numbers filled."""
         p = np.asarray(X @ self.weights, dtype=np.float64)

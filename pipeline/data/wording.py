@@ -1,12 +1,24 @@
 """Counts and lists in notes and messages."""
 
+import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+ABSENT = "–"
 _SHOWN = 6
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def number(value: Any, digits: int = 3) -> str:
+    """`digits` significant digits, whole below a billion, and in a form that `eta=` accepts."""
+    if value is None or value != value:
+        return ABSENT
+    if 10**digits - 0.5 <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+
+
+def count(times: int, noun: str) -> str:
+    return f"{times:,} {noun}{'' if times == 1 else 's'}"
 
 
 def quoted(text: object) -> str:

@@ -1,5 +1,6 @@
 """The look that all figures share: theme, layout, colours and recurring marks."""
 
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -111,14 +112,33 @@ def legend(target: Figure | Axes, **options: Any) -> None:
     if isinstance(target, Figure):
         longest = max(map(len, lines), default=1)
         fits = sum(len(name) + 7 for name in lines) < 140
-        place = {"loc": "upper center", "ncols": len(lines) if fits else 130 // (longest + 7)}
+        place = {
+            "loc": "upper center",
+            "ncols": len(lines) if fits else max(130 // (longest + 7), 1),
+        }
+        _make_room(target, 0.42 + 0.2 * -(-len(lines) // max(place["ncols"], 1)))
     if lines:
         target.legend(lines.values(), lines.keys(), columnspacing=1.4, **place | options)
 
 
+def _make_room(figure: Figure, inches: float) -> None:
+    """Grow the figure until there is so much above its panels, for a legend and a line of title."""
+    height = figure.get_figheight()
+    titles = max(len(ax.get_title("left").splitlines()) for ax in figure.axes)
+    spare = (
+        height * (1 - max(ax.get_position().y1 for ax in figure.axes)) + (0.22, 0, -0.12)[titles]
+    )
+    if spare < inches:
+        figure.set_figheight(grown := height + inches - spare)
+        for ax in figure.axes:
+            left, bottom, width, own = ax.get_position().bounds
+            ax.set_position((left, bottom * height / grown, width, own * height / grown))
+
+
 def title(ax: Axes, *parts: str) -> None:
     characters = int(ax.get_position().width * WIDTH * 12.5)
-    ax.set_title(short(", ".join(filter(None, parts)), characters))
+    lines = textwrap.wrap(", ".join(filter(None, parts)), characters, max_lines=2, placeholder="…")
+    ax.set_title("\n".join(lines), fontsize=8 if lines[1:] else 9.5)
 
 
 def mark_x(ax: Axes, x: ArrayLike, name: str) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from pipeline.data.wording import number
 from pipeline.report import views
-from pipeline.report.text import cell, listing, number
+from pipeline.report.text import cell, listing
 from pipeline.results import ranking
 from pipeline.results.record import Record, standard_error
 from pipeline.results.schema import Best
@@ -36,9 +38,19 @@ class Entry:
         return self.record.summary["best"]
 
     @property
+    def winner(self) -> pd.DataFrame:
+        """Its row, if there is one, with the mean losses of its seeds."""
+        return ranking.chosen(self.record, ranking.over_seeds(self.record.trials))
+
+    @cached_property
     def score(self) -> float:
         """NaN without a scored winner."""
-        return np.nan if self.best is None or self.best["score"] is None else self.best["score"]
+        return float(self.winner["score"].mean())
+
+    @property
+    def folds(self) -> np.ndarray:
+        trials, ids = self.record.trials, ranking.settings_of(self.record.trials)
+        return np.mean(trials["score_folds"][ids == ids[self.winner.index[0]]].tolist(), axis=0)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -70,6 +82,11 @@ class Entry:
         keys = differing(*_SPLIT_KEYS) if recorded else differing("validation", "data.seed")
         keys = [key for key in keys if "." not in key or key.split(".")[0] not in keys]
         folds = same("split", "folds_digest") if recorded else not keys and same("split", "kind")
+        if recorded and folds and pair[0]["data"]["classes"]:
+            # Tables that are sorted by class have the same targets, so a feature must agree too.
+            one, two = (set(views.spreads(each.record).round(9).items()) for each in (self, other))
+            disjoint = set(pair[0]["data"]["features"]).isdisjoint(pair[1]["data"]["features"])
+            rows = rows and bool(one & two or (disjoint and same("data", "name")))
         reasons = []
         if not rows and (recorded or not keys):
             both = same("data", "name") and not same("data", "target")
@@ -126,8 +143,9 @@ def _lead(group: Sequence[Entry]) -> str:
         f"Of {_letters(group)}, {first.letter} has the best validation score: {number(score, 5)}, "
         f"against {number(second.score, 5)} for {second.letter}."
     )
-    folds = [np.array(entry.best["score_folds"], float) for entry in group[:2] if entry.best]
-    error = float(standard_error(folds[1] - folds[0]))
+    if any(entry.best and entry.best["seeds"] > 1 for entry in (first, second)):
+        opening += " A sweep of several seeds counts by their mean."
+    error = float(standard_error(second.folds - first.folds))
     if np.isnan(error):
         return opening
     judgement = "more than" if lead > error else "within"
@@ -139,10 +157,13 @@ def _lead(group: Sequence[Entry]) -> str:
 
 def winners(everyone: Sequence[Entry]) -> pd.DataFrame:
     keys = ("loss", "penalty", "solver", "eta", "lambda", "outcome", "epochs", "val_loss", "val_se")
+    seeded = any(entry.best and entry.best["seeds"] > 1 for entry in everyone)
     rows = [
         {"sweep": entry.letter, "data": entry.record.summary["data"]["name"]}
         | {"trials": len(entry.record.trials)}
         | {key: entry.best and entry.best.get(key) for key in (*keys, "test_loss", "nonzeros")}
+        | entry.winner[["val_loss", "val_se"]].mean().to_dict()
+        | ({"seeds": entry.best and entry.best["seeds"]} if seeded else {})
         for entry in everyone
     ]
     return pd.DataFrame(rows)

@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import comparison, tables, text
 from pipeline.results import ranking
 from pipeline.results.files import atomic
@@ -41,6 +41,8 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
     for index, part in enumerate(ranking.by_dataset(record)):
         suffix = f"-{index + 1}" if index else ""
         pictures = [render.draw(name + suffix, draw, part) for name, draw in functions.items()]
+        wanted = f"{record.manifest['configs'][0]['lead']}{suffix}"
+        lead = next((picture for picture in pictures if picture and picture.name == wanted), None)
         listed = {"best_trials": tables.best_trials(part), "rounds": tables.rounds(part)}
         for name, table in listed.items():
             tables.write_table(table, record.folder / f"tables/{name}{suffix}.csv")
@@ -50,7 +52,8 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
                 "summary": part.summary,
                 "outcomes": part.trials["outcome"].value_counts().to_dict(),
                 "stop_reason": reasons[ranking.ranked(part)["window"].iloc[0]],
-                "pictures": list(filter(None, pictures)),
+                "lead": lead,
+                "pictures": [picture for picture in pictures if picture and picture is not lead],
                 **listed,
             }
         )
@@ -90,7 +93,7 @@ def _write(folder: Path, template: str, **content: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=text.number, cell=text.cell, counted=count)
+    environment.filters.update(number=number, cell=text.cell, counted=count)
     page = environment.get_template(template).render(colours=OUTCOME_COLOURS, **content)
     path = folder / "report.html"
     with atomic(path) as scratch:

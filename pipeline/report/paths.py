@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from pipeline.data.wording import number
 from pipeline.report import views
-from pipeline.report.text import number, short
+from pipeline.report.text import short
 from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
@@ -58,7 +59,7 @@ def terrains(record: Record, parameters: int) -> list[Terrain]:
         details = views.labels(few, [*views.settings(record), "init", "seed"])
         tracks = {
             index: Track(
-                ", ".join(filter(None, [f"η = {number(trial['eta'])}", detail])),
+                ", ".join(filter(None, [f"η = {views.step(record, trial)}", detail])),
                 trial,
                 record.curves[record.curves["trial"] == trial["trial"]],
             )

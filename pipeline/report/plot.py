@@ -25,6 +25,8 @@ class Plot:
     figure: "Figure"
     data: pd.DataFrame | None = None
     frames: Sequence[Callable[[], Sequence["Artist"]]] = ()
+    listed: bool = False
+    """Whether the page also shows `data`, as a table."""
 
 
 class FigureFunction(Protocol):

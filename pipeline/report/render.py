@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
@@ -34,6 +35,7 @@ class Picture:
     caption: str
     source: str = ""
     files: Sequence[str] = ()
+    table: pd.DataFrame | None = None
 
 
 def figure_functions(extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
@@ -78,7 +80,9 @@ def save(name: str, plot: Plot, folder: Path) -> Picture:
         files.append(f"tables/{name}.csv")
         write_table(plot.data, folder / files[1])
     source = f"data:image/{kind};base64,{b64encode(content).decode()}"
-    return Picture(name, plot.title, plot.caption, source, files)
+    return Picture(
+        name, plot.title, plot.caption, source, files, plot.data if plot.listed else None
+    )
 
 
 def export(record: Record, name: str, path: str | Path, dpi: int = 200) -> None:

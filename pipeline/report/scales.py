@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.report.text import number
+from pipeline.data.wording import number
 
 Place = Callable[[ArrayLike], NDArray[np.float64]]
 

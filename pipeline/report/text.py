@@ -1,21 +1,12 @@
 """Numbers and names as people read them."""
 
-import re
 from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 
 import pandas as pd
 
-ABSENT = "–"
-
-
-def number(value: Any, digits: int = 3) -> str:
-    """`digits` significant digits, whole below a million, and in a form that `eta=` accepts."""
-    if pd.isna(value):
-        return ABSENT
-    if 10**digits - 0.5 <= abs(value) < 1e6:
-        return f"{value:.0f}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+from pipeline.data.wording import ABSENT, number
 
 
 def cell(value: Any, digits: int = 4) -> str:
@@ -41,6 +32,22 @@ def short(name: str, limit: int = 26) -> str:
     """One line of at most `limit` characters. The end is kept: it holds an indicator's level."""
     name = " ".join(name.split())
     return name if len(name) <= limit else f"{name[: limit - 11]}…{name[-10:]}"
+
+
+def distinct(names: Iterable[str], limit: int = 26) -> list[str]:
+    """Each name made `short`, but so that it keeps the part by which it differs from others."""
+    names, found = [" ".join(name.split()) for name in names], list[str]()
+    cut = [short(name, limit) for name in names]
+    for name, label in zip(names, cut, strict=True):
+        if twins := [
+            other for other, same in zip(names, cut, strict=True) if same == label and other != name
+        ]:
+            at = max(len(commonprefix([name, twin])) for twin in twins)  # noqa: RUF071 - no paths
+            at = max(name.rfind(" ", 0, at) + 1, at - 6)
+            rest = name[at : at + limit - 10]
+            label = f"{name[:8]}…{rest}{'…' * (at + len(rest) < len(name))}"
+        found.append(f"{label[: limit - 5]} ({len(found) + 1})" if label in found else label)
+    return found
 
 
 def sentences(*parts: str) -> str:

@@ -4,17 +4,18 @@ A sweep answers two questions. `lambda_panels` holds the trials that say which �
 those that say which η, start and solver. Only where a window has a guide do the two differ.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from pipeline.data.wording import number
 from pipeline.report.text import cell
-from pipeline.results.ranking import evenly, ranked, rows_of
+from pipeline.results.ranking import evenly, over_seeds, ranked, rows_of
 from pipeline.results.record import Record, stepping
-from pipeline.results.schema import WITHIN_A_WINDOW, Options
+from pipeline.results.schema import WITHIN_A_WINDOW, Errors, Options
 
 _NAMED_OPTIONS = (*Options.__annotations__, "init")
 _OF_STEPS = ("schedule", "init", "budget")
@@ -49,6 +50,30 @@ def best_eta_name(record: Record) -> str:
     """What a legend calls `best_eta`."""
     best = record.summary["best"]
     return "the best η" if best and best["eta"] is None else "the winner"
+
+
+def typed_in_l(record: Record) -> bool:
+    """Whether the user gave step sizes as multiples of 1/L."""
+    return any("/L" in str(config["eta"]) for config in record.manifest["configs"])
+
+
+def step(record: Record, trial: pd.Series, digits: int = 3) -> str:
+    """A trial's η, in the unit that it was given in."""
+    manifest = record.manifest
+    entry = manifest["plan"][trial["batch"]]
+    config = dict(zip(entry["trial"], entry["config"], strict=True))[trial["trial"]]
+    relative = "/L" in str(manifest["configs"][config]["eta"])
+    return (
+        f"{number(trial['eta'] * trial['L'], digits)}/L"
+        if relative
+        else number(trial["eta"], digits)
+    )
+
+
+def steps(record: Record, trials: pd.DataFrame) -> str:
+    """From the least η to the greatest."""
+    ends = (step(record, trials.loc[at]) for at in (trials["eta"].idxmin(), trials["eta"].idxmax()))
+    return " to ".join(dict.fromkeys(ends))
 
 
 def guides(record: Record) -> dict[int, int]:
@@ -100,7 +125,7 @@ def eta_panels(record: Record) -> list[Panel]:
 
 def lambda_panels(record: Record) -> list[Panel]:
     """Every window, the winner's first, with a guide in place of the windows that it guides."""
-    return _panels(record, ranked(record), guides(record))
+    return _panels(record, over_seeds(ranked(record)), guides(record))
 
 
 def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> list[Panel]:
@@ -115,6 +140,15 @@ def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> 
 
 def left_out(shown: int, total: int, what: str = "windows") -> str:
     return f"Shown are {shown:,} of {total:,} {what}." if shown < total else ""
+
+
+def judged_on(errors: Errors) -> str:
+    rows = f"On {errors['rows']:,} {errors['part']} rows"
+    return (
+        f"{rows}."
+        if errors["part"] == "test"
+        else f"{rows}, since there are no test rows. New rows may fare worse."
+    )
 
 
 def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -167,3 +201,11 @@ def spreads(record: Record) -> pd.Series:
     """Each feature's standard deviation. A weight times it compares across features."""
     data = record.summary["data"]
     return pd.Series(data["spreads"], index=data["features"], dtype=float)
+
+
+def contrasts(weights: pd.DataFrame, against: Mapping[str, str]) -> pd.DataFrame:
+    """A column per feature, with each level as its difference from the one it is `against`."""
+    pairs = {level: base for level, base in against.items() if level in weights and base in weights}
+    found = weights.copy()
+    found[list(pairs)] = weights[list(pairs)].to_numpy() - weights[list(pairs.values())].to_numpy()
+    return found.drop(columns=list(set(pairs.values())))

@@ -9,6 +9,7 @@ _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "
 def upgrade_manifest(manifest: Any) -> None:
     for config in manifest["configs"]:
         config.setdefault("refit", False)
+        config.setdefault("lead", None)
         config["data"] = _AT_RANDOM | config["data"]
 
 
@@ -20,7 +21,13 @@ def upgrade_summary(summary: Any, version: int) -> None:
             finding["link"] = loss and ("logit" if loss == "logistic" else "identity")
             finding["scored_by_squared_error"] = loss == "squared" or "loss" in summary["swept"]
         split = {"line": "Any split of the rows was at random.", "kind": "none", **_UNRECORDED}
-        later: Any = {"split": split, "other_splits": [], "refit": None, "over_time": []}
+        later: Any = {
+            "split": split,
+            "other_splits": [],
+            "refit": None,
+            "over_time": [],
+            "errors": None,
+        }
         finding.update(later | finding)
     for window in summary["zoom"]["windows"]:
         window.setdefault("guide", None)

@@ -31,6 +31,21 @@ def chosen(
     return trials[trials["trial"] == (choice["trial"] if choice else -1)]
 
 
+def settings_of(trials: pd.DataFrame) -> pd.Series:
+    """An id that the seeds of one setting share."""
+    starts = [column for column in trials.columns if column.partition(".")[0] == "init"]
+    return trials.groupby(["window", "eta", "lambda", "budget", *starts], dropna=False).ngroup()
+
+
+def over_seeds(trials: pd.DataFrame) -> pd.DataFrame:
+    """With each trial's losses as the mean of its setting's seeds, as the winner is chosen."""
+    if trials["seed"].nunique() < 2:
+        return trials
+    groups = trials.groupby(settings_of(trials))
+    losses = ("train_loss", "val_loss", "val_se", "score", "score_se")
+    return trials.assign(**{key: groups[key].transform("mean", skipna=False) for key in losses})
+
+
 def ranked(record: Record) -> pd.DataFrame:
     """The trials in the order in which to show them, a repeated point at its largest budget only.
 
@@ -39,9 +54,10 @@ def ranked(record: Record) -> pd.DataFrame:
     Without scores the middle λ leads, because the largest would always be the fastest.
     """
     trials, best = record.trials, record.summary["best"]
+    score = over_seeds(trials)["score"]
     converged, exact = trials["outcome"] == "converged", trials["eta"].isna()
     solved = exact.groupby(trials["problem"]).transform("any")
-    at_optimum = trials["score"].where(exact | (converged & ~solved))
+    at_optimum = score.where(exact | (converged & ~solved))
     optimum = at_optimum.groupby(trials["problem"]).transform("min")
     lam = trials.groupby("window")["lambda"].rank(method="dense")
     order = pd.DataFrame(
@@ -49,9 +65,9 @@ def ranked(record: Record) -> pd.DataFrame:
             "loser": ~trials.index.isin(chosen(record, trials).index),
             "other_eta": ~trials.index.isin(chosen(record, trials, "best_eta").index),
             "diverged": trials["diverged"],
-            "unscored": trials["score"].isna(),
+            "unscored": score.isna(),
             "unsolved": ~(converged | solved),
-            "score": optimum.where(converged | solved, trials["score"]),
+            "score": optimum.where(converged | solved, score),
             "other_problem": trials["problem"] != (best["problem"] if best else -1),
             "off_middle": (lam - lam.groupby(trials["window"]).transform("max") // 2 - 1).abs(),
             "gap": (trials["final_objective"] / trials["scale"]).where(~converged, -np.inf),

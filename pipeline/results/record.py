@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -106,6 +107,12 @@ class Record(Tables):
         """The objective around the optimum, for sweeps with one or two parameters."""
         path = self.folder / "landscape.parquet"
         return read_table(path) if path.exists() else None
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The first data set's winner, as it is saved."""
+        name = self.summary["winners"][0]["model"]
+        return read_model(self.folder / name) if name else None
 
     def checked(self) -> Self:
         """Raises `Damaged` for a file that is otherwise read only when it is needed."""

@@ -53,6 +53,7 @@ class Config(Axes):
     executor: Node
     report: bool
     figures: list[str]
+    lead: str | None
     choices: dict[str, str | None]
     code_folders: list[str]
 
@@ -199,6 +200,25 @@ class Period(TypedDict):
     loss: Number
 
 
+class Bin(TypedDict):
+    """Means over rows with similar predictions, and the standard deviation of their errors."""
+
+    rows: int
+    predicted: Number
+    actual: Number
+    spread: Number
+
+
+class Errors(TypedDict):
+    part: str
+    rows: int
+    bins: list[Bin]
+    edges: NotRequired[list[Number]]
+    counts: NotRequired[list[int]]
+    confusion: NotRequired[list[list[int]]]
+    flagged: NotRequired[list[list[int]]]
+
+
 class Finding(TypedDict):
     """What a sweep found on one data set."""
 
@@ -215,6 +235,7 @@ class Finding(TypedDict):
     other_splits: list[OtherSplit]
     refit: Refit | None
     over_time: list[Period]
+    errors: Errors | None
 
 
 class Winner(Finding):

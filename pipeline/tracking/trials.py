@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
+from colorsys import hls_to_rgb, rgb_to_hls
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -31,6 +32,7 @@ CURVE_POINTS = 30
 
 _NAMED = (*Options.__annotations__, "init", "data", "validation")  # their values say what they are
 _OF_STEPS = ("solver", "schedule", "init", "seed")
+_SHADES = 7
 _COUNTS = ("diverged", "diverged_folds", "epochs")
 # These are not logged for a diverged trial: one value of 1e300 would flatten every chart.
 _MEASURES = (
@@ -127,7 +129,7 @@ class Translator:
                     "trial": str(row["trial"]),
                     "round": str(row["round"]),
                     "outcome": row["outcome"],
-                    "mlflow.runColor": OUTCOME_COLOURS[row["outcome"]],
+                    "mlflow.runColor": shade(row["outcome"], row["trial"] % _SHADES),
                     PARENT_TAG: parent_id,
                 },
                 metrics=self.metrics(row) + curves.of(row["trial"], row["diverged"]),
@@ -175,6 +177,18 @@ def thinned(length: int) -> tuple[int, ...]:
     head = 4
     stride = math.ceil((length - head) / (CURVE_POINTS - head - 1)) | 1
     return (*range(head), *range(head, length - 1, stride), length - 1)
+
+
+@cache
+def shade(outcome: str, index: int) -> str:
+    """The outcome's colour, lighter or darker, so that trials that are compared differ."""
+    hue, light, saturation = rgb_to_hls(
+        *(byte / 255 for byte in bytes.fromhex(OUTCOME_COLOURS[outcome][1:]))
+    )
+    change = 0.24 * (index * 3 % _SHADES / (_SHADES - 1) - 0.5)
+    return (
+        "#" + bytes(round(255 * part) for part in hls_to_rgb(hue, light + change, saturation)).hex()
+    )
 
 
 def _swept(manifest: Manifest) -> list[str]:

@@ -72,3 +72,19 @@ def test_another_target_or_other_rows_are_named_as_the_reason(run):
         other = run(RIDGE, data=rows, target=target)
         (line,) = comparison.verdict(comparison.entries([first, other]))
         assert line.endswith(f"they differ in their {reason}.")
+
+
+def test_other_tables_with_the_same_classes_in_the_same_order_do_not_compete(run):
+    tables, y = np.random.default_rng(0).normal(size=(2, 60, 3)), np.arange(60) < 30
+    first, second, fewer = (run(RIDGE, data=X, y=y) for X in (*tables, tables[0][:, :2]))
+    assert "differ in their rows" in comparison.verdict(comparison.entries([first, second]))[0]
+    assert "has the best" in comparison.verdict(comparison.entries([first, fewer]))[0]
+
+
+def test_a_sweep_of_several_seeds_counts_by_their_mean(run):
+    record = run("solver=sgd seed=0,1,2 eta=0.05/L lambda=0.1 epochs=20")
+    scores = record.trials["score"]
+    (entry,) = comparison.entries([record])
+    assert entry.score == pytest.approx(scores.mean()) != scores[0]
+    assert entry.folds == pytest.approx(np.mean(record.trials["score_folds"].tolist(), axis=0))
+    assert comparison.winners([entry])["val_loss"][0] == pytest.approx(scores.mean())

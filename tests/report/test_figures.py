@@ -7,10 +7,11 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
+from pipeline.data.wording import number
 from pipeline.report import canvas, views
 from pipeline.report.figures import BUILT_IN
 from pipeline.report.scales import log_axis
-from pipeline.report.text import number, short
+from pipeline.report.text import short
 from pipeline.results import ranking
 
 
@@ -78,7 +79,9 @@ def test_the_boundary_parts_the_diverged_trials_from_the_rest(overview):
         (plot.data["eta"] > plot.data["boundary"]) == (plot.data["outcome"] == "diverged")
     ).all()
     diverged = overview.summary["outcomes"]["diverged"]
-    assert f"Of the {diverged} trials above the line, {diverged} diverged." in plot.caption
+    assert (
+        f"Of the {diverged} trials above it, {diverged} diverged and 0 converged." in plot.caption
+    )
 
 
 def test_a_diverged_curve_is_seen_and_does_not_flatten_the_others(run):

@@ -25,7 +25,13 @@ def module(tmp_path, monkeypatch):
 def test_the_example_in_the_docs_joins_the_report(run, module):
     record = run("eta=0.1 lambda=1")
     path = page.build(record, ["my_figures.overfit", "my_figures.nothing"])
-    assert figure_names(path) == ["convergence", "weights", "split", "my_figures_overfit"]
+    assert figure_names(path) == [
+        "convergence",
+        "weights",
+        "residuals",
+        "split",
+        "my_figures_overfit",
+    ]
     assert "training loss" in figure_texts(record, "my_figures_overfit")
     assert (record.folder / "tables/my_figures_overfit.csv").exists()
 

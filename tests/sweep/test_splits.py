@@ -19,6 +19,7 @@ from pipeline.data.memory import InMemory
 from pipeline.data.spec import DataSpec
 from pipeline.data.splitting.folds import Folds
 from pipeline.data.splitting.splitters import Holdout, KFold, ScikitLearn, divide
+from pipeline.data.wording import number
 from pipeline.errors import UserError
 from pipeline.report import page
 from tests.report.reading import figure_names, figure_texts
@@ -191,6 +192,43 @@ def test_a_winner_that_stopped_early_is_refitted_by_the_same_steps(run):
     assert_allclose(refitted.predict(walk()), whole.predict(walk()))
 
 
+def test_a_wild_test_cell_does_not_decide_the_saved_model(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.standard_normal((200, 2)), walk()["day"].astype("M8[s]"), ["a", "b"])
+    table["y"] = table["a"] + 2 * table["b"] + rng.standard_normal(200)
+    table.iloc[190, 1] = 9999
+    results = run("solver=exact", data=table, target="y")
+    slope = np.diff(results.predict(pd.DataFrame({"a": 0, "b": [0, 1]}))["prediction"])
+    assert slope == pytest.approx(2, abs=0.3) and "far-off test cells" in results.verdict
+
+
+@pytest.mark.parametrize(
+    "dated",
+    [
+        lambda t, when: t.set_index(when.tz_localize("Asia/Tokyo")),
+        lambda t, when: t.set_index([np.arange(200), when.to_period("Q").rename("quarter")]),
+        lambda t, when: t.assign(when=when.to_period("D")),
+        lambda t, when: t.assign(when=when.to_period("Q").astype(str)),
+        lambda t, when: t.assign(Date=when.strftime("%Y%m%d").astype(int)),
+    ],
+    ids=["index", "level", "periods", "quarters", "digits"],
+)
+def test_dates_are_found_as_people_keep_them(dated):
+    table = dated(walk().drop(columns="day"), pd.date_range("1970-01-01", periods=200, freq="QS"))
+    data = loaded(table)
+    assert list(data.test.lines) == list(range(161, 201))
+    assert_array_equal(loaded(table, time=data.train.ties.column).test.y, data.test.y)
+
+
+def test_a_splitter_that_shuffles_the_past_into_the_future_gets_a_caution(run, tmp_path):
+    (tmp_path / "validation").mkdir()
+    (tmp_path / "validation/mixed.yaml").write_text(
+        "_target_: sklearn.model_selection.ShuffleSplit"
+    )
+    results = run("solver=exact validation=mixed", data=walk(), target="y", config_dir=tmp_path)
+    assert results.verdict.splitlines()[0].endswith("run again with validation=kfold.")
+
+
 def test_a_test_file_is_never_fitted_on(run, tmp_path):
     walk()[:150].to_csv(tmp_path / "a.csv", index=False)
     walk()[150:].to_csv(tmp_path / "b.csv", index=False)
@@ -230,8 +268,17 @@ def test_a_panel_is_cut_at_one_moment_for_all_its_groups(run):
         (herds().rename(columns={"herd": "my farm"}), "", "data.group='my farm'"),
         (walk().sample(frac=1, random_state=0), "", "data.time=day"),
         (walk(), "data.time=none data.drop=day", "data.time=day"),
+        (walk().assign(f=np.arange(200) % 4), "data.fold=f", "data.time=day data.fold=null"),
     ],
-    ids=["labels", "dropped", "numbers", "quoted", "shuffled dates", "time switched off"],
+    ids=[
+        "labels",
+        "dropped",
+        "numbers",
+        "quoted",
+        "shuffled dates",
+        "time switched off",
+        "own folds",
+    ],
 )
 def test_the_verdict_opens_with_a_split_under_which_the_winner_is_much_worse(
     run, table, keys, advice
@@ -239,7 +286,7 @@ def test_the_verdict_opens_with_a_split_under_which_the_winner_is_much_worse(
     results = run(f"solver=exact {keys}", data=table, target="y")
     first, (other,) = results.verdict.splitlines()[0], results.summary["other_splits"]
     assert first.startswith("Caution") and first.endswith(f"{advice}.")
-    assert f"{results.best['val_loss']:.4g}" in first and f"{other['val_loss']:.4g}" in first
+    assert number(results.best["val_loss"], 4) in first and number(other["val_loss"], 4) in first
 
 
 def test_the_second_score_is_that_of_the_winner_under_the_other_split(run):
@@ -261,7 +308,7 @@ def test_harmless_identifiers_and_dates_raise_no_alarm(run, seed):
     assert len(results.summary["other_splits"]) == 2 and "Caution" not in results.verdict
 
 
-@pytest.mark.parametrize("form", ["plain", "counted", "named", "sparse", "classes"])
+@pytest.mark.parametrize("form", ["plain", "counted", "numbered", "named", "sparse", "classes"])
 def test_copies_stay_on_one_side(form):
     rng = np.random.default_rng(0)
     X, origin = rng.standard_normal((60, 12)), rng.permutation(np.arange(180) // 3)
@@ -271,6 +318,8 @@ def test_copies_stay_on_one_side(form):
         table = sparse.hstack([table, sparse.csr_array((rng.random((60, 200)) < 0.05)[origin])])
     if form in ("counted", "named"):
         table.insert(0, "id", [i if form == "counted" else f"r{i}" for i in range(180)])
+    if form == "numbered":
+        table["id"] = 7 * rng.permutation(180)
     for splitter in (KFold(5), Holdout(0.3), ScikitLearn(peers.ShuffleSplit(2))):
         found = sides(loaded(table, y), splitter)
         assert all(set(origin[train]).isdisjoint(origin[held]) for train, held in found)

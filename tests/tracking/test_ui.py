@@ -1,22 +1,22 @@
 """`etasweep ui`, and its link in Chromium."""
 
-import json
 import os
+import re
 import shutil
 import signal
 import socket
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.results.record import OUTCOME_COLOURS
 from pipeline.tracking.stores.database import open_database
+from pipeline.tracking.trials import shade
 from pipeline.tracking.ui.serve import serve
 from tests.tracking.processes import contacted, start
-from tests.tracking.readback import assert_logged_once, embedded, embedded_uri, runs_of
+from tests.tracking.readback import assert_logged_once, embedded, embedded_uri
 from tests.tracking.server import answers
 from tests.tracking.sweeps import log, make_record, real_model
 
@@ -100,7 +100,7 @@ def test_the_link_opens_this_sweeps_trials_best_first_with_charts(ui, page):
         return new Set(curves.map(line => line.name)).size == 11 && plot.layout.yaxis.type == 'log';
     }""")
     colours = page.evaluate(OUTCOME_CHART)
-    assert len(colours) == 12 and OUTCOME_COLOURS["diverged"] in colours
+    assert len(colours) == 12 and shade("diverged", 11 % 7) in colours
     assert page.get_by_text("Welcome to MLflow Assistant").count() == 0
 
     page.goto(ui.link.replace("CHART", "TABLE"))
@@ -125,14 +125,16 @@ def test_the_view_outlasts_a_reload_and_a_visit_to_a_trial(ui, page):
     assert_in_view()
 
 
-def test_two_trials_that_are_compared_have_different_labels(ui, page):
-    ids = [run.info.run_id for run in runs_of(embedded(ui.output_dir), ui.record, "trial")[:2]]
-    page.goto(f"{ui.url}/#/compare-runs?runs={quote(json.dumps(ids))}&experiments=%5B%221%22%5D")
-    page.get_by_text("Comparing 2 Runs").wait_for()
-    labels = [page.locator("svg text", has_text=run_id[:5]) for run_id in ids]
-    for label in labels:
-        label.first.wait_for()
-    assert ids[0][:5] != ids[1][:5]
+def test_two_trials_that_are_compared_have_different_labels_and_colours(ui, page):
+    page.goto(ui.link)
+    for row in (1, 2):
+        page.locator(f'.ag-row[row-index="{row}"] .ag-selection-checkbox').first.click()
+    page.get_by_role("button", name="Compare").click()
+    labels = page.get_by_text(re.compile(r"^[0-9a-f]{8} · "))
+    labels.first.wait_for()
+    assert len({text[:8] for text in labels.all_inner_texts()}) == 2
+    dots = "all => all.map(label => getComputedStyle(label.previousSibling).backgroundColor)"
+    assert len(set(labels.evaluate_all(dots))) == 2
 
 
 def test_a_new_browser_finds_all_sweeps_under_runs_and_the_winner_under_models(ui, page):

@@ -82,7 +82,17 @@ def from_frame(frame: pd.DataFrame, label: str) -> Table:
     table = assemble(label, header, numbers, cells)
     # `str` is only pandas' guess for any text, such as `$5` or a date. `string` is a choice.
     declared = frozenset(table.names[j] for j in cells if dtypes[j].name in ("category", "string"))
-    return replace(table, declared=declared, named=header != list(range(len(header))))
+    named = header != list(range(len(header)))
+    return replace(table, declared=declared, named=named, clock=_clock(frame.index))
+
+
+def _clock(index: pd.Index) -> tuple[str, np.ndarray] | None:
+    for level in map(index.get_level_values, range(index.nlevels)):
+        stamps = level.to_timestamp() if isinstance(level, pd.PeriodIndex) else level
+        if isinstance(stamps, pd.DatetimeIndex):
+            days = (stamps.values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+            return cell_text(level.name or "index"), days
+    return None
 
 
 def from_vector(y: Any, name: str, data: Any, rows: int) -> Table:

@@ -71,6 +71,7 @@ class Table:
     blank_lines: Sequence[int] = ()  # those of `aside` that get no prediction either
     places: Sequence[int] = ()  # column of `numbers` → its position in the file
     reread: Callable[[list[int]], dict[int, Cells]] | None = None  # positions → cells as typed
+    clock: tuple[str, np.ndarray] | None = None  # a DataFrame's index of dates: its name, and days
     doubt: str = ""  # a guess of the reader's that a key can overrule
     notes: tuple[str, ...] = ()
 

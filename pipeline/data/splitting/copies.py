@@ -66,12 +66,14 @@ def copies(table: Table, rows: Array, y: Array, without: Collection[str]) -> Arr
 
 
 def _labels(table: Table, unused: Collection[str]) -> Array:
-    """The unused columns of `table.numbers`, and a first one that counts the rows."""
+    """The unused columns of `table.numbers`, and those with another whole number in every row."""
     found = [table.numeric[name] for name in unused if name in table.numeric]
-    if (name := table.names[0]) in table.numeric:
-        values = table.number_column(name)
-        if not np.modf(values[:9])[0].any() and (values[1:] > values[:-1]).all():
-            found.append(table.numeric[name])
+    if isinstance(table.numbers, np.ndarray):
+        whole = np.flatnonzero(np.count_nonzero(np.modf(table.numbers[:3])[0], axis=0) == 0)
+        for rows in (slice(_FEW), slice(_SAMPLE), slice(None)):
+            cells = np.sort(table.numbers[rows, whole], axis=0)
+            whole = whole[(cells[1:] > cells[:-1]).all(axis=0)]
+        found += whole.tolist()
     return np.array(found, dtype=int)
 
 

@@ -28,7 +28,11 @@ class Roles:
     def of(cls, spec: DataSpec, table: Table, target: str | None) -> "Roles":
         time = None if spec.time in ("auto", "none") else spec.time
         keys = {"time": time, "group": spec.group, "fold": spec.fold}
-        found = {key: None if n is None else table.find(n, key) for key, n in keys.items()}
+        index = {("time", table.clock[0])} if table.clock else set()
+        found = {
+            key: name if name is None or (key, name) in index else table.find(name, key)
+            for key, name in keys.items()
+        }
         for key, name in found.items():
             if name is not None and name == target:
                 raise UserError(

@@ -196,7 +196,9 @@ class ScikitLearn(Splitter):
             if any(np.isin(units[held], units[train]).any() for train, held in pairs):
                 blocks = self._blocks(rows, units, seed)
         except (ValueError, IndexError) as error:
-            hint = " Name their column in data.group." * ("'groups'" in str(error))
+            hint = " Name their column in data.group, with no data.time." * (
+                "'groups'" in str(error)
+            )
             raise UserError(
                 f"validation: {name} cannot split these {n:,} rows: {error}{hint}"
             ) from error

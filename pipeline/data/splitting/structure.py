@@ -20,7 +20,7 @@ from pipeline.errors import UserError
 LEAST_MOMENTS = 4  # one to test on, one to begin with, and two for a standard error
 _SAMPLE = 2_000
 _IN_ORDER = 0.99  # the correlation of ranks with their sorted selves; a few rows may come late
-_PERIOD = re.compile(r"\d{4}\D{1,2}(\d\d?)")  # 2024Q1, 2024-W05
+_PERIOD = re.compile(r"(?:19|20)\d\d[- ]?[HMQW](\d\d?)")  # 2024Q1, 2024-W05
 
 
 def labels_of(table: Table, name: str, rows: Array) -> Array:
@@ -56,6 +56,8 @@ def folds_of(table: Table, name: str, rows: Array) -> Ties:
 
 def moments_of(table: Table, name: str, rows: Array, reading: Reading) -> Ties:
     """With NaN for a row that has none."""
+    if table.clock and name not in table:
+        return Ties("time", table.clock[1][rows], name, dated=True)
     if name in table.numeric:
         return Ties("time", numbers_of(table, Column(name), rows, reading), name)
     cells = table.cells[name]
@@ -64,25 +66,39 @@ def moments_of(table: Table, name: str, rows: Array, reading: Reading) -> Ties:
         return Ties("time", numbers_of(table, column, rows, reading), name, kind == "date")
     cells = table.column(name, rows).without(NO_VALUE)
     texts = [cell_text(value).upper() for value in cells.values]
-    if not all(periods := [_PERIOD.fullmatch(text) for text in texts]):
+    if all(isinstance(value, pd.Period) for value in cells.values):
+        texts = [text.partition("/")[0] for text in texts]
+        keys = [value.ordinal for value in cells.values]
+    elif not all(periods := [_PERIOD.fullmatch(text) for text in texts]):
         raise UserError(
             f"data.time: {quoted(name)} holds text with no order, such as "
             f"{quoted(texts[periods.index(None)])}. Name a column of dates, numbers or periods "
             "such as 2024Q1."
         )
-    keys = [100 * int(period[0][:4]) + int(period[1]) for period in filter(None, periods)]
+    else:
+        keys = [100 * int(period[0][:4]) + int(period[1]) for period in filter(None, periods)]
     _, first, ranks = np.unique(keys, return_index=True, return_inverse=True)
     return Ties("time", cells.spread(ranks), name, labels=tuple(texts[i] for i in first))
 
 
 def dates_of(table: Table, rows: Array, reading: Reading) -> Iterator[Ties]:
     """Each column that has a date in most rows, and enough different ones to split by."""
-    for name, cells in table.cells.items():
-        if any(map(dates.is_date, cells.values[:20])) and kind_of(cells) == "date":
-            # A column that cannot be read is refused later, unless the user has dropped it.
-            with suppress(UserError):
-                if is_usable(ties := moments_of(table, name, rows, reading)):
-                    yield ties
+    names = [table.clock[0]] if table.clock else []
+    names += [name for name, cells in table.cells.items() if any(map(_is_when, cells.values[:20]))]
+    for name in (name for name in table.numeric if "date" in name.casefold()):
+        values = table.number_column(name)
+        if 19000101 <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= 20991231:
+            names.append(name)
+    for name in names:
+        # A column that cannot be read is refused later, unless the user has dropped it.
+        with suppress(UserError):
+            time = moments_of(table, name, rows, reading)
+            if (time.dated or time.labels or name in table.numeric) and is_usable(time):
+                yield time
+
+
+def _is_when(cell: object) -> bool:
+    return isinstance(cell, pd.Period) or dates.is_date(cell) or bool(_PERIOD.fullmatch(str(cell)))
 
 
 def is_usable(time: Ties) -> bool:

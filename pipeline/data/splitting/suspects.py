@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -23,17 +24,17 @@ _REPEATED = 0.25  # of the rows, at least, share their group with another
 _ALIKE, _UNRELATED = 0.7, 0.75  # see `_differences`
 _SAMPLE = 20_000
 _NUMBERS = 30  # columns of whole numbers that are looked at, from the left
-_MOST = 2
+_MOST, _MOST_TIMES = 2, 3
 
 
 def unused_time(
     table: Table, rows: Array, reading: Reading, without: Collection[str]
 ) -> list[Ties]:
-    """The first column of dates, or else one named `year`."""
-    named = (name for name in table.numeric if len(name) == 4 and name.casefold() == "year")
-    years = (moments_of(table, name, rows, reading) for name in named if name not in without)
-    found = next(dates_of(table, rows, reading), None) or next(filter(is_usable, years), None)
-    return [found] if found else []
+    """The first columns of dates, and of numbers named like one."""
+    named = (n for n in table.numeric if n.casefold() in ("year", "timestamp") and n not in without)
+    numbers = filter(is_usable, (moments_of(table, name, rows, reading) for name in named))
+    found = chain(dates_of(table, rows, reading), numbers)
+    return list(islice((time for time in found if time.column not in without), _MOST_TIMES))
 
 
 def identifiers(table: Table, rows: Array, y: Array, without: Collection[str]) -> list[Ties]:

@@ -1,6 +1,7 @@
 """A figure per file, each a `FigureFunction`."""
 
 from pipeline.report.figures import (
+    classes,
     convergence,
     descent,
     methods,
@@ -8,6 +9,7 @@ from pipeline.report.figures import (
     over_time,
     path,
     recovery,
+    residuals,
     split,
     stability,
     starts,
@@ -33,6 +35,8 @@ BUILT_IN: dict[str, FigureFunction] = {
     "recovery": recovery.plot,
     "weights": weights.plot,
     "starts": starts.plot,
+    "residuals": residuals.plot,
+    "classes": classes.plot,
     "over_time": over_time.plot,
     "split": split.plot,
 }

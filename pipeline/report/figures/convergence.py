@@ -1,18 +1,21 @@
 """The gap to the optimum against epochs, coloured by η."""
 
+from itertools import cycle
+
 import pandas as pd
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import listing, number, sentences, short, span
+from pipeline.report.text import listing, sentences, short
 from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
 _WINDOWS = 4
 _CURVES = 10
 _COLUMNS = ["trial", "epoch", "relative_gap"]
-_RUNS_AWAY: canvas.Style = {"color": canvas.RED, "ls": "--", "lw": 1.2}
+_REDS = (canvas.RED, "#882255", "#EE3377")
+_DASHES = ("--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 _GAP = "The gap is the share of the way to J*, the least objective known, that is still to go."
 
 
@@ -22,11 +25,11 @@ def plot(record: Record) -> Plot | None:
         return _at_one_eta(record)
     shown = [_few(window.trials) for window in found[:_WINDOWS]]
     curves = ranking.rows_of(record.curves, pd.concat(shown))
-    figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.15, gap=1.9)
+    figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.25, gap=2.0)
     for ax, window, trials in zip(axes, found, shown, strict=False):
         canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
-        progress.draw_gaps(ax, curves, _styles(trials, _names(trials)))
-        canvas.legend(ax, title="step size η", handlelength=1.6, reverse=True)
+        progress.draw_gaps(ax, curves, _styles(trials, _names(record, trials)))
+        canvas.legend(ax, title="step size η", handlelength=2.4, reverse=True)
     caption = sentences(_caption(found[0], record), views.left_out(len(shown), len(found)))
     return Plot("Convergence", caption, figure, curves[_COLUMNS])
 
@@ -40,7 +43,7 @@ def _at_one_eta(record: Record) -> Plot | None:
     curves = ranking.rows_of(record.curves, trials)
     figure, (ax,) = canvas.panels(height=3.0, top=0.25, right=2.6)
     names = views.labels(trials, [*views.settings(record), "lambda", "budget"])
-    names = [short(name, 34) or f"η = {number(trials['eta'].iloc[0])}" for name in names]
+    names = [short(name, 34) or f"η = {views.step(record, trials.iloc[0])}" for name in names]
     progress.draw_gaps(ax, curves, _styles(trials, names))
     canvas.legend(ax)
     endings = [
@@ -52,8 +55,11 @@ def _at_one_eta(record: Record) -> Plot | None:
 
 def _styles(trials: pd.DataFrame, names: list[str]) -> dict[int, canvas.Style]:
     colours = iter(canvas.ramp((~trials["diverged"]).sum()))
+    broken = (
+        {"color": red, "ls": dash, "lw": 1.2} for red, dash in zip(cycle(_REDS), cycle(_DASHES))
+    )
     return {
-        trial: (_RUNS_AWAY if diverged else {"color": next(colours)}) | {"label": name}
+        trial: (next(broken) if diverged else {"color": next(colours)}) | {"label": name}
         for trial, diverged, name in zip(trials["trial"], trials["diverged"], names, strict=True)
     }
 
@@ -65,10 +71,10 @@ def _few(trials: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([finite, diverged]).sort_values("eta")
 
 
-def _names(trials: pd.DataFrame) -> list[str]:
+def _names(record: Record, trials: pd.DataFrame) -> list[str]:
     """Each η with as many digits as tell it from the others."""
     for digits in range(3, 18):
-        names = [number(eta, digits) for eta in trials["eta"]]
+        names = [views.step(record, trial, digits) for _, trial in trials.iterrows()]
         if len(set(names)) == len(names):
             break
     return names
@@ -80,15 +86,15 @@ def _caption(window: views.Panel, record: Record) -> str:
     gaps = progress.final_gaps(ranking.rows_of(record.curves, trials[~trials["diverged"]]))
     result = "no trial comes closer to it."
     if (best := views.fastest(trials)) is not None:
-        result = f"η = {number(best['eta'])} converges in {count(best['epochs'], 'epoch')}."
+        result = f"η = {views.step(record, best)} converges in {count(best['epochs'], 'epoch')}."
     elif gaps.count():
-        eta = trials.set_index("trial").at[gaps.idxmin(), "eta"]
-        result = f"no step size converges; η = {number(eta)} ends at a gap of {number(gaps.min())}."
+        eta = views.step(record, trials[trials["trial"] == gaps.idxmin()].iloc[0])
+        result = f"no step size converges; η = {eta} ends at a gap of {number(gaps.min())}."
     return sentences(
         _GAP,
         f"At λ = {number(trials['lambda'].iloc[0])}{window.aside},",
         result,
-        f"Dashed curves diverge (η = {span(diverged['eta'])}); a cross marks where one is cut off."
+        f"Broken lines diverge (η = {views.steps(record, diverged)}); a cross marks a cut."
         if len(diverged)
         else "",
     )

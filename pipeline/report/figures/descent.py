@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, paths
 from pipeline.report.plot import Plot
-from pipeline.report.text import listing, number, sentences, short
+from pipeline.report.text import listing, sentences, short
 from pipeline.results import ranking
 from pipeline.results.record import Record
 

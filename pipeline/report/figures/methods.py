@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import listing, number, sentences, short
+from pipeline.report.text import distinct, listing, sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
@@ -25,10 +25,13 @@ def plot(record: Record) -> Plot | None:
     others = [key for key in keys if not key.startswith("schedule")]
     hues = pd.factorize(pd.Series(views.labels(trials, [*others, "objective"] if others else keys)))
     dashes = pd.factorize(trials["schedule"])
+    names = distinct(trials["method"], 52)
     styles = {
         row.trial: {"color": canvas.series(hue)["color"], "ls": canvas.series(dash)["ls"]}
-        | {"label": f"{short(row.method, 52)}\n{_ending(row)}"}
-        for (_, row), hue, dash in zip(trials.iterrows(), hues[0], dashes[0], strict=True)
+        | {"label": f"{name}\n{_ending(record, row)}"}
+        for (_, row), name, hue, dash in zip(
+            trials.iterrows(), names, hues[0], dashes[0], strict=True
+        )
     }
     figure, (ax,) = canvas.panels(height=3.8, top=0.35, right=3.9)
     canvas.title(ax, f"λ = {number(trials['lambda'].iloc[0])}" * (trials["lambda"].nunique() == 1))
@@ -53,9 +56,9 @@ def _best_of_each(record: Record, keys: list[str]) -> pd.DataFrame:
     return best if len(best.drop_duplicates(keys)) > 1 else best[:0]
 
 
-def _ending(trial: pd.Series) -> str:
+def _ending(record: Record, trial: pd.Series) -> str:
     norm = "" if trial["diverged"] else f", ‖w‖ = {number(trial['weight_norm'])}"
-    return f"η = {number(trial['eta'])}: {trial['outcome']}{norm}"
+    return f"η = {views.step(record, trial)}: {trial['outcome']}{norm}"
 
 
 def _caption(trials: pd.DataFrame) -> str:

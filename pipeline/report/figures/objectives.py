@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pipeline.data.wording import number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
-from pipeline.report.text import number, sentences
+from pipeline.report.text import sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.data.wording import number
 from pipeline.report import canvas
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis
-from pipeline.report.text import number, sentences, short
+from pipeline.report.text import sentences, short
 from pipeline.results import ranking
 from pipeline.results.record import Record
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
-from pipeline.report.text import number, sentences, span
+from pipeline.report.text import sentences, span
 from pipeline.results.record import Record
 
 
@@ -43,7 +43,7 @@ def plot(record: Record) -> Plot | None:
         log_axis(axes[1].xaxis, table["lambda"], "penalty λ")
         names = {"found": f"true features, of {real}", "spurious": "spurious features"}
         for index, (column, name) in enumerate(names.items()):
-            style = canvas.series(index, label=name, drawstyle="steps-mid")
+            style = canvas.series(index, label=name, marker="o", ms=3, lw=0.8)
             axes[1].plot(x(table["lambda"]), table[column], **style)
         axes[1].set_ylabel("non-zero weights")
         axes[1].locator_params(axis="y", integer=True)

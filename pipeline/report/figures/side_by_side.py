@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, comparison, progress, views
 from pipeline.report.comparison import Entry
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
-from pipeline.report.text import listing, number, sentences, short
+from pipeline.report.text import listing, sentences, short
 from pipeline.results import ranking
 
 
@@ -41,7 +41,7 @@ def _scores(entries: Sequence[Entry]) -> Plot | None:
         for row, entry in enumerate(group):
             points, style = table[table["sweep"] == entry.letter], _style(entry)
             curves.plot(x(points["lambda_per_row"]), y(points["score"]), marker=".", **style)
-            best = ranking.chosen(entry.record, entry.record.trials)
+            best = entry.winner
             star = canvas.WINNER | {"mfc": style["color"]}
             curves.plot(x(best["lambda"] / best["scale"]), y(best["score"]), **star)
             error = best["score_se"].fillna(0)

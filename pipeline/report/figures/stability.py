@@ -61,21 +61,14 @@ def _draw(ax: Axes, record: Record, window: views.Panel) -> None:
 def _caption(trials: pd.DataFrame) -> str:
     above = trials["eta"] > 2 / trials["L"]
     tallies = [
-        f"Of the {count(side.sum(), 'trial')} {where} the line, "
-        f"{trials.loc[side, 'diverged'].sum():,} diverged."
+        f"Of the {count(side.sum(), 'trial')} {where} it, {trials.loc[side, 'diverged'].sum():,} "
+        f"diverged and {(trials.loc[side, 'outcome'] == 'converged').sum():,} converged."
         for where, side in (("above", above), ("on or below", ~above))
         if side.any()
     ]
     return sentences(
-        "On a quadratic, gradient descent converges exactly when η < 2/L, where L is the "
-        "objective's largest curvature.",
+        "The line is η = 2/L, where L bounds the curvature of the objective's smooth part.",
         *tallies,
-        "Steps above it can converge where L is only a bound, or where a schedule shortens them."
-        if (above & (trials["outcome"] == "converged")).any()
-        else "",
-        "Steps below it can diverge with momentum, mini-batches or a loss that curves more than L."
-        if (~above & trials["diverged"]).any()
-        else "",
         "A point with several starts shows its worst outcome."
         if trials.duplicated(["window", "eta", "lambda"]).any()
         else "",

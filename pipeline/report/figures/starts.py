@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import log_axis
-from pipeline.report.text import number, sentences, span
+from pipeline.report.text import distinct, sentences, span
 from pipeline.results.record import Record
 
 _WINDOWS = 8
@@ -25,8 +25,8 @@ def plot(record: Record) -> Plot | None:
         starts.assign(row=row + np.linspace(-0.25, 0.25, len(starts)))
         for row, (_, starts) in enumerate(shown)
     )
-    names = [window.label or "all starts" for window, _ in shown]
-    left = canvas.room_for(names)
+    names = distinct((window.label or "all starts" for window, _ in shown), 40)
+    left = canvas.room_for(names, 40)
     figure, axes = canvas.panels(3, columns=3, height=0.5 + 0.45 * len(shown), left=left, gap=0.35)
     columns = {
         "distance": ("where it ends", "‖w − best w‖ / ‖best w‖"),
@@ -41,7 +41,7 @@ def plot(record: Record) -> Plot | None:
             style = canvas.series(index, marker="oDs^"[index % 4], ls="", mec="white")
             ax.plot(x(values[rows.index]), rows["row"], label=f"init = {init}", **style)
         canvas.title(ax, heading)
-        canvas.name_rows(ax, names if ax is axes[0] else [""] * len(names))
+        canvas.name_rows(ax, names if ax is axes[0] else [""] * len(names), 40)
         ax.grid(False, axis="y")
         ax.hlines(np.arange(1, len(names)) - 0.5, *ax.get_xlim(), color=canvas.PALE, lw=0.8)
     canvas.legend(figure)

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
-from pipeline.report.text import listing, number, sentences, span
+from pipeline.report.text import listing, sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record
 
@@ -33,7 +33,7 @@ def plot(record: Record) -> Plot | None:
     if not zoomed:
         whole = trials
     # In units of 1/L, problems of different scales share one axis and one boundary.
-    relative = pd.concat([trials, whole])["L"].nunique() > 1
+    relative = pd.concat([trials, whole])["L"].nunique() > 1 or views.typed_in_l(record)
     boundary = 2 if relative else 2 / trials["L"].iloc[0]
     trials, whole = (
         rows.assign(x=(rows["eta"] * (rows["L"] if relative else 1)).clip(upper=1e308))
@@ -50,7 +50,7 @@ def plot(record: Record) -> Plot | None:
     _draw_loss(loss, trials, x)
     canvas.legend(figure)
     caption = sentences(
-        _caption(shown[0]),
+        _caption(record, shown[0]),
         "The rounds show every η that the zoom tried, at any λ." if zoomed else "",
         views.left_out(len(shown), len(found)),
     )
@@ -101,11 +101,11 @@ def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> No
     ax.plot(at, top, ms=size + 1, transform=ax.get_xaxis_transform(), **canvas.OUTCOMES["diverged"])
 
 
-def _caption(window: views.Panel) -> str:
+def _caption(record: Record, window: views.Panel) -> str:
     by_outcome = dict(list(window.trials.groupby("outcome")))
     verbs = ("converges", "runs out of epochs", "stalls", "diverges")
     parts = [
-        f"{verb} at η = {span(by_outcome[outcome]['eta'])}"
+        f"{verb} at η = {views.steps(record, by_outcome[outcome])}"
         for outcome, verb in zip(canvas.OUTCOMES, verbs, strict=True)
         if outcome in by_outcome
     ]

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, paths, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import number, sentences
+from pipeline.report.text import sentences
 from pipeline.results.record import Record
 
 _PROBLEMS = 3
@@ -33,7 +33,7 @@ def plot(record: Record) -> Plot | None:
     canvas.legend(figure)
     caption = sentences(
         "Each dot is the weight after one more epoch.",
-        *map(_sentence, shown),
+        *(_sentence(record, terrain) for terrain in shown),
         views.left_out(len(shown), record.trials["problem"].nunique(), "problems"),
     )
     data = pd.concat([terrain.table for terrain in shown])
@@ -58,12 +58,12 @@ def _draw(ax: Axes, grid: pd.DataFrame, track: paths.Track) -> None:
     ax.text(0.5, 0.92, result, transform=ax.transAxes, ha="center", fontsize=8, bbox=box)
 
 
-def _sentence(terrain: paths.Terrain) -> str:
+def _sentence(record: Record, terrain: paths.Terrain) -> str:
     best = views.fastest(pd.DataFrame([track.trial for track in terrain.tracks]))
     if best is None:
         return f"With {terrain.name}, none of these converges."
     end = terrain.table.groupby("trial")["w0"].last()[best["trial"]]
     return (
-        f"With {terrain.name}, the minimum is at w = {number(end)}, and η = {number(best['eta'])} "
-        f"reaches it in {count(best['epochs'], 'epoch')}."
+        f"With {terrain.name}, the minimum is at w = {number(end)}, and "
+        f"η = {views.step(record, best)} reaches it in {count(best['epochs'], 'epoch')}."
     )

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from pipeline.core.links import LINKS
+from pipeline.data.model import Model
+from pipeline.data.wording import number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import number, sentences, short
-from pipeline.results import ranking
+from pipeline.report.text import distinct, sentences
 from pipeline.results.record import Record
 
 _BARS = 20
@@ -14,14 +15,17 @@ _TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.INK, 
 
 
 def plot(record: Record) -> Plot | None:
-    winner = ranking.chosen(record, record.trials)
-    if winner.empty or not views.spreads(record).any():
+    if (model := record.model) is None or not views.spreads(record).any():
         return None
-    table = _table(record, winner)
+    table = _table(record, model)
     matters = table.filter(["weight", "true_weight"]).any(axis="columns")
     shown = (table[matters] if matters.any() else table).head(_BARS)
     height = max(0.21 * len(shown), 0.6)
-    left = canvas.room_for(shown["feature"], 30)
+    names = [
+        f"{name}, not {base.rpartition('=')[2][:12]}" if base else name
+        for name, base in zip(distinct(shown["feature"], 34), shown["against"], strict=True)
+    ]
+    left = canvas.room_for(names, 60)
     figure, (ax,) = canvas.panels(height=height, left=left, right=1.5, top=0.4)
     rows = range(len(shown))
     colours = [canvas.BLUE if weight > 0 else canvas.ORANGE for weight in shown["weight"]]
@@ -31,7 +35,7 @@ def plot(record: Record) -> Plot | None:
     if "true_weight" in shown:
         ax.plot(shown["true_weight"] * shown["sd"], rows, label="true weight", **_TRUTH)
         canvas.legend(figure)
-    canvas.name_rows(ax, list(shown["feature"]), 30)
+    canvas.name_rows(ax, names, 60)
     ax.set_xlabel("weight per standard deviation of the feature")
     edge = 1 + 1.25 / (ax.get_position().width * canvas.WIDTH)
     ax.text(edge, 1.0, "weight per unit\n", transform=ax.transAxes, ha="right", color=canvas.GREY)
@@ -39,14 +43,20 @@ def plot(record: Record) -> Plot | None:
     for row, weight in enumerate(shown["weight"]):
         ax.text(edge, row, number(weight, 4), transform=beside, ha="right", va="center")
     caption = sentences(
-        _caption(record, winner, table), views.left_out(len(shown), len(table), "features")
+        _caption(record, model, table), views.left_out(len(shown), len(table), "features")
     )
-    return Plot("The winner's weights", caption, figure, table)
+    table = table if table["against"].any() else table.drop(columns="against")
+    return Plot("The winner's weights", caption, figure, table, listed=True)
 
 
-def _table(record: Record, winner: pd.DataFrame) -> pd.DataFrame:
-    table = pd.DataFrame({"weight": views.weights_of(record, winner).iloc[0]})
-    table["sd"] = views.spreads(record)
+def _table(record: Record, model: Model) -> pd.DataFrame:
+    refit, features = record.summary["refit"], list(model.encoder.features)
+    weights = pd.DataFrame([model.weights], columns=features)
+    table = pd.DataFrame({"weight": views.contrasts(weights, model.against).iloc[0]})
+    table.insert(
+        0, "against", pd.Series(model.against, dtype=str).reindex(table.index, fill_value="")
+    )
+    table["sd"] = pd.Series((refit or record.summary["data"])["spreads"], features, float)
     table["weight_per_sd"] = table["weight"] * table["sd"]
     if truth := record.summary["data"].get("truth"):
         table["true_weight"] = pd.Series(truth).reindex(table.index, fill_value=0.0)
@@ -54,18 +64,26 @@ def _table(record: Record, winner: pd.DataFrame) -> pd.DataFrame:
     return table.rename_axis("feature").reset_index()
 
 
-def _caption(record: Record, winner: pd.DataFrame, table: pd.DataFrame) -> str:
-    data, top = record.summary["data"], table.iloc[0]
-    intercept = record.weights_of(winner["trial"].item(), [])[-1]
-    link = LINKS[record.summary["link"] or "identity"]
+def _caption(record: Record, model: Model, table: pd.DataFrame) -> str:
+    data, top, link = record.summary["data"], table.iloc[0], LINKS[model.link]
+    bases = set(model.against.values())
+    intercept = model.intercept + model.weights[[f in bases for f in model.encoder.features]].sum()
     subject = data["classes"][-1] if data["classes"] and link.classifies else data["target"]
-    effect = link.quantity.format(short(str(subject)))
-    return sentences(
-        f"Not zero: {(table['weight'] != 0).sum():,} of {len(table):,}.",
-        f"One standard deviation more of {short(top['feature'])} "
-        f"{'raises' if top['weight'] > 0 else 'lowers'} {effect} by "
+    effect = f"{'raises' if top['weight'] > 0 else 'lowers'} {link.quantity.format(subject)}"
+    most = (
+        f"{top['feature']} {effect} by {number(abs(top['weight']))} against {top['against']}. Per "
+        "standard deviation, that is the most of any feature."
+        if top["against"]
+        else f"One standard deviation more of {top['feature']} {effect} by "
         f"{number(abs(top['weight_per_sd']))}, the most of any feature."
-        if top["weight"]
+    )
+    return sentences(
+        "They are those of the saved model, which was fitted on all rows."
+        * bool(record.summary["refit"]),
+        "A level is shown as its difference from its column's commonest." * bool(bases),
+        f"Not zero: {(table['weight'] != 0).sum():,} of {len(table):,}.",
+        most if top["weight"] else "",
+        f"The intercept{', at those levels,' * bool(bases)} is {number(intercept, 4)}."
+        if intercept
         else "",
-        f"The intercept is {number(intercept, 4)}." if intercept else "",
     )

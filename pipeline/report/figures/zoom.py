@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pipeline.data.wording import count
+from pipeline.data.wording import count, number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
-from pipeline.report.text import number, sentences, span
+from pipeline.report.text import sentences, span
 from pipeline.results import ranking
 from pipeline.results.record import Record, stepping
 
@@ -101,6 +101,7 @@ def _caption(window: views.Panel) -> str:
         f"{window.aside}, validation loss is least at "
         f"λ = {number(least['lambda'])}, where it is {number(least['val_loss'], 5)} and the "
         f"training loss is {number(least['train_loss'], 5)}.",
+        "Losses are means over the seeds." if window.trials["seed"].nunique() > 1 else "",
         "That trial has not converged." if least["outcome"] != "converged" else "",
         f"The loss is within one standard error of its least for λ = {span(close['lambda'])}."
         if len(close) > 1

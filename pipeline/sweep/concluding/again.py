@@ -71,10 +71,14 @@ def refit(again: Again, scored: Model) -> tuple[Model, Refit | None, str]:
         np.arange(len(old.y), n),
     ]
     partition = Partition(blocks, Fold(range(len(blocks))), [])
+    X, (tamed, wild) = rows.X, window.tamed_test
+    if wild:  # λ was chosen without them, and one would decide its column's weight
+        X = X.copy()
+        for row, feature, _ in wild:
+            if (name := old.features[feature]) in encoder.features:
+                X[len(old.y) + row, encoder.features.index(name)] = tamed[row, feature]
     first = old if encoder == window.data.encoder else None
-    workload = Workload(
-        rows.X, rows.y, encoder.features, partition, old.scale, old.intercept, first
-    )
+    workload = Workload(X, rows.y, encoder.features, partition, old.scale, old.intercept, first)
     (solution,) = again.solutions(workload, workload.fits(window.loss))
     weights, intercept = workload.full.in_user_units(solution.weights[0])
     if not np.isfinite(weights).all():
@@ -82,14 +86,21 @@ def refit(again: Again, scored: Model) -> tuple[Model, Refit | None, str]:
     return (
         Model(encoder, weights, float(intercept), workload.full.mean, scored.link),
         {"n_rows": n, "spreads": workload.full.spread.tolist()},
-        f"After the test, the saved model was fitted again on all {n:,} rows.",
+        f"After the test, the saved model was fitted again on all {n:,} rows"
+        + ", with far-off test cells as they were scored" * bool(wild)
+        + ".",
     )
 
 
 def other_splits(again: Again) -> list[OtherSplit]:
     if again.best["val_loss"] is None:
         return []
-    return [found for ties in again.window.data.suspects if (found := _under(again, ties))]
+    data, partition = again.window.data, again.window.workload.partition
+    suspects = list(data.suspects)
+    if data.train.ties.kind == "time" and partition.source:
+        sides = ([partition.rows(side) for side in fold] for fold in partition.folds)
+        suspects += [data.train.ties] * any(train.max() > held.min() for train, held in sides)
+    return [found for ties in suspects if (found := _under(again, ties))]
 
 
 def _under(again: Again, ties: Ties) -> OtherSplit | None:

@@ -1,5 +1,6 @@
 """The winner's objective as a formula, and as a scikit-learn estimator."""
 
+from pipeline.data.wording import number
 from pipeline.sweep.planning.window import Window
 
 _SCALERS = {"standard": "StandardScaler()", "minmax": "MinMaxScaler()"}
@@ -8,7 +9,7 @@ _SCALERS = {"standard": "StandardScaler()", "minmax": "MinMaxScaler()"}
 def formula(window: Window, lam: float) -> str:
     setting = window.setting
     mean = "(1/n) " if setting.objective == "average" else ""
-    penalty = f" + {lam:.4g} {setting.penalty.value.formula}" if lam else ""
+    penalty = f" + {number(lam, 4)} {setting.penalty.value.formula}" if lam else ""
     prediction = "p = Xw + b" if setting.data.intercept else "p = Xw"
     loss = f"{mean}Σ {window.loss.value.formula}"
     return f"J = {loss}{penalty}, with {prediction} and n = {window.problem.design.n}"

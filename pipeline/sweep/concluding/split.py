@@ -12,11 +12,11 @@ from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import count
 from pipeline.results.schema import FitSides, Period, Side, SplitSummary
 from pipeline.sweep.concluding.again import Again
+from pipeline.sweep.concluding.errors import LEAST_ROWS
 from pipeline.sweep.planning.window import Window
 
 _FOLDS = 10  # that are described one by one
 _PERIODS = 60
-_LEAST_ROWS = 5  # in a period, so that the record holds no row of the user's
 
 
 def describe_split(window: Window) -> SplitSummary:
@@ -34,7 +34,10 @@ def describe_split(window: Window) -> SplitSummary:
         fits.append({"name": "test", "train": next(sides), "scored": next(sides)})
     # Of the targets alone, so that neither depends on the columns in use.
     drawn = test.y[:0] if window.setting.data.test_path else test.y
-    total = int(np.r_[train.y, drawn].view(np.uint64).sum())
+    assert train.lines is not None and test.lines is not None
+    lines = np.r_[train.lines, test.lines[: len(drawn)]]
+    targets = np.zeros(np.ptp(lines) + 1)
+    targets[lines - lines.min()] = np.r_[train.y, drawn]
     sums = np.array([zlib.crc32(train.y[block].data) for block in partition.blocks])
     digest = hashlib.sha256()
     for fold in partition.folds:
@@ -43,7 +46,7 @@ def describe_split(window: Window) -> SplitSummary:
         "line": _line(window, fits[-1]["scored"] if len(drawn) else None),
         "kind": train.ties.kind,
         "column": train.ties.column or None,
-        "rows_digest": f"{len(train.y) + len(drawn)}-{total:x}",
+        "rows_digest": f"{len(lines)}-{zlib.crc32(targets.data):x}",
         "folds_digest": digest.hexdigest()[:16],
         "fits": fits,
     }
@@ -63,7 +66,7 @@ def _line(window: Window, drawn: Side | None) -> str:
     data, partition = window.data, window.workload.partition
     ties, folds, n = data.train.ties, partition.folds, len(data.train.y)
     forward = ties.kind == "time" and not partition.source
-    test = f"{len(data.test.y):,} in a file of their own" if len(data.test.y) else "none"
+    test = "none"
     if drawn:
         test = f"{drawn['rows']:,}"
         test += f" in {count(drawn['groups'], 'group')}" if "groups" in drawn else ""
@@ -81,6 +84,10 @@ def _line(window: Window, drawn: Side | None) -> str:
     if partition.source:
         how, rest = (
             (how, f"{rest}, {partition.source}") if drawn else (f"split {partition.source}", rest)
+        )
+    if len(data.test.y) and not drawn:
+        return (
+            f"The rows were {how}: {n:,} {rest}. A file of {len(data.test.y):,} others is the test."
         )
     return f"The rows were {how}: {test} to test on, and {n:,} {rest}."
 
@@ -112,7 +119,7 @@ def over_time(again: Again, model: Model) -> list[Period]:
     if test.ties.kind == "time" and len(test.y):
         p = model.linear(window.tamed_test[0])
         parts.append(("test", test.ties.values, test.y, p))
-    size = max(_LEAST_ROWS, sum(len(y) for *_, y, _ in parts) // _PERIODS)
+    size = max(LEAST_ROWS, sum(len(y) for *_, y, _ in parts) // _PERIODS)
     periods: list[Period] = []
     for part, time, y, p in parts:
         columns = y, workload.mean(p, loss), loss.value(p, loss.coded(y, workload.y.max()))

@@ -17,6 +17,7 @@ from pipeline.results.schema import WITHIN_A_WINDOW, Best, Choice, Findings, Rou
 from pipeline.sweep.concluding import verdict
 from pipeline.sweep.concluding.again import Again, other_splits, refit
 from pipeline.sweep.concluding.equivalents import formula, scikit_learn
+from pipeline.sweep.concluding.errors import describe_errors
 from pipeline.sweep.concluding.final_scores import score_on_test
 from pipeline.sweep.concluding.insights import describe_data, exact_fit, landscape, separates
 from pipeline.sweep.concluding.split import describe_split, over_time, scored_rows
@@ -119,6 +120,7 @@ def _winner(
         "other_splits": [],
         "refit": None,
         "over_time": [],
+        "errors": None,
     }
     split = [winner["split"]["line"]]
     evidence = verdict.Evidence(own, trials, field, swept, split)
@@ -131,6 +133,7 @@ def _winner(
         best: Best = _as_stored(_row(trials, chosen) | scores)
         again = Again(window, best, tables, chosen.converged or window.guide is not None)
         winner["other_splits"], winner["over_time"] = other_splits(again), over_time(again, model)
+        winner["errors"] = describe_errors(window, model)
         if window.data.shipped:
             models[name], winner["refit"], said = refit(again, model)
             split.append(said)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
-from pipeline.data.wording import count, quoted
+from pipeline.data.wording import count, number, quoted
 from pipeline.results.record import stepping
 from pipeline.results.schema import Best, Choice, OtherSplit
 from pipeline.sweep.planning.window import Window
@@ -65,16 +65,17 @@ def other_split(other: OtherSplit, best: Best, window: Window) -> str:
     name, data = quoted(other["column"]), window.setting.data
     if other["kind"] == "time":
         ours, theirs = "rows from the same period", f"rows with a later {name}"
-        keys = f"data.time={shlex.quote(other['column'])}"
+        keys = f"data.time={shlex.quote(other['column'])}" + " data.fold=null" * bool(data.fold)
+        keys = "validation=kfold" if window.data.train.ties.kind == "time" else keys
     else:
         ours, theirs = f"rows whose {name} training has seen", f"a new {name}"
         keys = f"data.group={shlex.quote(other['column'])}"
         keys += " data.time=none" * (data.time not in ("auto", "none"))
     return (
-        f"Caution: the validation loss is {best['val_loss']:.4g} for {ours}, but "
-        f"{other['val_loss']:.4g} for {theirs}, against {other['baseline_val_loss']:.4g} there "
-        f"for predicting {window.loss.value.baseline}. If you will predict such rows, run again "
-        f"with {keys}."
+        f"Caution: the validation loss is {number(best['val_loss'], 4)} for {ours}, but "
+        f"{number(other['val_loss'], 4)} for {theirs}, against "
+        f"{number(other['baseline_val_loss'], 4)} there for predicting "
+        f"{window.loss.value.baseline}. If you will predict such rows, run again with {keys}."
     )
 
 
@@ -90,8 +91,8 @@ def without_winner(evidence: Evidence) -> Iterator[str]:
     trials = evidence.trials
     if evidence.field:
         yield (
-            "No winner: with validation=none, nothing chooses between values of λ or between "
-            "different objectives."
+            f"The {count(len(trials), 'trial')} ran with validation=none, so nothing chooses a "
+            "winner between values of λ or between different objectives."
         )
         return
     why = "every trial diverged"
@@ -103,12 +104,12 @@ def without_winner(evidence: Evidence) -> Iterator[str]:
     if len(steps):
         gentlest = steps.loc[steps["L"].idxmin()]
         L, solver = gentlest["L"], evidence.windows[gentlest["window"]].setting.solver.value
-        at = f" at λ = {gentlest['lambda']:.3g}" if steps["L"].max() > 1.01 * L else ""
+        at = f" at λ = {number(gentlest['lambda'])}" if steps["L"].max() > 1.01 * L else ""
         if limit := solver.stable_below:
-            bound = f"{limit:g}/L = {limit / L:.3g}{at}"
+            bound = f"{limit:g}/L = {number(limit / L)}{at}"
             yield f"Steps are stable for η below {bound}; {solver.caveat}."
         factor = min(solver.safe_eta, float(f"{(steps['eta'] * steps['L']).min() / 2:.1g}"))
-        yield f"Next: try eta={factor / L:.3g}, which is {factor:g}/L{at}."
+        yield f"Next: try eta={number(factor / L)}, which is {factor:g}/L{at}."
 
 
 def with_winner(
@@ -131,8 +132,9 @@ def with_winner(
         yield "Every smaller λ ran out of epochs, so more epochs could change the winner."
     if simpler and simpler["lambda"] > best["lambda"]:
         yield (
-            f"The simplest model tried within one standard error has λ = {simpler['lambda']:.3g} "
-            f"(trial {simpler['trial']}, validation loss {simpler['val_loss']:.4g})."
+            f"The simplest model tried within one standard error has "
+            f"λ = {number(simpler['lambda'])} (trial {simpler['trial']}, "
+            f"validation loss {number(simpler['val_loss'], 4)})."
         )
     yield f"The zoom stopped because {stopped}."
     yield f"Next: {_to_converge(best, evidence) or _to_improve(best, evidence, edge)}."
@@ -146,7 +148,7 @@ def _edge(lam: float, lams: pd.Series) -> str:
 
 def _step(trial: Choice) -> str:
     eta = trial["eta"] or 0.0
-    return f"η = {eta:.3g} ({eta * trial['L']:.3g}/L)"
+    return f"η = {number(eta)} ({number(eta * trial['L'])}/L)"
 
 
 def _point(best: Best, swept: Sequence[str]) -> str:
@@ -155,23 +157,24 @@ def _point(best: Best, swept: Sequence[str]) -> str:
         unsaid += "solver", "schedule", "init"
     how = "the exact optimum at" if best["eta"] is None else f"{_step(best)},"
     others = settings(best, [key for key in swept if key not in unsaid])
-    return ", ".join(filter(None, [f"{how} λ = {best['lambda']:.3g}", others]))
+    return ", ".join(filter(None, [f"{how} λ = {number(best['lambda'])}", others]))
 
 
 def _scores(best: Best, window: Window, several_losses: bool) -> Iterator[str]:
     constant = window.loss.value.baseline
     if best["val_loss"] is not None:
-        error = "" if best["val_se"] is None else f" ± {best['val_se']:.3g}"
+        error = "" if best["val_se"] is None else f" ± {number(best['val_se'])}"
         yield (
-            f"Its validation loss is {best['val_loss']:.4g}{error}, against "
-            f"{best['baseline_val_loss']:.4g} for predicting {constant}."
+            f"Its validation loss is {number(best['val_loss'], 4)}{error}, against "
+            f"{number(best['baseline_val_loss'], 4)} for predicting {constant}."
         )
     if best["seeds"] > 1 and best["mean_score"] is not None:
-        yield f"It won by its mean score over {best['seeds']} seeds, {best['mean_score']:.4g}."
+        mean = number(best["mean_score"], 4)
+        yield f"It won by its mean score over {best['seeds']} seeds, {mean}."
     if best["score"] is not None and best["score"] != best["val_loss"]:
         why = "its worse side where it oscillates"
         why = "mean squared error, since the losses differ" if several_losses else why
-        yield f"It was ranked by {why}, and scores {best['score']:.4g}."
+        yield f"It was ranked by {why}, and scores {number(best['score'], 4)}."
     if best["test_loss"] is not None:
         names = {"test_r2": "R²", "test_accuracy": "accuracy", "test_auc": "AUC"}
         known = {name: best.get(key) for key, name in names.items()}
@@ -180,8 +183,8 @@ def _scores(best: Best, window: Window, several_losses: bool) -> Iterator[str]:
             said["accuracy"] += f", against {usual:.3f} for the commoner class"
         extras = "".join(said.values())
         yield (
-            f"Its test loss is {best['test_loss']:.4g}, against "
-            f"{best['baseline_test_loss']:.4g} for predicting {constant}{extras}."
+            f"Its test loss is {number(best['test_loss'], 4)}, against "
+            f"{number(best['baseline_test_loss'], 4)} for predicting {constant}{extras}."
         )
 
 
@@ -222,7 +225,8 @@ def _convergence(best: Best, evidence: Evidence, approach: Approach | None) -> I
         gainer = min(early, key=lambda c: c.score)
         yield (
             f"Trial {gainer.trial} gains from stopping short of the optimum at this λ: it scores "
-            f"{gainer.score:.4g} against {optimum.score:.4g}, by more than a standard error."
+            f"{number(gainer.score, 4)} against {number(optimum.score, 4)}, by more than a "
+            "standard error."
         )
 
 

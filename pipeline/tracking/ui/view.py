@@ -20,13 +20,13 @@ _TAG = "mlflow.sharedViewState.etasweep-"
 _ALL = "all"
 _MOST_SETTINGS = 6
 _LEGEND = "Winner green, converged blue, diverged red"
-_WIDE_NAMES = {"tags.`mlflow.runName`": 340}
+_WIDTHS = {"attributes.`Run Name`": 300, "attributes.`Dataset`": 200, "attributes.`Models`": 100}
 _SWEEPS = {
     "searchFilter": "tags.role = 'sweep'",
     "orderByKey": "attributes.start_time",
     "orderByAsc": False,
     "runsHiddenMode": "SHOW_ALL",
-    "columnWidths": _WIDE_NAMES,
+    "columnWidths": _WIDTHS,
     "selectedColumns": [
         *("attributes.`Dataset`", "attributes.`Models`"),
         *(f"metrics.`{key}`" for key in ("val_loss", "test_loss", "best_eta", "hp/lambda")),
@@ -97,7 +97,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
         "orderByKey": f"metrics.`{order}`",
         "orderByAsc": True,
         "runsHiddenMode": "SHOW_ALL",
-        "columnWidths": _WIDE_NAMES,
+        "columnWidths": _WIDTHS,
         "selectedColumns": [
             "attributes.`Dataset`",
             *(f"metrics.`{key}`" for key in metrics),

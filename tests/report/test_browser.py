@@ -1,0 +1,114 @@
+"""The report in Chromium: on a desk, on a phone and on paper."""
+
+import os
+import shutil
+from itertools import combinations
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.report import page
+
+A4 = 717  # pixels between margins of 1 cm
+MANY = (
+    "penalty=l2,elastic_net objective=total,average solver=gd,accelerated "
+    "data.scale=standard,minmax "
+    "eta=0.5/L,1/L,2.5/L,4/L lambda=0.01,1,10 epochs=200"
+)
+TEXT_BOXES = """() => [...document.querySelectorAll('text')].map(text => {
+    const box = text.getBoundingClientRect();
+    return [text.textContent, box.left, box.top + 2, box.right, box.bottom - 2];
+})"""
+
+
+@pytest.fixture(scope="module")
+def tab():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page(offline=True)
+        browser.close()
+
+
+def show(tab, record, width=1200, media="screen"):
+    path = record.folder / "report.html"
+    tab.set_viewport_size({"width": width, "height": 800})
+    tab.emulate_media(media=media)
+    tab.goto((path if path.exists() else page.build(record)).as_uri())
+
+
+def test_the_page_stands_alone_and_its_links_lead_to_files(tab, overview):
+    html, requests = (overview.folder / "report.html").read_text(encoding="utf-8"), []
+    tab.on("request", lambda request: requests.append(request.url))
+    tab.set_content(html)
+    assert "<script" not in html and all(url.startswith("data:") for url in requests)
+    assert min(tab.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)")) > 500
+    show(tab, overview)
+    links = tab.eval_on_selector_all(".files a", "all => all.map(link => link.href)")
+    assert len(links) > 2 * tab.locator("figure").count()
+    assert all(os.path.isfile(unquote(urlsplit(link).path)) for link in links)  # noqa: PTH113
+
+
+def test_on_a_phone_only_figures_and_tables_scroll_and_their_text_can_be_read(tab, overview):
+    show(tab, overview, 390)
+    assert not tab.evaluate("document.documentElement.scrollWidth > innerWidth")
+    scales = tab.eval_on_selector_all("img", "all => all.map(i => i.width / i.naturalWidth)")
+    assert min(scales) * 8 * 4 / 3 > 8.5, "the smallest text has 8 points"
+
+
+def test_on_paper_every_column_of_a_wide_table_is_on_the_page(tab, run):
+    show(tab, run(MANY), A4, "print")
+    edges = tab.eval_on_selector_all(
+        "td, img", "all => all.map(e => e.getBoundingClientRect().right)"
+    )
+    assert max(edges) <= A4 + 1
+
+
+def test_with_many_keys_swept_no_text_covers_another(tab, run):
+    record = run(MANY)
+    page.build(record)
+    for file in (record.folder / "figures").iterdir():
+        tab.goto(file.as_uri())
+        for one, two in combinations(tab.evaluate(TEXT_BOXES), 2):
+            apart = one[3] <= two[1] or two[3] <= one[1] or one[4] <= two[2] or two[4] <= one[2]
+            assert apart, (file.name, one[0], two[0])
+
+
+def test_a_number_reads_the_same_in_its_card_and_in_the_verdict(tab, run):
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    show(tab, run("solver=exact", data=X[:, :1], y=330 * X.sum(axis=1)))
+    verdict = tab.locator(".verdict").inner_text()
+    for card in tab.locator(".card b").all_inner_texts()[1:]:
+        assert f" {card}" in verdict and "e+" not in verdict
+
+
+def test_long_names_get_labels_that_differ_and_stand_whole_in_the_table(tab, run):
+    names = [
+        f"Average monthly consumption of a household in {year} (kWh per head)"
+        for year in (2019, 2020, 2021)
+    ]
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=[*names, "y"])
+    record = run("solver=exact", data=table, target="y")
+    show(tab, record)
+    assert set(names) <= set(tab.locator("td").all_inner_texts())
+    for figure in ("weights", "path"):
+        tab.goto((record.folder / f"figures/{figure}.svg").as_uri())
+        texts = [text for text, *_ in tab.evaluate(TEXT_BOXES) if text.startswith("Average")]
+        assert all(sum(str(year) in text for text in texts) == 1 for year in (2019, 2020, 2021))
+
+
+@pytest.mark.parametrize(
+    ("lesson", "figure"), [("step_size", "convergence"), ("sgd_vs_gd", "methods")]
+)
+def test_a_lesson_opens_with_its_figure_and_names_eta_as_its_text_does(tab, run, lesson, figure):
+    show(tab, run(f"experiment={lesson}"))
+    assert tab.locator("figure, .verdict").first.get_attribute("id") == figure
+    assert "No winner" not in tab.locator("body").inner_text()
+    tab.locator(f"#{figure} a").first.click()
+    assert any(text.endswith("2.01/L") or "0.05/L" in text for text, *_ in tab.evaluate(TEXT_BOXES))
