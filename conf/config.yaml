@@ -20,6 +20,7 @@ defaults:
 eta: auto
 lambda: auto
 objective: average # or total
+metric: null # what ranks the trials: null for the loss, or a scikit-learn scorer such as roc_auc
 epochs: auto # passes over the data; auto fits the budget to the problem's size
 tol: 1e-6 # on the optimality certificate, relative to the problem's scale
 seed: 0 # of the initial weights and the shuffling

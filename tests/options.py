@@ -23,6 +23,7 @@ def options(group):
 LOSSES, PENALTIES, SOLVERS, SCHEDULES, INITS = map(
     options, ("loss", "penalty", "solver", "schedule", "init")
 )
+LOSSES = {name: loss for name, loss in LOSSES.items() if not loss.joint}
 SOLVERS = {name: solver for name, solver in SOLVERS.items() if solver.takes_steps}
 SPLITTERS = options("validation")
 

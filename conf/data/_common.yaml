@@ -1,6 +1,9 @@
 # The keys that every data set shares. docs/data.md explains them.
 path: null # your table, read in place of the built-in: CSV, Excel, Parquet, LIBSVM, ARFF or Stata
 target: null # the column to predict: its name, or its position from 1
+positive: null # of two classes, the one whose probability is predicted; null: the last
+weight: null # a column that says how many rows each counts as
+exposure: null # a column that multiplies the predicted mean, under a log link
 drop: [] # columns to leave out
 text: [] # columns whose values are labels, even if they look like numbers, dates or NA
 numbers: [] # columns that are numbers, in spite of leading zeros or a type that says labels

@@ -1,2 +1,2 @@
-# logistic for a target with two values, else squared
+# logistic for two classes, softmax for more, poisson with data.exposure, else squared
 _target_: null

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +15,30 @@ from pipeline.errors import UserError
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
+    from pipeline.api.estimators import SweepClassifier, SweepRegressor
     from pipeline.api.results import Results
     from pipeline.config.build import Sweep
     from pipeline.data.spec import Source
     from pipeline.results.schema import Config
 
-__all__ = ["Observer", "UserError", "load", "report", "rerun", "resume", "run"]
+__all__ = [
+    "Observer",
+    "SweepClassifier",
+    "SweepRegressor",
+    "UserError",
+    "load",
+    "report",
+    "rerun",
+    "resume",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The estimators, since scikit-learn takes a second to import."""
+    if name not in ("SweepClassifier", "SweepRegressor"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("pipeline.api.estimators"), name)
 
 
 def run(

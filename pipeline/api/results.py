@@ -1,6 +1,8 @@
 """A finished sweep, as a notebook holds it."""
 
 import html
+import os
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,12 @@ from pipeline import api
 from pipeline.data.model import Model
 from pipeline.errors import UserError
 from pipeline.results.compare import Comparison
-from pipeline.results.record import Record, read_model
-from pipeline.results.schema import Best, Summary
+from pipeline.results.record import Record
+from pipeline.results.schema import Best, Winner
 from pipeline.tracking.tracker import Logged
+
+NOWHERE = Path(os.devnull)
+"""The folder of a sweep that ran in memory."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,38 +39,95 @@ class Results(Record):
     def verdict(self) -> str:
         return self.summary["verdict"]
 
-    def predict(self, table: Any, winner: int | None = None, **reading: Any) -> pd.DataFrame:
-        """The winner's predictions for a DataFrame, an array or a file.
+    @property
+    def coefficients(self) -> "pd.Series[float] | pd.DataFrame":
+        """The saved winner's, by feature and in its units; of several classes, a column each."""
+        return self.fitted().coefficients
+
+    def predict(
+        self,
+        table: Any,
+        winner: int | None = None,
+        trial: int | str | None = None,
+        threshold: float | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Predictions for a DataFrame, an array or a file, by the winner, a trial or `"1se"`.
 
         `reading` says how to read the file where it differs from the first, as `decimal="comma"`.
         """
-        return load_model(self.folder, self.summary, winner).predict(table, **reading)
+        return self.fitted(winner, trial).predict(table, threshold, **reading)
+
+    def to_sklearn(self, winner: int | None = None, trial: int | str | None = None) -> Any:
+        """The model as a fitted `Pipeline` of scikit-learn's own classes, for raw rows."""
+        from pipeline.data.translation import pipeline_of
+
+        return pipeline_of(self.fitted(winner, trial))
+
+    def fitted(self, winner: int | None = None, trial: int | str | None = None) -> Model:
+        """`winner` counts from 1, and is needed only where a sweep covered several data sets."""
+        if trial not in (None, "1se"):
+            return self._of_trial(str(trial))
+        entry = self._entry(winner)
+        if entry["model"] is None:
+            raise UserError(f"This sweep has nothing to predict with. {entry['verdict']}")
+        if trial is None:
+            return self.saved(entry["model"])
+        if entry["best_1se"] is None:
+            raise UserError(
+                "This sweep has no one-standard-error choice: that takes several folds."
+            )
+        name = entry["model_1se"]
+        return self.saved(name) if name else self._of_trial(str(entry["best_1se"]["trial"]))
+
+    def _entry(self, winner: int | None) -> Winner:
+        winners = self.summary["winners"]
+        if (winner is None and len(winners) > 1) or not 1 <= (winner or 1) <= len(winners):
+            listed = "; ".join(
+                f"{number} for {entry['data']['target']} in {entry['data']['name']}"
+                for number, entry in enumerate(winners, 1)
+            )
+            raise UserError(
+                f"Each data set of a sweep has a winner. Choose with --winner: {listed}."
+            )
+        return winners[(winner or 1) - 1]
+
+    def _of_trial(self, trial: str) -> Model:
+        if not (trial.isdecimal() and int(trial) < len(self.trials)):
+            raise UserError(f"There is no trial {trial}. Give 1se, or 0 to {len(self.trials) - 1}.")
+        row = self.trials.loc[int(trial)]
+        entry = self.summary["winners"][row["dataset"]]
+        name, best = entry["bases"].get(str(row["window"])), entry["best"]
+        if not name and best and best["window"] == row["window"]:  # all that format 1 knows
+            name = entry["model"]
+        if row["diverged"] or not name:
+            why = (
+                "diverged" if row["diverged"] else "was stored without its columns: rerun the sweep"
+            )
+            raise UserError(f"Trial {trial} has no model. It {why}.")
+        if entry["refit"]:
+            warnings.warn(
+                f"Unlike the winner and 1se, trial {trial} has not seen the test rows.",
+                stacklevel=4,
+            )
+        return self.model_of(int(trial), self.saved(name))
 
     def report(self) -> Path:
         """The report's page, built first if the sweep skipped it."""
+        if self.folder == NOWHERE:
+            raise UserError(
+                "This sweep kept no files, so it has no report. Fit with tracking=True."
+            )
         path = self.folder / "report.html"
         return path if path.exists() else api.report(self.folder)
 
     def __repr__(self) -> str:
         return f"Sweep {self.name}, {len(self.trials):,} trials\n{self.verdict}"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        if self.folder == NOWHERE:
+            return None
         text = self.report().read_text(encoding="utf-8")
         # Without a base of its own, a link within the page would lead into the notebook's.
         page = html.escape(text.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
-
-
-def load_model(folder: Path, summary: Summary, winner: int | None) -> Model:
-    """`winner` counts from 1, and is needed only where a sweep covered several data sets."""
-    winners = summary["winners"]
-    if (winner is None and len(winners) > 1) or not 1 <= (winner or 1) <= len(winners):
-        listed = "; ".join(
-            f"{number} for {entry['data']['target']} in {entry['data']['name']}"
-            for number, entry in enumerate(winners, 1)
-        )
-        raise UserError(f"Each data set of a sweep has a winner. Choose with --winner: {listed}.")
-    entry = winners[(winner or 1) - 1]
-    if entry["model"] is None:
-        raise UserError(f"This sweep has nothing to predict with. {entry['verdict']}")
-    return read_model(folder / entry["model"])

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pipeline.api.manifest import check_same_data, new_manifest
-from pipeline.api.results import Results
+from pipeline.api.results import NOWHERE, Results
 from pipeline.config.build import Sweep
 from pipeline.config.site import Site
 from pipeline.core.threads import serial_blas
@@ -18,7 +18,7 @@ from pipeline.results import catalog
 from pipeline.results.files import Damaged, read_manifest, write_json, writing
 from pipeline.results.record import Record, Tables, read_record, write_table
 from pipeline.results.schema import FORMAT_VERSION, Manifest, Summary
-from pipeline.sweep.concluding.summary import conclude
+from pipeline.sweep.concluding.summary import Conclusion, conclude
 from pipeline.sweep.observer import Observer
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
@@ -38,6 +38,26 @@ def start(sweep: Sweep, observer: Observer, original: Manifest | None = None) ->
         folder = catalog.create(site.output_dir, manifest)
         with _sole_writer(folder):
             return _finish(site, _Journal(folder, manifest, observer), (plan, runner))
+
+
+def in_memory(sweep: Sweep) -> Results:
+    """Run a sweep that leaves nothing behind, and so has no folder."""
+    with _prepared(sweep, None, Observer()) as (plan, runner):
+        searched = search(plan, runner=runner)
+        manifest, conclusion = new_manifest(sweep, plan, None), conclude(plan.study, searched)
+    return Results(**vars(_recorded(NOWHERE, manifest, searched.tables, conclusion)))
+
+
+def _recorded(folder: Path, manifest: Manifest, tables: Tables, conclusion: Conclusion) -> Record:
+    summary: Summary = {
+        "name": manifest["name"],
+        "command": manifest["command"],
+        "description": manifest["description"],
+        **conclusion.findings,
+    }
+    return Record(
+        **vars(tables), folder=folder, summary=summary, manifest=manifest, held=conclusion.models
+    )
 
 
 def carry_on(folder: Path, site: Site, thaw: Callable[[], Sweep], observer: Observer) -> Results:
@@ -104,14 +124,9 @@ class _Journal(Listener):
             write_table(folder / "landscape.parquet", conclusion.landscape)
         if manifest["format_version"] < FORMAT_VERSION:
             self.planned(plan)
-        summary: Summary = {
-            "name": manifest["name"],
-            "command": manifest["command"],
-            "description": manifest["description"],
-            **conclusion.findings,
-        }
-        write_json(folder / "summary.json", summary)
-        return Record(tables.trials, tables.curves, tables.weights, folder, summary, manifest)
+        record = _recorded(folder, manifest, tables, conclusion)
+        write_json(folder / "summary.json", record.summary)
+        return record
 
     def _place(self, batch: Batch) -> Path:
         return self.folder / "batches" / f"{batch.id:05d}"

@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from pipeline.api import stages
-from pipeline.api.results import Results, load_model
+from pipeline.api.results import Results
 from pipeline.data.spec import Source, typed_keys
 from pipeline.results import catalog
 from pipeline.results.compare import compare
-from pipeline.results.files import read_manifest, read_summary
+from pipeline.results.files import read_manifest
 from pipeline.results.record import read_record
 from pipeline.sweep.observer import Observer
 from pipeline.tracking import tracker
@@ -86,7 +87,7 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
     return path
 
 
-def predict(sweep: Name, changes: Changes, table: Path, winner: int | None) -> pd.DataFrame:
-    folder = folder_of(sweep, changes)
+def predict(sweep: Name, changes: Changes, table: Path, **choices: Any) -> pd.DataFrame:
     reading = {k.removeprefix("data."): v for k, v in changes.items() if k.startswith("data.")}
-    return load_model(folder, read_summary(folder), winner).predict(table, **typed_keys(reading))
+    results = Results(**vars(read_record(folder_of(sweep, changes))))
+    return results.predict(table, **choices, **typed_keys(reading))

@@ -93,6 +93,8 @@ def _arguments(command: str, words: list[str]) -> commands.Arguments:
     if command == "predict":
         parser.add_argument("--out", help="the CSV file to write (default: standard output)")
         parser.add_argument("--winner", type=int, help="which one, if there are several data sets")
+        parser.add_argument("--trial", help="a trial's number, or 1se, in place of the winner")
+        parser.add_argument("--threshold", type=float, help="of the positive class (default 0.5)")
     # A message may quote a word, so only tracking.uri keeps its credentials.
     words = [word if word.startswith("tracking.uri=") else conceal(word) for word in words]
     given = parser.parse_intermixed_args(words, commands.Arguments())

@@ -55,7 +55,10 @@ def predict(given: Arguments, terminal: Terminal) -> None:
     out = Path(given.out).expanduser() if given.out else None
     if out and out.exists() and table.exists() and out.samefile(table):
         raise UserError(f"--out {given.out} would overwrite the input. Name another file.")
-    predictions = stored.predict(given.sweep, given.changes, table, given.winner)
+    choices = {key: getattr(given, key) for key in ("winner", "trial", "threshold")}
+    predictions = stored.predict(given.sweep, given.changes, table, **choices)
+    if "positive" in predictions.attrs:
+        terminal.remark(f"probability is that of the class {predictions.attrs['positive']!r}.")
     if out:
         with writing(out):
             out.parent.mkdir(parents=True, exist_ok=True)

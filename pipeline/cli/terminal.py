@@ -58,6 +58,9 @@ class Terminal(Observer):
     def warn(self, message: str) -> None:
         self._err.print(_plain(f"Warning: {message}"), style="yellow")
 
+    def remark(self, message: str) -> None:
+        self._err.print(_plain(message))
+
     def _show(self, text: str, done: int, total: int | None) -> None:
         if not self._err.is_terminal:
             if time.monotonic() - self._spoke > _QUIET_SECONDS:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,14 @@ from pipeline.config.site import SITE_KEYS, Site, build_site, storable
 from pipeline.config.values import one_of, typed
 from pipeline.core.check import overlooked
 from pipeline.core.objective import OBJECTIVES
-from pipeline.data.spec import DataSpec, Source
+from pipeline.data.spec import TEXT_FIELDS, DataSpec, Source
 from pipeline.data.splitting.folds import SCALES
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import SETTINGS, Cell, Config, Node
 from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
 
-_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "refit", "name", "description", "lead")
+_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "refit", "metric", "name", "description", "lead")
 _MAX_CURVE = 100_000  # points
 
 
@@ -127,10 +127,12 @@ def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source |
             f"curve_spacing={spacing:g} records too many points. Give epochs of at most "
             f"{_MAX_CURVE:,}, or a larger spacing."
         )
+    loss = parts.option(config, "loss") if config["loss"].get("_target_") else None
+    data = _data(config["data"], config["refit"], parts, table)
     setting = Setting(
-        data=_data(config["data"], config["refit"], parts, table),
+        data=replace(data, labels=bool(loss and loss.value.joint)),
         validation=parts.option(config, "validation"),
-        loss=parts.option(config, "loss") if config["loss"].get("_target_") else None,
+        loss=loss,
         penalty=penalty,
         solver=solver,
         schedule=schedule,
@@ -138,12 +140,17 @@ def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source |
         epochs=epochs,
         tol=config["tol"],
         spacing=spacing,
+        metric=None if config["metric"] in (None, "loss") else config["metric"],
     )
     return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels)
 
 
 def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> DataSpec:
-    defaults = {field.name: field.default for field in fields(DataSpec) if field.name != "refit"}
+    defaults = {
+        field.name: field.default
+        for field in fields(DataSpec)
+        if field.name not in ("refit", "labels")
+    }
     keys: dict[str, Any] = dict(node)
     for key, value in node.items():
         if key not in defaults:
@@ -161,7 +168,7 @@ def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> Data
             "This sweep ran on a table in memory, which is not stored. "
             "Give it again, as `data=` in Python."
         )
-    for key in ("target", "group", "fold", "time"):
+    for key in TEXT_FIELDS:
         keys[key] = None if node[key] is None else str(node[key])
     keys["time"] = keys["time"] or "none"
     keys["refit"] = None if refit == "auto" else typed(refit, bool, "refit")

@@ -9,14 +9,14 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from pipeline.config import CONF
-from pipeline.data.spec import DataSpec
+from pipeline.data.spec import TEXT_FIELDS, DataSpec
 from pipeline.errors import UserError
 
 _PATHS = ("data.path", "data.test_path", "output_dir")
 _ADDRESSES = ("tracking.uri", "executor.address")  # the only text in which ${…} is expanded
 LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.default, tuple))
 _ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
-_COLUMNS = ("data.target", "data.time", "data.group", "data.fold")
+_COLUMNS = tuple(f"data.{key}" for key in TEXT_FIELDS)
 TEXT_KEYS = (*_COLUMNS, "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _TOKEN = re.compile(rf"(?<![^\[,]) *(?:{_QUOTED.pattern})|.", re.DOTALL)

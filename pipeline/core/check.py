@@ -24,6 +24,10 @@ def check_gradient(part: Loss | Penalty, *, tolerance: float = 1e-5, seed: int =
     Returns the largest relative error. Raises `UserError` if that is above `tolerance`, or if
     anything else that the part states of its formula is false.
     """
+    if isinstance(part, Loss) and part.joint:
+        raise UserError(
+            f"{type(part).__name__} takes several classes, which only loss=softmax can."
+        )
     rng = np.random.default_rng(seed)
     points = rng.choice([-1.0, 1.0], 200) * rng.uniform(0.05, 4.0, 200)
     value: Callable[[Array], Array]
@@ -55,7 +59,8 @@ def _faults_of_loss(loss: Loss, p: Array, y: Array) -> dict[str, object]:
     # that the loss states, since p may then be a quantile.
     trusted = loss.link == "identity" or (link and not link.calibrated)
     return {
-        f"needs a `link` that says what p means: one of {', '.join(LINKS)}. It is not least "
+        "needs a `link` that says what p means: one of identity, log, logit, sign. It is not "
+        "least "
         f"where the link {loss.link_name!r} predicts the target. A loss for two classes needs "
         "`classifies = True`": (
             link is None

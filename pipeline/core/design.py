@@ -45,14 +45,16 @@ def _sandwich(outer: Matrix | None, symmetric: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class Block:
     rows: Matrix
+    weights: Array | None = None
+    """How many rows each counts as."""
 
     @cached_property
     def gram(self) -> Array:
-        return _gram(self.rows)
+        return _gram(self.rows, None if self.weights is None else np.sqrt(self.weights)[:, None])
 
     @cached_property
     def sums(self) -> Array:
-        return np.ones(self.rows.shape[0]) @ self.rows
+        return (np.ones(self.rows.shape[0]) if self.weights is None else self.weights) @ self.rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +68,26 @@ class Design:
     """The root mean square of the smallest column that is not zero."""
 
     @classmethod
-    def of(cls, X: Matrix, intercept: bool = False) -> "Design":
+    def of(cls, X: Matrix, intercept: bool = False, weights: Array | None = None) -> "Design":
         """X as it is, with a column of ones added for an intercept."""
         if intercept:
             ones = np.ones((X.shape[0], 1))
             X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.c_[X, ones]
-        return cls((Block(X),), intercept=intercept)
+        return cls((Block(X, weights),), intercept=intercept)
 
     @cached_property
     def n(self) -> int:
         return sum(block.rows.shape[0] for block in self.blocks)
+
+    @cached_property
+    def weights(self) -> Array | None:
+        found = [block.weights for block in self.blocks if block.weights is not None]
+        return np.concatenate(found) if found else None
+
+    @cached_property
+    def mass(self) -> float:
+        """The rows, each counted by its weight."""
+        return float(self.n if self.weights is None else self.weights.sum())
 
     @cached_property
     def p(self) -> int:
@@ -97,17 +109,17 @@ class Design:
 
     @cached_property
     def gram(self) -> Array:
-        """XᵀX."""
+        """XᵀX, with the rows' weights."""
         return self.inner()
 
     def inner(self, weights: Array | None = None, columns: Array | None = None) -> Array:
-        """Xᵀ diag(weights) X for weights ≥ 0; with weights, for some of the columns if given."""
+        """Xᵀ diag(weights) X for weights ≥ 0; by default the rows' own, and all columns."""
         if weights is None:
             blocks = self.blocks
             # Not for a fold's block: other fits have formed its product, or will use it.
-            alone = len(blocks) == 1 and self.transform is None
+            alone = len(blocks) == 1 and self.transform is None and self.weights is None
             if alone and self.work * self.p > 10 * THREAD_WORK:
-                blocks = tuple(Block(rows) for rows, _ in self._pieces(-(-self.n // 2)))
+                blocks = tuple(Block(rows) for rows, _ in self.pieces(-(-self.n // 2)))
             parallel_map(lambda block: block.gram, [b for b in blocks if "gram" not in vars(b)])
             return _sandwich(self._transposed, reduce(np.add, [block.gram for block in blocks]))
         used, back, roots = None, self._transposed, np.sqrt(weights)[:, None]
@@ -122,7 +134,7 @@ class Design:
             grams = (_gram(r if used is None else r[:, used], roots[span]) for r, span in pieces)
             return reduce(np.add, grams)
 
-        pieces = list(self._pieces(self.n if self.is_sparse else _RUN_ROWS))
+        pieces = list(self.pieces(self.n if self.is_sparse else _RUN_ROWS))
         count = min(2, len(pieces), 1 + self.work // THREAD_WORK)
         shares = parallel_map(share, [pieces[i::count] for i in range(count)])
         return _sandwich(back, reduce(np.add, shares))
@@ -136,7 +148,7 @@ class Design:
         full = int(np.argmax(np.diff(T.indptr)))
         offset = T[[full]].toarray()[0]
         rest = sparse.diags_array(1.0 * (np.arange(T.shape[0]) != full)).tocsr() @ T
-        for rows, span in self._pieces(self.n if self.is_sparse else _RUN_ROWS):
+        for rows, span in self.pieces(self.n if self.is_sparse else _RUN_ROWS):
             X, column, h = rows @ rest, to_dense(rows[:, [full]])[:, 0], weights[span]
             total += h @ X**2 + offset * (2 * (h * column) @ X + offset * (h @ column**2))
         return total
@@ -150,11 +162,11 @@ class Design:
         """Whether the intercept is orthogonal to every other column, or absent."""
         if not self.intercept:
             return True
-        return bool(np.all(np.abs(self.sums[:-1]) <= 1e-12 * self.n * self.unit))
+        return bool(np.all(np.abs(self.sums[:-1]) <= 1e-12 * self.mass * self.unit))
 
     @cached_property
     def sums(self) -> Array:
-        """Of each column."""
+        """Of each column, with the rows' weights."""
         return self.from_raw(reduce(np.add, [block.sums for block in self.blocks]))
 
     def stacked(self) -> "Design":
@@ -163,14 +175,14 @@ class Design:
             return self
         if self.is_sparse:
             rows = sparse.vstack([block.rows for block in self.blocks], format="csr")
-            return replace(self, blocks=(Block(rows),))
+            return replace(self, blocks=(Block(rows, self.weights),))
         return self.densified()
 
     def densified(self) -> "Design":
         X = np.empty((self.n, self.p))
-        for rows, span in self._pieces(max(1, 16 * _CACHED_NUMBERS // self.p)):
+        for rows, span in self.pieces(max(1, 16 * _CACHED_NUMBERS // self.p)):
             X[span] = to_dense(rows) if self.transform is None else to_dense(rows) @ self.transform
-        return replace(self, blocks=(Block(X),), transform=None)
+        return replace(self, blocks=(Block(X, self.weights),), transform=None)
 
     def written_out(self) -> Array:
         """X as an array, which is not to be changed."""
@@ -178,9 +190,15 @@ class Design:
         return to_dense((self if plain else self.densified()).blocks[0].rows)
 
     def take(self, index: Array) -> "Design":
-        """Some rows of a stacked design."""
+        """Some rows of a stacked design, without their weights."""
         (block,) = self.blocks
         return replace(self, blocks=(Block(block.rows[index]),))
+
+    def columns(self, rows: Matrix, used: Array) -> Array:
+        """Some columns of X, for one of its `pieces`."""
+        if self.transform is None:
+            return to_dense(rows[:, used])
+        return to_dense(rows @ self.transform[:, used])
 
     def predict(self, W: Array) -> Array:
         """W Xᵀ, of shape (k, n)."""
@@ -189,7 +207,7 @@ class Design:
 
     def combine(self, A: Array) -> Array:
         """A X, of shape (k, p)."""
-        parts = (A[:, span] @ rows for rows, span in self._pieces(self.n))
+        parts = (A[:, span] @ rows for rows, span in self.pieces(self.n))
         return self.from_raw(reduce(np.add, parts))
 
     def to_raw(self, W: Array) -> Array:
@@ -219,14 +237,14 @@ class Design:
 
         width = max(len(W), raw.shape[1] // 4)
         size = self.n if self.is_sparse else max(128, _CACHED_NUMBERS // width)
-        pieces = list(self._pieces(size))
+        pieces = list(self.pieces(size))
         count = min(_SHARES, len(pieces), 1 + self.work * (len(W) + 4) // (4 * THREAD_WORK))
         (total, pulled), *rest = parallel_map(share, [pieces[i::count] for i in range(count)])
         for more_total, more_pulled in rest:
             total, pulled = total + more_total, pulled + more_pulled
         return total, self.from_raw(pulled)
 
-    def _pieces(self, size: int) -> Iterator[Piece]:
+    def pieces(self, size: int) -> Iterator[Piece]:
         offset = 0
         for run in runs(self.blocks):
             count = run.shape[0]

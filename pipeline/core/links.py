@@ -19,9 +19,18 @@ class Link:
     """Whether `mean` is an expectation, and so for classes a probability."""
 
 
+def softmax(p: Array) -> Array:
+    """Over the classes, which are the last axis but one."""
+    odds = p - p.max(axis=-2, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=-2, keepdims=True)
+    return odds
+
+
 LINKS = {
     "identity": Link(lambda p: p, "the predicted {}"),
     "log": Link(np.exp, "the logarithm of the predicted {}"),
     "logit": Link(lambda p: np.exp(-np.logaddexp(0, -p)), "the log-odds of {}", classifies=True),
     "sign": Link(lambda p: 1.0 * (p > 0), "the margin for {}", classifies=True, calibrated=False),
+    "softmax": Link(softmax, "the score of {}", classifies=True),
 }

@@ -100,7 +100,7 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
         method.penalty,
         points.lam[:, None],
         points.scale[:, None],
-        basis.mask if basis else problem.design.mask,
+        basis.mask if basis else problem.mask,
     )
     state = State(weights=basis.start if basis else points.start.copy(), eta=points.eta[:, None])
     state = method.solver.start(problem, state, method.seed) or state
@@ -123,7 +123,7 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
             path[index, active] = state.weights
         if index == 0:
             # Even a trial that starts at a minimum takes a step, since its solver may leave it.
-            reference = np.maximum(np.abs(value), points.scale * abs(problem.zero_loss))
+            reference = np.maximum(np.abs(value), points.scale * abs(problem.origin_loss))
             ceiling, target = outcome.BLOW_UP * reference, method.tol * slope_scale
             continue
         bounded, going = value <= ceiling, slope > target

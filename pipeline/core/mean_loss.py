@@ -1,6 +1,7 @@
 """Two ways to compute the mean loss over a set of rows, and its gradient."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -9,8 +10,8 @@ import numpy as np
 from pipeline.core.arrays import Array, row_dots
 from pipeline.core.compiled import kernels
 from pipeline.core.design import Design
-from pipeline.core.losses import Loss
 from pipeline.core.penalties.none import NoPenalty
+from pipeline.core.targets import Targets
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
 
@@ -26,36 +27,50 @@ class RowLoss:
     """By a pass over the rows."""
 
     design: Design
-    y: Array
-    loss: Loss
+    targets: Targets
     compiled: bool = False
     """Whether so many passes are to come that compiling the loss's derivative pays."""
 
     def gradient(self, W: Array) -> Array:
-        _, pulled = self.design.pull(W, lambda p, rows: (0, self._derivative(p, self.y[rows])))
-        return pulled / len(self.y)
+        return self._pull(W, lambda p, own: (0, self._derivative(p, own)))[1]
 
     def evaluate(self, W: Array) -> tuple[Array, Array]:
-        def respond(p: Array, rows: slice) -> tuple[Array, Array]:
-            y = self.y[rows]
-            return self.loss.value(p, y).sum(axis=1), self._derivative(p, y)
+        def respond(p: Array, own: Targets) -> tuple[Array, Array]:
+            return own.weighed(own.value(p)).sum(axis=1), self._derivative(p, own)
 
-        total, pulled = self.design.pull(W, respond)
-        return total / len(self.y), pulled / len(self.y)
+        return self._pull(W, respond)
 
-    def _derivative(self, p: Array, y: Array) -> Array:
+    def sample(self, index: Array) -> "RowLoss":
+        """Of some rows of a stacked design. Over all samples of a size, its mean is the whole's."""
+        own, design = self.targets[index], self.design
+        if own.weights is not None:
+            own = replace(own, weights=own.weights * (design.n / design.mass))
+        return RowLoss(design.take(index), own)
+
+    def _pull(
+        self, W: Array, respond: Callable[[Array, Targets], tuple[Array | float, Array]]
+    ) -> tuple[Array, Array]:
+        design, targets = self.design, self.targets
+        total, pulled = design.pull(
+            W.reshape(-1, design.p), lambda p, rows: respond(p, targets[rows])
+        )
+        return total / design.mass, pulled.reshape(W.shape) / design.mass
+
+    def _derivative(self, p: Array, own: Targets) -> Array:
         if self._kernel is None or not p.flags.c_contiguous:
-            return self.loss.derivative(p, y)
-        self._kernel(p, y)
-        return p
+            return own.derivative(p)
+        self._kernel(p := own.shaped(p), own.y)
+        return own.weighed(p)
 
     @cached_property
     def _kernel(self) -> kernels.Kernel | None:
-        if not self.compiled:
+        if not self.compiled or self.targets.loss.joint:
             return None
         from pipeline.core.compiled.jit import compiled
 
-        return compiled(kernels.residuals, self.loss, NoPenalty(), (np.ones((2, 2)), self.y))
+        return compiled(
+            kernels.residuals, self.targets.loss, NoPenalty(), (np.ones((2, 2)), self.targets.y)
+        )
 
 
 @dataclass(frozen=True, eq=False)

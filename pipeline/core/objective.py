@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.core.arrays import Array, row_dots
+from pipeline.core.joint import joint_hessian
 from pipeline.core.mean_loss import MeanLoss
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
@@ -16,7 +17,7 @@ _RELEASED = 0.01  # a penalty this much weaker than a direction's curvature hard
 _MOST_DECOMPOSED = 1000  # weights
 
 
-def scale_of(objective: str, rows: int) -> float:
+def scale_of(objective: str, rows: float) -> float:
     """The factor on the mean loss: all that tells `total` from `average`.
 
     A fold keeps the factor of the full training set, which is the same as converting η and λ to
@@ -113,12 +114,18 @@ def condition_number(problem: Problem, penalty: Penalty, lam: float, w: Array) -
     design, free = problem.design, np.flatnonzero((w != 0) | (penalty.kink == 0))
     if not 0 < len(free) <= _MOST_DECOMPOSED or not penalty.is_elastic_net:
         return None
-    bends = problem.loss.second_derivative(design.predict(w[None])[0], problem.y)
-    ridge = np.diag(lam * penalty.curvature * design.mask[free])
-    values = np.linalg.eigvalsh(design.inner(np.maximum(bends, 0) / design.n, free) + ridge)
+    if problem.loss.joint:
+        hessian = joint_hessian(problem, w, free)
+    else:
+        targets = problem.targets
+        (bends,) = problem.loss.second_derivative(
+            targets.shaped(problem.predict(w[None])), problem.y
+        )
+        hessian = design.inner(targets.weighed(np.maximum(bends, 0)) / design.mass, free)
+    values = np.linalg.eigvalsh(hessian + np.diag(lam * penalty.curvature * problem.mask[free]))
     values = values[values > _RANK * values[-1]]
     return smoothness(problem, penalty, lam) / float(values[0]) if len(values) else None
 
 
 def _null_slope(problem: Problem) -> float:
-    return float(np.abs(problem.null_gradient * problem.design.mask).max())
+    return float(np.abs(problem.null_gradient * problem.mask).max())

@@ -9,6 +9,7 @@ from pipeline.core.arrays import Array
 from pipeline.core.design import Design, to_dense
 from pipeline.core.losses import Loss
 from pipeline.core.mean_loss import MeanLoss, QuadraticLoss, RowLoss
+from pipeline.core.targets import Targets
 from pipeline.core.threads import serial_blas
 
 _COMPILING_PAYS = 3e7  # derivatives of a loss
@@ -20,11 +21,34 @@ class Problem:
     design: Design
     y: Array
     loss: Loss
+    offset: Array | None = None
     _tops: dict[float, float] = field(default_factory=dict, repr=False)
 
     @cached_property
     def by_rows(self) -> RowLoss:
-        return RowLoss(self.design, self.y, self.loss)
+        return RowLoss(self.design, self.targets)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return Targets(self.loss, self.y, self.design.weights, self.offset)
+
+    @property
+    def outputs(self) -> int:
+        """The p of a row: one, or one for each class. Each has its own weights and intercept."""
+        return self.targets.outputs
+
+    @cached_property
+    def mask(self) -> Array:
+        """1 for a weight and 0 for an intercept."""
+        return np.tile(self.design.mask, self.outputs)
+
+    @property
+    def size(self) -> int:
+        return len(self.mask)
+
+    def predict(self, W: Array) -> Array:
+        """As `Targets` takes it."""
+        return self.design.predict(W.reshape(-1, self.design.p))
 
     @cached_property
     def narrow(self) -> bool:
@@ -43,7 +67,9 @@ class Problem:
         """The loss's bound, or for a loss without one its mean curvature at the null model."""
         if self.loss.curvature < np.inf:
             return self.loss.curvature
-        return float(self.loss.second_derivative(self._constant, self.y).mean())
+        return self.targets.mean(
+            self.loss.second_derivative(self.targets.shaped(self._constant), self.y)
+        )
 
     @cached_property
     def gradient_work(self) -> float:
@@ -51,7 +77,7 @@ class Problem:
         design = self.design
         if self.loss.quadratic and self.narrow:
             return design.p**2 + 50 * design.p
-        return 3 * design.work + 50 * (design.n + design.p) + 20_000
+        return self.outputs * (3 * design.work + 50 * (design.n + design.p)) + 20_000
 
     def mean_loss(self, evaluations: float) -> MeanLoss:
         """The cheaper way to evaluate the mean loss at this many points."""
@@ -63,7 +89,7 @@ class Problem:
     @cached_property
     def hessian(self) -> Array:
         """Of the mean loss; its upper bound where the loss is not quadratic."""
-        return self.curvature / self.design.n * self.design.gram
+        return self.curvature / self.design.mass * self.design.gram
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
@@ -72,8 +98,9 @@ class Problem:
         if self.narrow:
             return _non_zero(*np.linalg.eigh(self.hessian[:d, :d]))
         X = to_dense(self.design.stacked().blocks[0].rows)[:, :d]
+        X = X if self.design.weights is None else X * np.sqrt(self.design.weights)[:, None]
         values, left = _non_zero(*np.linalg.eigh(X @ X.T))
-        return self.curvature / self.design.n * values, X.T @ (left / np.sqrt(values))
+        return self.curvature / self.design.mass * values, X.T @ (left / np.sqrt(values))
 
     def top_curvature(self, ridge: float) -> float:
         """The largest eigenvalue of the Hessian, with `ridge` added on the weights' diagonal."""
@@ -98,8 +125,10 @@ class Problem:
         from scipy.sparse.linalg import LinearOperator, eigsh  # slow to import
 
         def product(v: Array) -> Array:
-            pulled = design.pull((v * keep)[None], lambda p, rows: (0.0, p))[1][0]
-            return self.curvature / design.n * pulled * keep + ridge * design.mask * v
+            pulled = design.pull(
+                (v * keep)[None], lambda p, rows: (0.0, self.targets[rows].weighed(p))
+            )[1][0]
+            return self.curvature / design.mass * pulled * keep + ridge * design.mask * v
 
         operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
         start = np.random.default_rng(0).standard_normal(design.p)
@@ -110,22 +139,27 @@ class Problem:
     @cached_property
     def null(self) -> Array:
         """The null model: zero weights, with the intercept at its best value."""
-        weights = np.zeros(self.design.p)
+        weights = np.zeros((self.outputs, self.design.p))
         if self.design.intercept:
-            weights[-1] = self.loss.best_constant(self.y)
-        return weights
+            weights[:, -1] = self.targets.best_constant
+        return weights.ravel()
 
-    @cached_property
+    @property
+    def origin(self) -> Array:
+        """Where a trial starts, but for its `init`. L holds under a log link only near `null`."""
+        return self.null * (self.loss.link_name == "log")
+
+    @property
     def _constant(self) -> Array:
-        return np.full(len(self.y), self.null[-1])
+        return self.targets.constant(self.null.reshape(self.outputs, -1)[:, -1])
 
     @cached_property
     def null_loss(self) -> float:
-        return float(self.loss.value(self._constant, self.y).mean())
+        return self.targets.mean(self.targets.value(self._constant))
 
     @cached_property
-    def zero_loss(self) -> float:
-        return float(self.loss.value(np.zeros(len(self.y)), self.y).mean())
+    def origin_loss(self) -> float:
+        return self.targets.mean(self.targets.value(self._constant * self.origin.any()))
 
     @cached_property
     def null_gradient(self) -> Array:
@@ -138,7 +172,8 @@ class Problem:
         It is capped by the slope that the smallest column could have, or one huge unscaled column
         would let all the others pass unfitted.
         """
-        residual = np.sqrt(np.mean(self.loss.derivative(self._constant, self.y) ** 2))
+        slopes = self.loss.derivative(self.targets.shaped(self._constant), self.y)
+        residual = np.sqrt(self.targets.mean((slopes**2).reshape(self.outputs, -1).sum(axis=0)))
         cap = float(residual or np.abs(self.y).max() or 1.0) * self.design.unit
         return float(np.clip(np.linalg.norm(self.null_gradient), 1e-4 * cap, cap))
 

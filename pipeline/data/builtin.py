@@ -39,6 +39,22 @@ class BreastCancer:
 
 
 @dataclass(frozen=True)
+class Wine:
+    """178 wines of three cultivars, from Forina and others (1991)."""
+
+    def load(self) -> Supplied:
+        names = (
+            *("alcohol", "malic acid", "ash", "alkalinity of ash", "magnesium", "phenols"),
+            *("flavanoids", "other phenols", "proanthocyanins", "colour", "hue", "OD280/OD315"),
+            "proline",
+        )
+        rows = np.loadtxt(_bundled("wine_data.csv"), delimiter=",", skiprows=1)
+        return Supplied(
+            rows[:, :-1], np.array([*"ABC"])[rows[:, -1].astype(int)], names, "cultivar"
+        )
+
+
+@dataclass(frozen=True)
 class Synthetic:
     """Standard normal columns with corr(xᵢ, xⱼ) = correlation^|i − j|, and y = Xw + noise · ε.
 

@@ -12,12 +12,15 @@ from scipy import sparse
 from pipeline.core.arrays import Matrix
 from pipeline.core.links import LINKS
 from pipeline.data.encoding.encoder import Encoder
+from pipeline.errors import UserError
+
+INTERCEPT = "(intercept)"
 
 
 class ModelJson(TypedDict):
     features: list[str]
-    weights: list[float]
-    intercept: float
+    weights: list[float] | list[list[float]]
+    intercept: float | list[float]
     fill: list[float]
     link: str
     encoder: object  # see `Encoder`
@@ -26,8 +29,8 @@ class ModelJson(TypedDict):
 @dataclass(frozen=True, eq=False)
 class Model:
     encoder: Encoder
-    weights: np.ndarray  # per feature, in the user's units
-    intercept: float
+    weights: np.ndarray  # per feature, in the user's units; under softmax, a row for each class
+    intercept: np.ndarray | float
     fill: np.ndarray  # per feature, the value of a missing cell
     link: str  # a key of LINKS
 
@@ -35,7 +38,8 @@ class Model:
     def names_classes(self) -> bool:
         """Whether a prediction is a label, and not a number."""
         classes = self.encoder.classes
-        return bool(classes and (LINKS[self.link].classifies or isinstance(classes[0], str | bool)))
+        recoded = classes and (isinstance(classes[0], str | bool) or classes[0] > classes[1])
+        return bool(classes and (LINKS[self.link].classifies or recoded))
 
     @property
     def against(self) -> dict[str, str]:
@@ -49,41 +53,73 @@ class Model:
         return found
 
     def linear(self, X: Matrix) -> np.ndarray:
-        """Xw + b on encoded rows, with missing numbers filled."""
-        p = np.asarray(X @ self.weights, dtype=np.float64)
+        """Xw + b on encoded rows, with missing numbers filled: (n,), or (classes, n)."""
+        p = np.asarray(X @ self.weights.T, dtype=np.float64)
         # Only rows with a gap are copied.
-        rows = np.flatnonzero(np.isnan(p))
+        rows = np.flatnonzero(np.isnan(p if p.ndim == 1 else p[:, 0]))
         gappy = X[rows]
         if isinstance(gappy, np.ndarray):
             np.copyto(gappy, self.fill, where=np.isnan(gappy))
         else:
             data = np.where(np.isnan(gappy.data), self.fill[gappy.indices], gappy.data)
             gappy = sparse.csr_array((data, gappy.indices, gappy.indptr), shape=gappy.shape)
-        p[rows] = gappy @ self.weights
-        return p + self.intercept
+        p[rows] = gappy @ self.weights.T
+        return (p + self.intercept).T
 
-    def predict(self, table: Any, **keys: Any) -> pd.DataFrame:
+    def mean(self, table: Any, **keys: Any) -> tuple[np.ndarray, list[str]]:
+        """The predicted mean or the classes' chances, and what in the table did not match."""
+        X, exposure, unmatched = self.encoder.transform(table, **keys)
+        with np.errstate(over="ignore"):
+            return LINKS[self.link].mean(self.linear(X)) * exposure, unmatched
+
+    def predict(self, table: Any, threshold: float | None = None, **keys: Any) -> pd.DataFrame:
         """A row for each row of a path, DataFrame or matrix. `keys` replace reader keys.
 
-        `probability` is that of the positive class, `encoder.classes[1]`. Each column with unseen
-        levels or filled cells gives a `UserWarning`.
+        `probability` is that of the positive class, which `attrs["positive"]` names. Each column
+        with unseen levels or filled cells gives a `UserWarning`.
         """
-        X, unmatched = self.encoder.transform(table, **keys)
+        classes, chances = (
+            self.encoder.classes or (),
+            self.names_classes and LINKS[self.link].calibrated,
+        )
+        if threshold is not None and not (chances and len(classes) == 2 and 0 <= threshold <= 1):
+            raise UserError(
+                f"The threshold {threshold} cannot be used. It is a probability from 0 to 1, for a "
+                "model that gives the probability of one of two classes."
+            )
+        mean, unmatched = self.mean(table, **keys)
         for line in unmatched:
             warnings.warn(line, stacklevel=2)
-        link, classes = LINKS[self.link], self.encoder.classes
-        mean = link.mean(self.linear(X))
         index = table.index if isinstance(table, pd.DataFrame) else None
         if not self.names_classes:
             return pd.DataFrame({"prediction": mean}, index=index)
-        found = pd.DataFrame({"prediction": np.array(classes)[(mean > 0.5).astype(int)]}, index)
-        return found.assign(probability=np.clip(mean, 0, 1)) if link.calibrated else found
+        if len(classes) > 2:
+            columns = {
+                f"probability={label}": own for label, own in zip(classes, mean, strict=True)
+            }
+            return pd.DataFrame(
+                {"prediction": np.array(classes)[mean.argmax(axis=0)], **columns}, index
+            )
+        positive = mean > (0.5 if threshold is None else threshold)
+        found = pd.DataFrame({"prediction": np.array(classes)[positive.astype(int)]}, index)
+        if chances:
+            found["probability"], found.attrs["positive"] = np.clip(mean, 0, 1), classes[1]
+        return found
+
+    @property
+    def coefficients(self) -> "pd.Series[float] | pd.DataFrame":
+        """By feature, and then the intercept. Under softmax, with a column for each class."""
+        names = pd.Index([*self.encoder.features, INTERCEPT], name="feature")
+        table = np.c_[np.atleast_2d(self.weights), self.intercept]
+        if self.weights.ndim == 1:
+            return pd.Series(table[0], names, name="weight")
+        return pd.DataFrame(table.T, names, pd.Index(self.encoder.classes, name="class"))
 
     def to_json(self) -> ModelJson:
         return {
             "features": list(self.encoder.features),
             "weights": self.weights.tolist(),
-            "intercept": float(self.intercept),
+            "intercept": np.asarray(self.intercept).tolist(),
             "fill": self.fill.tolist(),
             "link": self.link,
             "encoder": self.encoder.to_json(),
@@ -92,8 +128,8 @@ class Model:
     @classmethod
     def from_json(cls, content: Mapping[str, object]) -> Self:
         data = cast(ModelJson, content)
-        weights, fill = np.array([data["weights"], data["fill"]], dtype=np.float64)
+        weights, fill = np.array(data["weights"], np.float64), np.array(data["fill"], np.float64)
         encoder = Encoder.from_json(data["encoder"])
         # Format 1 knew two links. A model logged to MLflow has no manifest to give its version.
         link = data.get("link") or ("logit" if content["logistic"] else "identity")
-        return cls(encoder, weights, data["intercept"], fill, link)
+        return cls(encoder, weights, np.array(data["intercept"], np.float64)[()], fill, link)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from pipeline.errors import UserError, nearest
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+TEXT_FIELDS = ("target", "positive", "weight", "exposure", "time", "group", "fold")
 _CHOICES = {"decimal": ["point", "comma"], "date_order": ["dmy", "mdy", "ymd"]}
 
 
@@ -19,6 +20,8 @@ class Supplied:
     names: tuple[str, ...] | None = None  # of a matrix's columns
     target: str | None = None
     truth: dict[str, float] | None = None
+    weight: Any = None  # the values of `data.weight`, unless they are a column
+    group: Any = None
 
 
 class Source(Protocol):
@@ -79,6 +82,9 @@ class DataSpec(ReaderKeys):
     drop: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
+    positive: str | None = None
+    weight: str | None = None
+    exposure: str | None = None
     time: str = "auto"
     group: str | None = None
     fold: str | None = None
@@ -91,6 +97,8 @@ class DataSpec(ReaderKeys):
     intercept: bool = True
     refit: bool | None = None
     """The sweep's own key; None for `auto`."""
+    labels: bool = False
+    """Whether the loss takes a target of numbers as labels."""
 
     def __post_init__(self) -> None:
         share = 0 if self.test_fraction == "auto" else self.test_fraction

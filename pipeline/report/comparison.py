@@ -93,7 +93,14 @@ class Entry:
             reasons = ["target" if both else "rows" if same("data", "name") else "data"]
         elif not folds:
             reasons = [f"split ({', '.join(keys)})" if keys else "split"]
-        if differing("loss") and not all(summary["scored_by_squared_error"] for summary in pair):
+        reasons += ["weights"] * bool(differing("data.weight") and reasons != ["data"])
+        if pair[0]["metric"] != pair[1]["metric"]:
+            reasons.append("metric")
+        elif (
+            differing("loss")
+            and not pair[0]["metric"]
+            and not all(summary["scored_by_squared_error"] for summary in pair)
+        ):
             reasons += [] if reasons in (["data"], ["target"]) else ["loss"]
         return reasons
 

@@ -18,6 +18,7 @@ from pipeline.results.record import Record, stepping
 from pipeline.results.schema import WITHIN_A_WINDOW, Errors, Options
 
 _NAMED_OPTIONS = (*Options.__annotations__, "init")
+_FOR = " → "
 _OF_STEPS = ("schedule", "init", "budget")
 
 
@@ -193,14 +194,35 @@ def around_first(rows: pd.DataFrame, keys: list[str], limit: int) -> pd.DataFram
 
 def weights_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
     """Weights in the user's units, zeros included: a row per trial, a column per feature."""
-    wide = rows_of(record.weights, trials).pivot(index="trial", columns="feature", values="weight")
+    own = rows_of(record.weights, trials)
+    if _outputs(record):
+        own = own.assign(feature=own["feature"].astype(str) + _FOR + own["class"].astype(str))
+    wide = own.pivot(index="trial", columns="feature", values="weight")
     return wide.reindex(index=trials["trial"], columns=spreads(record).index).fillna(0.0)
 
 
+def _outputs(record: Record) -> list[str]:
+    classes = record.summary["data"]["classes"] or []
+    return [str(label) for label in classes] if len(classes) > 2 else []
+
+
+def for_each_class(record: Record, features: Sequence[str]) -> list[str]:
+    """The names of the weights. With several classes, each has one for every feature."""
+    return [f"{name}{_FOR}{c}" for c in _outputs(record) for name in features] or list(features)
+
+
 def spreads(record: Record) -> pd.Series:
-    """Each feature's standard deviation. A weight times it compares across features."""
+    """Of each weight's feature, the standard deviation. A weight times it compares."""
     data = record.summary["data"]
-    return pd.Series(data["spreads"], index=data["features"], dtype=float)
+    names = for_each_class(record, data["features"])
+    return pd.Series(np.resize(np.array(data["spreads"], float), len(names)), names)
+
+
+def against(record: Record) -> dict[str, str]:
+    """For the weight of each level, that of its column's commonest."""
+    pairs = record.model.against if record.model else {}
+    sides = (for_each_class(record, list(side)) for side in (pairs.keys(), pairs.values()))
+    return dict(zip(*sides, strict=True))
 
 
 def contrasts(weights: pd.DataFrame, against: Mapping[str, str]) -> pd.DataFrame:

@@ -54,7 +54,9 @@ def compare(original: Record, rerun: Record) -> Comparison:
 
     gaps = {column: _gap(original, rerun, "trials", [], column) for column in _TRIAL_COLUMNS}
     gaps["curves"] = _gap(original, rerun, "curves", ["epoch"], "objective_value")
-    gaps["weights"] = _gap(original, rerun, "weights", ["feature"], "weight")
+    gaps["weights"] = _gap(
+        original, rerun, "weights", [*original.weights.filter(["feature", "class"])], "weight"
+    )
     differences = decisive + [
         f"{name}, by up to {size:.2g} of their size, in trial {trial}"
         for name, (size, trial) in gaps.items()

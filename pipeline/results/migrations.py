@@ -8,9 +8,10 @@ _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "
 
 def upgrade_manifest(manifest: Any) -> None:
     for config in manifest["configs"]:
-        config.setdefault("refit", False)
-        config.setdefault("lead", None)
-        config["data"] = _AT_RANDOM | config["data"]
+        config.update({"refit": False, "lead": None, "metric": None} | config)
+        config["data"] = (
+            _AT_RANDOM | dict.fromkeys(("positive", "weight", "exposure")) | config["data"]
+        )
 
 
 def upgrade_summary(summary: Any, version: int) -> None:
@@ -27,6 +28,10 @@ def upgrade_summary(summary: Any, version: int) -> None:
             "refit": None,
             "over_time": [],
             "errors": None,
+            "metric": None,
+            "scikit_learn_imports": None,
+            "model_1se": None,
+            "bases": {},
         }
         finding.update(later | finding)
     for window in summary["zoom"]["windows"]:

@@ -1,8 +1,7 @@
 """A sweep's tables, in memory and on disk."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Self
 
@@ -12,11 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.core.arrays import Array
-from pipeline.data.model import Model
+from pipeline.data.model import INTERCEPT, Model
 from pipeline.results.files import atomic, read_json, read_manifest, read_summary, reading
 from pipeline.results.schema import Manifest, Summary
 
-INTERCEPT = "(intercept)"
 OUTCOME_COLOURS = {
     "converged": "#0072B2",
     "unfinished": "#56B4E9",
@@ -49,18 +47,30 @@ class Tables:
 
         return cls(*map(joined, TABLES))
 
-    def weights_of(self, trial: int, features: Sequence[str]) -> Array:
-        """In the user's units, with the intercept last."""
+    def weights_of(
+        self, trial: int, features: Sequence[str], classes: Sequence[object] = ()
+    ) -> Array:
+        """In the user's units, with the intercept last. With `classes`, a row for each."""
         rows = self.weights[self.weights["trial"] == trial]
-        known = dict(zip(rows["feature"].tolist(), rows["weight"].tolist(), strict=True))
-        return np.array([known.get(feature, 0.0) for feature in (*features, INTERCEPT)])
+
+        def row(own: pd.DataFrame) -> list[float]:
+            known = dict(zip(own["feature"].tolist(), own["weight"].tolist(), strict=True))
+            return [known.get(feature, 0.0) for feature in (*features, INTERCEPT)]
+
+        return np.array([row(rows[rows["class"] == str(c)]) for c in classes] or row(rows))
+
+    def model_of(self, trial: int, base: Model) -> Model:
+        """A trial's weights, with the rest of a model of its window."""
+        classes = base.encoder.classes or () if base.link == "softmax" else ()
+        table = self.weights_of(trial, base.encoder.features, classes)
+        return replace(base, weights=table[..., :-1], intercept=table[..., -1][()])
 
     def write(self, folder: Path, durable: bool = True) -> None:
         for name in reversed(TABLES):
             write_table(folder / f"{name}.parquet", getattr(self, name), durable)
 
 
-TABLES = tuple(field.name for field in fields(Tables))
+TABLES = tuple(each.name for each in fields(Tables))
 
 
 def write_table(path: Path, table: pd.DataFrame, durable: bool = True) -> None:
@@ -97,6 +107,8 @@ class Record(Tables):
     folder: Path
     summary: Summary
     manifest: Manifest
+    held: dict[str, Model] = field(default_factory=dict, kw_only=True)
+    """The models that are in memory, by the name of their file."""
 
     @property
     def name(self) -> str:
@@ -108,18 +120,25 @@ class Record(Tables):
         path = self.folder / "landscape.parquet"
         return read_table(path) if path.exists() else None
 
-    @cached_property
+    def saved(self, name: str) -> Model:
+        if name not in self.held:
+            self.held[name] = read_model(self.folder / name)
+        return self.held[name]
+
+    @property
     def model(self) -> Model | None:
         """The first data set's winner, as it is saved."""
         name = self.summary["winners"][0]["model"]
-        return read_model(self.folder / name) if name else None
+        return self.saved(name) if name else None
 
     def checked(self) -> Self:
         """Raises `Damaged` for a file that is otherwise read only when it is needed."""
         _ = self.landscape
         for winner in self.summary["winners"]:
-            if winner["model"]:
-                read_model(self.folder / winner["model"])
+            for name in filter(
+                None, (winner["model"], winner["model_1se"], *winner["bases"].values())
+            ):
+                self.saved(name)
         return self
 
 

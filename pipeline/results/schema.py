@@ -54,6 +54,7 @@ class Config(Axes):
     report: bool
     figures: list[str]
     lead: str | None
+    metric: str | None
     choices: dict[str, str | None]
     code_folders: list[str]
 
@@ -130,6 +131,9 @@ class TestScores(TypedDict):
     test_accuracy: NotRequired[Number]
     baseline_test_accuracy: NotRequired[Number]
     test_auc: NotRequired[Number]
+    test_recall: NotRequired[Number]
+    test_precision: NotRequired[Number]
+    test_metric: NotRequired[Number]
 
 
 class Best(Choice, TestScores):
@@ -236,6 +240,10 @@ class Finding(TypedDict):
     refit: Refit | None
     over_time: list[Period]
     errors: Errors | None
+    metric: str | None
+    scikit_learn_imports: str | None
+    model_1se: str | None
+    bases: dict[str, str]
 
 
 class Winner(Finding):

@@ -65,6 +65,8 @@ class Setting:
     """None for `auto`."""
     tol: float
     spacing: float
+    metric: str | None = None
+    """The scorer that ranks trials, in place of the loss."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,13 +75,15 @@ def how_to_load(run_id: str, name: str) -> str:
 def _signature(model: Model) -> dict[str, str]:
     """Columns take any type: MLflow would refuse 3 for a double, or a category for a string."""
     encoder = model.encoder
-    inputs: list[object] = [{"name": column.name, "type": "any"} for column in encoder.columns]
+    names = [*(column.name for column in encoder.columns), *filter(None, [encoder.exposure])]
+    inputs: list[object] = [{"name": name, "type": "any"} for name in names]
     if encoder.from_array:
         shape = [-1, len(encoder.layout)]
         inputs = [{"type": "tensor", "tensor-spec": {"dtype": "float64", "shape": shape}}]
     outputs = [{"name": "prediction", "type": "any" if model.names_classes else "double"}]
     if model.names_classes and LINKS[model.link].calibrated:
-        outputs.append({"name": "probability", "type": "double"})
+        ends = [f"={label}" for label in encoder.classes or ()] if model.weights.ndim > 1 else [""]
+        outputs += [{"name": f"probability{end}", "type": "double"} for end in ends]
     return {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs)}
 
 

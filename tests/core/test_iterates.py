@@ -17,6 +17,7 @@ from pipeline.core.objective import Objective, smoothness
 from pipeline.core.problem import Problem
 from pipeline.core.solvers import State
 from pipeline.core.solvers.sgd import StochasticGradientDescent as SGD
+from pipeline.core.targets import Targets
 from tests.core.problems import fit, problem_of, table
 from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS
 
@@ -171,7 +172,7 @@ def test_a_loss_of_plain_arithmetic_is_compiled():
     def epoch(loss):
         objective = Objective(None, PENALTIES["l2"], *np.ones((2, 1, 1)), np.ones(5))
         state = State(weights=np.ones((1, 5)), eta=np.full((1, 1), 0.01))
-        rows = RowLoss(Design.of(X), y, loss)
+        rows = RowLoss(Design.of(X), Targets(loss, y))
         assert sgd_steps(objective, rows, state, np.arange(len(y)), 1, np.ones(len(y)))
         return state.weights
 

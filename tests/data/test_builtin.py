@@ -85,7 +85,7 @@ def test_a_built_in_refuses_another_target_and_a_path_outranks_it(loaded):
 def test_each_config_has_the_keys_of_the_spec_and_loads(name):
     with initialize_config_dir(str(CONF), version_base=None):
         keys = instantiate(compose(overrides=[f"+data={name}"]).data, _convert_="all")
-    assert {*keys, "refit"} == {field.name for field in fields(DataSpec)}
+    assert {*keys, "refit", "labels"} == {field.name for field in fields(DataSpec)}
     assert load(DataSpec(**keys)).origin == name
 
 

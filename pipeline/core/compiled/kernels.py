@@ -2,7 +2,8 @@
 
 Each factory takes `residual`, a loss's derivative, and `update`, one weight's step, and returns a
 kernel that advances W (k, p) in place. `eta`, `lam` and `scale` have an entry per trial, and the
-columns of W from `d` on are not penalised. Numba keys its disk cache on a kernel's closure, and
+columns of W from `d` on are not penalised. `packed` is `Targets.packed`.
+Numba keys its disk cache on a kernel's closure, and
 `assert source` puts the hash of the parts' code there.
 """
 
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, exp
 
 Kernel = Callable[..., None]
 Function = Callable[..., Any]
@@ -69,17 +70,25 @@ def gram_steps(source: str, residual: Function, update: Function) -> Kernel:
     return kernel
 
 
-def block_steps(source: str, residual: Function, update: Function) -> Kernel:
-    """A step per factor, each on the next `size` rows of `order`; on all rows if that is empty."""
+def block_steps(source: str, residual: Function, update: Function, joint: bool = False) -> Kernel:
+    """A step per factor, each on the next `size` rows of `order`; on all rows if that is empty.
+
+    With `joint`, a trial has a row of V for each class, and the loss is softmax.
+    """
 
     def kernel(
-        parts: Any, trials: Any, X: Array, y: Array, order: Array, size: int, factors: Array
+        parts: Any, trials: Any, X: Array, packed: Array, order: Array, size: int, factors: Array
     ) -> None:
         assert source
-        (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
-        k, p = W.shape
-        rows, targets = (np.empty((size, p)), np.empty(size)) if len(order) else (X, y)
-        R, G = np.empty((k, size)), np.empty((k, p))
+        (W, eta, lam, scale, penalised), loss, penalty = trials, parts[0][0], parts[1][0]
+        k, p = len(W), X.shape[1]
+        outputs = W.shape[1] // p
+        V, d = W.reshape(k * outputs, p), penalised // outputs
+        rows, own = (
+            (np.empty((size, p)), np.empty((3, size))) if len(order) else (X, packed.T.copy())
+        )
+        y, offset, weight = own[0], own[1], own[2]
+        R, G = np.empty((len(V), size)), np.empty(V.shape)
         for s in range(len(factors)):
             count = size
             if len(order):
@@ -87,23 +96,38 @@ def block_steps(source: str, residual: Function, update: Function) -> Kernel:
                 for i in range(count):
                     row = order[s * size + i]
                     prefetch(X, order[min(s * size + i + _AHEAD, len(order) - 1)])
-                    targets[i] = y[row]
+                    y[i], offset[i], weight[i] = packed[row, 0], packed[row, 1], packed[row, 2]
                     for j in range(p):
                         rows[i, j] = X[row, j]
                 rows[count:] = 0.0
-            np.dot(W, rows.T, R)
+            np.dot(V, rows.T, R)
             for t in range(k):
                 for i in range(count):
-                    R[t, i] = residual(loss, R[t, i], targets[i])
+                    if not joint:
+                        R[t, i] = weight[i] * residual(loss, R[t, i] + offset[i], y[i])
+                        continue
+                    first, top, total = t * outputs, -np.inf, 0.0
+                    for c in range(first, first + outputs):
+                        top = max(top, R[c, i])
+                    for c in range(first, first + outputs):
+                        R[c, i] = exp(R[c, i] - top)
+                        total += R[c, i]
+                    for c in range(first, first + outputs):
+                        R[c, i] = weight[i] * (R[c, i] / total - (c - first == y[i]))
             np.dot(R, rows, G)
-            for t in range(k):
+            for c in range(len(V)):
+                t = c // outputs
                 step, shrink = eta[t] * factors[s] * scale[t] / count, eta[t] * factors[s] * lam[t]
                 for j in range(d):
-                    W[t, j] = update(penalty, W[t, j], step * G[t, j], shrink)
+                    V[c, j] = update(penalty, V[c, j], step * G[c, j], shrink)
                 for j in range(d, p):
-                    W[t, j] -= step * G[t, j]
+                    V[c, j] -= step * G[c, j]
 
     return kernel
+
+
+def softmax_steps(source: str, residual: Function, update: Function) -> Kernel:
+    return block_steps(source, residual, update, joint=True)
 
 
 def row_steps(source: str, residual: Function, update: Function, across: bool = False) -> Kernel:
@@ -112,7 +136,9 @@ def row_steps(source: str, residual: Function, update: Function, across: bool = 
     With `across`, the vector units run across the trials, four weights at a time.
     """
 
-    def kernel(parts: Any, trials: Any, X: Array, y: Array, order: Array, factors: Array) -> None:
+    def kernel(
+        parts: Any, trials: Any, X: Array, packed: Array, order: Array, factors: Array
+    ) -> None:
         assert source
         (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
         k, p = W.shape
@@ -121,9 +147,10 @@ def row_steps(source: str, residual: Function, update: Function, across: bool = 
         for s in range(-1, len(order)):  # a first step of size 0 only predicts
             i, following = order[s], order[min(s + 1, len(order) - 1)]
             prefetch(X, order[min(s + _AHEAD, len(order) - 1)])
-            target, factor = y[i], factors[s] * (s >= 0)
+            target, offset, factor = packed[i, 0], packed[i, 1], factors[s] * (s >= 0)
+            pull = factor * packed[i, 2]
             for t in range(k):
-                r[t] = eta[t] * factor * scale[t] * residual(loss, predictions[t], target)
+                r[t] = eta[t] * pull * scale[t] * residual(loss, predictions[t] + offset, target)
                 shrink[t], predictions[t] = eta[t] * factor * lam[t], 0.0
             if not across:
                 for t in range(k):

@@ -34,7 +34,7 @@ def gd_steps(objective: Objective, state: State, start: int, stop: int) -> bool:
         work = steps * mean.hessian.size
         return _run(kernels.gram_steps, Squared(), objective, state, work, *arguments)
     if isinstance(mean, RowLoss) and not mean.design.is_sparse and mean.design.work <= _SMALL:
-        return _block_steps(objective, mean, state, np.arange(0), len(mean.y), np.ones(steps))
+        return _block_steps(objective, mean, state, np.arange(0), mean.design.n, np.ones(steps))
     return False
 
 
@@ -43,22 +43,22 @@ def sgd_steps(
 ) -> bool:
     """One epoch of SGD over the rows in `order`, `size` at a time."""
     design = rows.design
-    if size > 1:
+    if size > 1 or rows.targets.loss.joint:
         small = not design.is_sparse and size * design.p <= _SMALL
         return small and _block_steps(objective, rows, state, order, size, factors)
     across = len(state.weights) >= max(_ACROSS, 2 * design.p)
     kernel = kernels.row_steps_across if across else kernels.row_steps
 
     def run(X: Array, *arguments: Array) -> bool:
-        return _run(kernel, rows.loss, objective, state, 4 * X.size, X, *arguments)
+        return _run(kernel, rows.targets.loss, objective, state, 4 * X.size, X, *arguments)
 
     if not design.is_sparse:
-        return run(_matrix(rows), rows.y, order, factors)
+        return run(_matrix(rows), rows.targets.packed, order, factors)
     count = max(1, _DENSE_NUMBERS // design.p)
     for start in range(0, len(order), count):
         index, some = order[start : start + count], factors[start : start + count]
         X = design.take(index).densified().blocks[0].rows
-        if not run(X, rows.y[index], np.arange(len(index)), some):
+        if not run(X, rows.targets.packed[index], np.arange(len(index)), some):
             return False
     return True
 
@@ -70,9 +70,12 @@ def _matrix(rows: RowLoss) -> Array:
 def _block_steps(
     objective: Objective, rows: RowLoss, state: State, order: Array, size: int, factors: Array
 ) -> bool:
-    work = 2 * len(factors) * size * (rows.design.p + 20)
-    arguments = _matrix(rows), rows.y, order, size, factors
-    return _run(kernels.block_steps, rows.loss, objective, state, work, *arguments)
+    joint = rows.targets.loss.joint  # its kernel has a residual of its own
+    loss = Squared() if joint else rows.targets.loss
+    work = 2 * len(factors) * size * (len(objective.mask) + 20)
+    arguments = _matrix(rows), rows.targets.packed, order, size, factors
+    kernel = kernels.softmax_steps if joint else kernels.block_steps
+    return _run(kernel, loss, objective, state, work, *arguments)
 
 
 def _run(

@@ -49,9 +49,9 @@ def optima(
     import scipy.linalg  # noqa: F401  slow to import, and its BLAS must be there to be limited
 
     whole, lams, tol = problems[0], np.asarray(lams, dtype=float), max(tol, ROUNDING / 10)
-    weights = np.empty((len(problems), len(lams), whole.design.p))
+    weights = np.empty((len(problems), len(lams), whole.size))
     certificate = np.empty(weights.shape[:2])
-    size = _GROUP if whole.design.p <= MAX_SIDE / 2 else _GROUP // 2
+    size = _GROUP if whole.size <= MAX_SIDE / 2 else _GROUP // 2
     with np.errstate(all="ignore"), serial_blas():
         for first in range(0, len(problems), size):
             fits = _fits(problems[first : first + size], penalty, tol)
@@ -61,7 +61,7 @@ def optima(
             if not first:
                 loss, steps = fits[0].mean_loss.evaluate(weights[0])[0], paths[0].steps
         W = weights[0]
-        objective = loss + lams * (penalty.value(W) @ whole.design.mask)
+        objective = loss + lams * (penalty.value(W) @ whole.mask)
         free = lams * (penalty.kink + penalty.curvature) == 0
         exists = np.array([not (f and _separates(whole, w)) for f, w in zip(free, W, strict=True)])
     return Optima(weights, certificate, objective, loss, steps, exists)
@@ -74,7 +74,7 @@ def _fits(problems: Sequence[Problem], penalty: Penalty, tol: float) -> list[Des
 
 def _solve(fits: list[Descent], lams: Array, start: Array | None) -> list[Path]:
     penalty, tol, problems = fits[0].penalty, fits[0].tol, [fit.problem for fit in fits]
-    paths = [Path.empty(lams, problem.design.p) for problem in problems]
+    paths = [Path.empty(lams, problem.size) for problem in problems]
     if penalty.quadratic and is_wide(problems[0].design):
         spaces = parallel_map(RowSpace, problems)
         # No leader, since each has coordinates of its own.
@@ -92,6 +92,8 @@ def _solve(fits: list[Descent], lams: Array, start: Array | None) -> list[Path]:
 def _separates(problem: Problem, w: Array) -> bool:
     """Whether every multiple of w has a lower loss than the one before."""
     loss, y = problem.loss, problem.y
+    if loss.joint:
+        return bool(np.all(problem.predict(w[None]).argmax(axis=0) == y.argmax(axis=1)))
     if not loss.classifies or not loss.derivative(_SURE * y, y).all():
         return False
     return bool(np.all(y * problem.design.predict(w[None]) > 0))

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal, Rough
+from pipeline.core.joint import joint_hessian
 from pipeline.core.mean_loss import QuadraticLoss
 from pipeline.core.problem import Problem
 
@@ -35,7 +36,7 @@ class Curvature:
         if not (problem.loss.quadratic and (problem.narrow or square)):
             return None
         # Not `problem.hessian`, which each of a thousand folds would keep.
-        H = problem.loss.curvature / design.n * design.inner()
+        H = problem.loss.curvature / design.mass * design.inner()
         return QuadraticLoss(problem.null, problem.null_loss, problem.null_gradient, H)
 
     def distrust(self) -> None:
@@ -56,7 +57,7 @@ class Curvature:
     def _borrowed(self) -> Model | None:
         """The leader's Hessian, if it is new to this fit, and near its own or dear to build."""
         theirs = self._leader.model if self._leader and not self.quadratic else None
-        if not isinstance(theirs, Primal) or len(theirs.H) < self._design.p:
+        if not isinstance(theirs, Primal) or len(theirs.H) < self._problem.size:
             return None
         pays = isinstance(theirs, Rough) or self._design.n >= _TALL * self._design.p
         known = isinstance(self.model, Primal) and self.model.H is theirs.H
@@ -73,18 +74,23 @@ class Curvature:
             if size < len(w):
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
         if len(columns) > MAX_SIDE:
-            return Diagonal(self._design.squares(self.bends(w)))
+            return Diagonal(np.hstack([*map(self._design.squares, np.atleast_2d(self.bends(w)))]))
         # A row takes m² multiplications here, and 2p in a gradient at a sixth of the speed.
         price = 2 + len(columns) ** 2 / (12 * len(w))
         rough = kink is None and len(w) >= _MANY_COLUMNS and not self._robust
-        H = self._design.inner(self.bends(w), columns)
+        joint = self._problem.loss.joint
+        H = (
+            joint_hessian(self._problem, w, columns, rough=True)
+            if joint
+            else self._design.inner(self.bends(w), columns)
+        )
         return (Rough if rough else Primal)(H, columns, price)
 
     @cached_property
     def _robust(self) -> bool:
         """Whether the loss is least at p = y, but not quadratic."""
         loss, y = self._problem.loss, self._problem.y
-        return not (loss.quadratic or loss.derivative(y, y).any())
+        return loss.link_name == "identity" and not (loss.quadratic or loss.derivative(y, y).any())
 
     def bends(self, w: Array) -> Array:
         """Each row's weight in the Hessian: ℓ″ / n, or more where ℓ′ is about to change.
@@ -93,10 +99,10 @@ class Curvature:
         row gets the slope of the chord from the ℓ′ that the last model foresaw, placed at p = y.
         That is the primal-dual Newton method, and the chord flattens as the steps converge.
         """
-        loss, y = self._problem.loss, self._problem.y
+        loss, y, targets = self._problem.loss, self._problem.y, self._problem.targets
         if loss.quadratic:
-            return np.full(len(y), loss.curvature / len(y))
-        (p,) = self._design.predict(w[None])
+            return targets.weighed(np.full(len(y), loss.curvature / self._design.mass))
+        (p,) = targets.shaped(self._problem.predict(w[None]))
         bends = loss.second_derivative(p, y)
         if self._robust:
             slopes, foreseen = loss.derivative(p, y), 0.0 * p
@@ -106,4 +112,4 @@ class Curvature:
                 foreseen = np.clip(last_slopes + last_bends * move, -abs(slopes), abs(slopes))
             bends = np.fmax(bends, (slopes - (1 - _LEAST_CHORD) * foreseen) / (p - y))
             self._tangent = p, slopes, bends
-        return np.maximum(bends, 0.0) / len(y)
+        return targets.weighed(np.maximum(bends, 0.0)) / self._design.mass

@@ -87,7 +87,7 @@ class Descent:
         Columns of very different sizes cost a decomposition its digits. The penalty has no kink.
         """
         W, problem = path.weights, self.problem
-        pull = np.outer(path.lams, problem.design.mask) * self.penalty.derivative(W)
+        pull = np.outer(path.lams, problem.mask) * self.penalty.derivative(W)
         slopes = np.linalg.norm(self.mean_loss.gradient(W) + pull, axis=1)
         path.certificate[:] = slopes / problem.gradient_scale
         for i in np.flatnonzero(~(path.certificate <= self.tol)):
@@ -103,7 +103,7 @@ class Descent:
 
     def _settle(self, lam: float, guess: Array | None = None) -> Generator[Array, Array, float]:
         """Step to the optimum at λ, first from a guess at its w and g. Returns the certificate."""
-        self._strength = lam * self.problem.design.mask
+        self._strength = lam * self.problem.mask
         self._kink = self.penalty.kink * self._strength if lam * self.penalty.kink else None
         self._cut = False
         best, mark, idle, previous = (inf, self.w, self.g), inf, 0, inf
@@ -154,14 +154,14 @@ class Descent:
 
     def _first_lambda(self) -> float:
         """The λ that w nearly solves: where the penalty first holds the gradient in balance."""
-        mask, penalty = self.problem.design.mask, self.penalty
+        mask, penalty = self.problem.mask, self.penalty
         pull = penalty.kink + np.abs(penalty.derivative(self.w) * mask).max()
         if pull:
             return float(np.abs(self.g * mask).max() / pull)
         if self.problem.loss.quadratic or not penalty.curvature:
             return 0.0
         # No λ balances it at zero. This one bends J as much as the smallest column does.
-        bend = self.curvature.bends(self.w).sum() * self.problem.design.unit**2
+        bend = self.curvature.bends(self.w).sum(axis=-1).mean() * self.problem.design.unit**2
         return float(bend / penalty.curvature)
 
     def _smooth(self, w: Array, g: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.design import Block, runs
 from pipeline.core.exact.descent import Descent, Walk
+from pipeline.core.targets import Targets
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
 _PIECE = (
@@ -16,7 +17,7 @@ _PIECE = (
 _SHARES = 4
 _PACKING_PAYS = 8  # fits; for fewer, a product each is faster than one for all
 
-Piece = tuple[Matrix, Matrix, Array, list[int]]
+Piece = tuple[Matrix, Matrix, Targets, list[int]]
 """Some rows, their transpose and targets, and the fits that train on them."""
 
 
@@ -32,7 +33,10 @@ def together(fits: Sequence[Descent], walks: Sequence[Walk]) -> None:
             return None
 
     while answers:
-        heavy = sum(fits[i].problem.design.work for i in answers) > 4 * THREAD_WORK
+        heavy = (
+            sum(fits[i].problem.design.work * fits[i].problem.outputs for i in answers)
+            > 4 * THREAD_WORK
+        )
         # The first goes first, since the others may take its Hessian.
         first, *rest = answers
         asked = zip(answers, [advance(first), *parallel_map(advance, rest, heavy)], strict=True)
@@ -41,18 +45,18 @@ def together(fits: Sequence[Descent], walks: Sequence[Walk]) -> None:
 
 
 def _pieces(fits: Sequence[Descent]) -> list[Piece]:
-    found: dict[Block, tuple[Array, list[int]]] = {}
+    found: dict[Block, tuple[Targets, list[int]]] = {}
     for i, fit in enumerate(fits):
         offset = 0
         for block in fit.problem.design.blocks:
             start, offset = offset, offset + block.rows.shape[0]
-            found.setdefault(block, (fit.problem.y[start:offset], []))[1].append(i)
+            found.setdefault(block, (fit.problem.targets[start:offset], []))[1].append(i)
     alike: dict[tuple[int, ...], list[Block]] = {}
     for block, (_, users) in found.items():
         alike.setdefault(tuple(users), []).append(block)
     pieces = []
     for shared, blocks in alike.items():
-        y = np.concatenate([found[block][0] for block in blocks])
+        y = Targets.joined([found[block][0] for block in blocks])
         for rows in runs(blocks):
             n, width = rows.shape
             size = max(128, _PIECE // width) if isinstance(rows, np.ndarray) else n
@@ -68,28 +72,28 @@ def _gradients(
     fits: Sequence[Descent], pieces: list[Piece], points: dict[int, Array]
 ) -> dict[int, Array]:
     designs = {i: fits[i].problem.design for i in points}
-    raw = {i: designs[i].to_raw(w) for i, w in points.items()}
-    derivative = fits[0].problem.loss.derivative
+    outputs = fits[0].problem.outputs
+    raw = {i: designs[i].to_raw(w.reshape(outputs, -1)) for i, w in points.items()}
 
     def share(pieces: list[Piece]) -> dict[int, Array]:
         sums: dict[int, Array] = {}
-        for rows, columns, y, users in pieces:
+        for rows, columns, own, users in pieces:
             if users := [i for i in users if i in raw]:
-                W = np.array([raw[i] for i in users])
+                W = np.concatenate([raw[i] for i in users])
                 if not isinstance(rows, np.ndarray):
-                    pulled = (columns @ derivative(rows @ W.T, y[:, None])).T
-                elif 1 < len(W) < _PACKING_PAYS:
-                    pulled = (derivative(W[:, None] @ columns, y) @ rows)[:, 0]
+                    pulled = (columns @ own.derivative((rows @ W.T).T).T).T
+                elif 1 < len(W) < _PACKING_PAYS and outputs == 1:
+                    pulled = (own.derivative(W[:, None] @ columns) @ rows)[:, 0]
                 else:
-                    pulled = derivative(W @ columns, y) @ rows
-                for i, part in zip(users, pulled, strict=True):
+                    pulled = own.derivative(W @ columns) @ rows
+                for i, part in zip(users, pulled.reshape(len(users), outputs, -1), strict=True):
                     sums[i] = sums[i] + part if i in sums else part
         return sums
 
-    work = sum(design.work for design in designs.values())
+    work = outputs * sum(design.work for design in designs.values())
     count = min(_SHARES, 1 + work // (2 * THREAD_WORK))
     shares = parallel_map(share, [pieces[i::count] for i in range(count)])
     return {
-        i: design.from_raw(reduce(np.add, [s[i] for s in shares if i in s])) / design.n
+        i: design.from_raw(reduce(np.add, [s[i] for s in shares if i in s])).ravel() / design.mass
         for i, design in designs.items()
     }

@@ -45,7 +45,7 @@ def _lanczos(fit: Descent, ridges: Array) -> Generator[Array, Array, tuple[Array
     problem, design = fit.problem, fit.problem.design
     d, g = design.p - design.intercept, problem.null_gradient
     length = residual = float(np.linalg.norm(g[:d]))
-    mean = design.sums[:d] / design.n * design.intercept
+    mean = design.sums[:d] / design.mass * design.intercept
     if not length:
         return np.zeros((len(ridges), d)), mean
     # H v is a difference of gradients, which keeps its digits if v is as large as the weights.

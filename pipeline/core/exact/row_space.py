@@ -26,17 +26,20 @@ class RowSpace:
         factor, order, rank, _ = dpstrf(X @ X.T, lower=True)
         L = np.tril(factor)[:, : max(rank, 1)] * (rank > 0)
         self._corner, self._spanning = L[:rank, :rank], order[:rank] - 1
-        rows = Design.of(L[np.argsort(order)], design.intercept)
-        self.problem = Problem(replace(rows, unit=design.unit), problem.y, problem.loss)
+        rows = Design.of(L[np.argsort(order)], design.intercept, design.weights)
+        self.problem = Problem(
+            replace(rows, unit=design.unit), problem.y, problem.loss, problem.offset
+        )
 
     def back(self, Z: Array) -> Array:
         """The original coordinates of Z (k, coordinates)."""
         from scipy.linalg import solve_triangular
 
+        k, Z = len(Z), Z.reshape(-1, self.problem.design.p)
         design, along = self._design, Z[:, : len(self._corner)].T
         shares = np.zeros((len(Z), design.n))
         shares[:, self._spanning] = solve_triangular(self._corner.T, along, check_finite=False).T
         W = design.combine(shares)
         if design.intercept:
             W[:, -1] = Z[:, -1]
-        return W
+        return W.reshape(k, -1)

@@ -10,6 +10,7 @@ from pipeline.core.links import LINKS, Link
 from pipeline.core.part import Part
 
 Estimator = tuple[str, list[str]]  # a class of scikit-learn, and its arguments as code
+TO_THE_END = "tol=1e-9", "max_iter=10**6"  # scikit-learn's solvers stop early by default
 _WIDEST_LOG = 129.0  # no table has a mean, or odds, beyond its exponential
 
 
@@ -28,6 +29,7 @@ class Loss(Part):
         "baseline",
         "second_derivative",
         "estimator",
+        "best_constant",
     )
 
     curvature: float = math.inf
@@ -36,6 +38,8 @@ class Loss(Part):
     """Whether ℓ is exactly `curvature / 2 · (p − y)²`, which lets solvers work on XᵀX."""
     classifies: bool = False
     """Whether y is ±1."""
+    joint: bool = False
+    """Whether it takes a p for each of several classes at once, as softmax alone does."""
     link: str | None = None
     """A key of `LINKS`. Left out, it is the one under which the loss is least."""
     formula: str = "ℓ(pᵢ, yᵢ)"
@@ -60,23 +64,30 @@ class Loss(Part):
             return "a target with two values"
         return None
 
-    def coded(self, y: Array, positive: float) -> Array:
-        """Targets as `value` takes them."""
-        return np.where(y == positive, 1.0, -1.0) if self.classifies else y
+    def coded(self, y: Array, values: Array) -> Array:
+        """Targets as `value` takes them. `values` rise, and are those of the classes if any."""
+        return np.where(y == values[-1], 1.0, -1.0) if self.classifies else y
 
-    def best_constant(self, y: Array) -> float:
+    def best_constant(
+        self, y: Array, weights: Array | None = None, offset: Array | None = None
+    ) -> Array | float:
         """The p with the least mean loss, by bisection on its slope."""
         if self.quadratic:
-            return float(y.mean())
-        values, counts = np.unique(y, return_counts=True)
+            return float(np.average(y, weights=weights))
+        values, counts, shift = y, np.ones(len(y)) if weights is None else weights, 0.0 * y
+        if offset is not None:
+            shift = offset
+        elif weights is None:
+            values, counts = np.unique(y, return_counts=True)
+            shift = 0.0 * values
         reach = 64.0 * np.ptp(values)
-        low, high = values[0] - reach, values[-1] + reach
+        low, high = values.min() - reach, values.max() + reach
         if self.link_name != "identity":
             low, high = -_WIDEST_LOG, _WIDEST_LOG
         for _ in range(64):
             middle = (low + high) / 2
             with np.errstate(over="ignore"):
-                rising = self.derivative(np.full(len(values), middle), values) @ counts > 0
+                rising = self.derivative(middle + shift, values) @ counts > 0
             low, high = (low, middle) if rising else (middle, high)
         return float(middle)
 
@@ -90,8 +101,8 @@ class Loss(Part):
             return "Ridge", [f"alpha={n * alpha / self.curvature:.6g}"]
         strength = f"alpha={alpha / self.curvature:.6g}"
         if ratio == 1:
-            return "Lasso", [strength]
-        return "ElasticNet", [strength, f"l1_ratio={ratio:.6g}"]
+            return "Lasso", [strength, *TO_THE_END]
+        return "ElasticNet", [strength, f"l1_ratio={ratio:.6g}", *TO_THE_END]
 
     @cached_property
     def link_name(self) -> str:
@@ -101,7 +112,7 @@ class Loss(Part):
 
     def is_least_under(self, link: Link) -> bool:
         """Whether p has the least expected loss among rows whose mean is `link.mean(p)`."""
-        if link.classifies != self.classifies or not link.calibrated:
+        if link.classifies != self.classifies or not link.calibrated or link is LINKS["softmax"]:
             return False
         p = np.linspace(0.25, 2.0, 8)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.losses import Estimator, Loss
+from pipeline.core.losses import Loss
 from pipeline.errors import UserError
 
 
@@ -28,7 +28,3 @@ class Huber(Loss):
 
     def second_derivative(self, p: Array, y: Array) -> Array:
         return 1.0 * (np.abs(p - y) <= self.delta)
-
-    def estimator(self, alpha: float, ratio: float, n: int) -> Estimator:
-        loss = ['loss="huber"', f"epsilon={self.delta:g}", 'penalty="elasticnet"']
-        return "SGDRegressor", [*loss, f"alpha={alpha:.6g}", f"l1_ratio={ratio:.6g}"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array, exp
-from pipeline.core.losses import Estimator, Loss
+from pipeline.core.losses import TO_THE_END, Estimator, Loss
 
 
 @dataclass(frozen=True)
@@ -29,5 +29,9 @@ class Logistic(Loss):
 
     def estimator(self, alpha: float, ratio: float, n: int) -> Estimator:
         C = f"C={1 / (n * alpha):.6g}" if alpha else 'C=float("inf")'
-        mix = [f"l1_ratio={ratio:.6g}", 'solver="saga"'] if ratio else []
-        return "LogisticRegression", [C, *mix]
+        solver = (
+            [f"l1_ratio={ratio:.6g}", 'solver="saga"']
+            if ratio and alpha
+            else ['solver="newton-cg"']
+        )
+        return "LogisticRegression", [C, *solver, *TO_THE_END]

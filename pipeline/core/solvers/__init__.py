@@ -80,7 +80,7 @@ class Solver(Part, Generic[S]):
     def epoch_work(self, problem: Problem, schedule: Schedule) -> float:
         """The cost of one epoch of one trial, in multiplications."""
         if self.stochastic:
-            return 10.0 * problem.design.n * (problem.design.p + 10)
+            return 10.0 * problem.design.n * (problem.size + 10)
         return problem.gradient_work + NUMPY_OVERHEAD
 
     def leaps(self, problem: Problem, penalty: Penalty, schedule: Schedule) -> bool:

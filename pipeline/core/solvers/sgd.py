@@ -48,7 +48,7 @@ class StochasticGradientDescent(Solver[Shuffling]):
 
     def step(self, objective: Objective, schedule: Schedule, state: Shuffling, epoch: int) -> None:
         rows, rng = state.rows, state.rng
-        order, size = rng.permutation(len(rows.y)), min(self.batch_size, len(rows.y))
+        order, size = rng.permutation(rows.design.n), min(self.batch_size, rows.design.n)
         updates = -(-len(order) // size)
         factors = schedule.factor((epoch - 1) * updates + np.arange(1.0, updates + 1))
         if not self.unbiased:
@@ -57,6 +57,6 @@ class StochasticGradientDescent(Solver[Shuffling]):
             return
         for update, factor in enumerate(factors):
             index = order[update * size : (update + 1) * size]
-            sample = RowLoss(rows.design.take(index), rows.y[index], rows.loss)
+            sample = rows.sample(index)
             w, eta = state.weights, state.eta * factor
             state.weights = objective.prox(w - eta * objective.gradient(w, sample), eta)

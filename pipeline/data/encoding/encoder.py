@@ -11,7 +11,7 @@ from scipy import sparse
 
 from pipeline.core.arrays import Matrix
 from pipeline.data.encoding.columns import MISSING_LEVEL, Column, infinite, numbers_of
-from pipeline.data.encoding.target import Classes
+from pipeline.data.encoding.target import Classes, amounts
 from pipeline.data.limits import require_room
 from pipeline.data.reading.reader import read
 from pipeline.data.reading.spelling import MISSING, cell_text
@@ -37,23 +37,29 @@ class Encoder:
     sparse: bool
     reading: Reading
     from_array: bool = False  # numbers without names, whose target was given apart
+    exposure: str | None = None  # the column that multiplies the predicted mean
 
     @cached_property
     def features(self) -> tuple[str, ...]:
         names = [feature for column in self.columns for feature in column.features]
         return unique(names, reserved=["(intercept)"])
 
-    def transform(self, source: Any, **keys: Any) -> tuple[Matrix, list[str]]:
-        """Every row of a path, DataFrame or matrix, encoded, and what did not match."""
+    def transform(self, source: Any, **keys: Any) -> tuple[Matrix, np.ndarray | float, list[str]]:
+        """Of a path, DataFrame or matrix: every row, its exposure, and what did not match."""
         encoder = replace(self, reading=replace(self.reading, **keys)) if keys else self
         table = encoder.read(source)
         rows = np.delete(np.arange(len(table)), table.blank_lines)
         X = encoder.encode(table, rows)
-        return X, [*filter(None, [table.doubt]), *self.unmatched(table, rows, X)]
+        exposure = (
+            amounts(table, self.exposure, rows, encoder.reading, "exposure")
+            if self.exposure
+            else 1.0
+        )
+        return X, exposure, [*filter(None, [table.doubt]), *self.unmatched(table, rows, X)]
 
     def read(self, source: Any) -> Table:
         """A new table, with its columns named and its gaps marked as in training."""
-        needed = [column.name for column in self.columns]
+        needed = [*(column.name for column in self.columns), *filter(None, [self.exposure])]
         table = self._named(read(source, self.reading, [*needed, self.target]), needed)
         typed = {column.name for column in self.columns if column.as_typed or column.decimal}
         if MISSING & {str(label).casefold() for label in self.classes or ()}:

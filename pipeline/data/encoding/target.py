@@ -1,18 +1,20 @@
 """The column to predict."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pipeline.data.encoding.columns import Column, infinite, kind_of, levels_of, numbers_of, unit_of
-from pipeline.data.reading.spelling import NO_VALUE, are_padded_codes, cell_text
+from pipeline.data.reading.spelling import NO_VALUE, are_padded_codes, cell_text, match_key
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count, listing, quoted
 from pipeline.errors import UserError
 
-Classes = tuple[Any, Any] | None  # negative first; None if the target has more than two values
+Classes = tuple[Any, ...] | None  # of two, the positive one is last; None for a target of numbers
+FEW_CLASSES, MOST_CLASSES = 20, 1000
 
 
 def rows_with_target(table: Table, name: str, notes: list[str]) -> np.ndarray:
@@ -35,10 +37,16 @@ def rows_with_target(table: Table, name: str, notes: list[str]) -> np.ndarray:
     return rows
 
 
+def holds_labels(table: Table, name: str, told: bool) -> bool:
+    """Whether the target's values are classes, however many they are."""
+    cells = table.cells.get(name)
+    return told or (cells is not None and kind_of(cells) == "text" and not unit_of(cells))
+
+
 def learn_target(
-    table: Table, name: str, rows: np.ndarray, reading: Reading, as_text: bool
+    table: Table, name: str, rows: np.ndarray, reading: Reading, as_text: bool, labelled: bool
 ) -> tuple[Column, Classes]:
-    """How to read the target, and its two classes if it has two values."""
+    """How to read the target, and its classes if it has two values or is `labelled`."""
     kind, unit = "number", ""
     if name in table.cells:
         cells = table.column(name, rows)
@@ -46,6 +54,8 @@ def learn_target(
         unit = unit_of(cells) if kind == "text" else ""
         typed = len(cells.values) == 2 and all(isinstance(value, str) for value in cells.values)
         kind = "text" if typed and (as_text or are_padded_codes(cells.values)) else kind
+    if labelled and len((cells := table.column(name, rows)).values) > 2:
+        kind, unit = "text", ""
     values: list[Any]
     if kind == "number" or unit:
         column = Column(name, unit=unit)
@@ -63,14 +73,20 @@ def learn_target(
             f"The target {quoted(name)} holds {kind}s. Set data.target to a column of numbers "
             "or of two labels."
         )
-    if len(values) > 2:
+    if (
+        len(values) > min(max(FEW_CLASSES, len(rows) / 3), MOST_CLASSES)
+        or len(values) == len(rows) > 2
+    ):
         raise UserError(
-            f"The target {quoted(name)} is text with {len(values):,} values: {listing(values)}. "
-            "A target holds numbers or exactly two labels. Choose another column, merge the "
-            "labels into two, or add those to leave out to data.missing."
+            f"The target {quoted(name)} has {len(values):,} labels in {len(rows):,} training rows: "
+            f"{listing(values)}. That is too many classes to learn. Choose another column, merge "
+            "labels, or add those to leave out to data.missing."
         )
-    if len(values) == 2:
-        return column, (values[0], values[1])
+    if len(values) > 2 and all(re.fullmatch(r"0|-?[1-9]\d{0,14}", value) for value in values):
+        values = sorted(map(int, values))
+        column = replace(column, levels=tuple(map(str, values)))
+    if len(values) >= 2:
+        return column, tuple(values)
     if len(rows) > 1 or kind == "text":
         raise UserError(
             f"The target {quoted(name)} has only one value (one class), {quoted(values[0])}, in "
@@ -80,21 +96,54 @@ def learn_target(
     return column, None
 
 
+def with_positive(column: Column, classes: Classes, label: str) -> tuple[Column, Classes]:
+    """With this one of the two classes last."""
+    keys = [match_key(each) for each in classes or ()]
+    if not classes or len(keys) != 2 or match_key(label) not in keys:
+        held = f"the classes {listing(classes)}" if classes else "numbers"
+        raise UserError(
+            f"data.positive={label} must be one of two classes, and the target "
+            f"{quoted(column.name)} holds {held}."
+        )
+    if keys[1] == match_key(label):
+        return column, classes
+    return Column(
+        column.name, "text", column.levels[::-1] or tuple(map(cell_text, classes[::-1]))
+    ), classes[::-1]
+
+
+def amounts(
+    table: Table, name: str, rows: np.ndarray, reading: Reading, key: str, zero: bool = True
+) -> np.ndarray:
+    """The column of `data.weight` or `data.exposure`."""
+    values = numbers_of(table, Column(name), rows, reading)
+    if len(wrong := np.flatnonzero(~((values > 0) | zero & (values == 0)) | np.isinf(values))):
+        value = "missing" if np.isnan(values[wrong[0]]) else f"{values[wrong[0]]:g}"
+        raise UserError(
+            f"{table.place(name, rows[wrong[0]])} is {value} ({count(len(wrong), 'such row')}). "
+            f"data.{key} needs a number {'from' if zero else 'above'} zero in every row: correct "
+            "it, or remove the row."
+        )
+    return values
+
+
 def target_values(
     table: Table, column: Column, rows: np.ndarray, reading: Reading, classes: Classes = None
 ) -> np.ndarray:
-    """Numbers as they are, and two labels as 0 and 1. A value outside `classes` is refused."""
+    """Numbers as they are, and labels counted from 0. A value outside `classes` is refused."""
     if column.kind == "number":
         y = numbers_of(table, column, rows, reading)
         if np.isinf(y).any():
             raise infinite(table, column.name, rows[np.argmax(np.isinf(y))])
     else:
         y = column.level_indices(table, rows).astype(np.float64)
-    if classes and len(other := rows[~np.isin(y, (0, 1) if column.levels else classes)]):
+    if classes and len(
+        other := rows[~np.isin(y, range(len(classes)) if column.levels else classes)]
+    ):
         value = cell_text(table.column(column.name, other[:1]).values[0])
         raise UserError(
             f"{table.place(column.name, other[0])} holds {quoted(value)}, but in the training "
-            f"rows the target has just the two values {listing(classes)}. Correct it, or add it "
+            f"rows the target has just the values {listing(classes)}. Correct it, or add it "
             "to data.missing to leave such rows out."
         )
     return y

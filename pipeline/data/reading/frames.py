@@ -95,8 +95,8 @@ def _clock(index: pd.Index) -> tuple[str, np.ndarray] | None:
     return None
 
 
-def from_vector(y: Any, name: str, data: Any, rows: int) -> Table:
-    """A target that was given apart from its table `data`. Their rows pair up by position."""
+def from_vector(y: Any, name: str, data: Any, rows: int, beside: dict[str, Any]) -> Table:
+    """A target that was given apart from its table `data`, and arrays `beside` it, by position."""
     values = y if isinstance(y, pd.Series) else _array(y, "y")
     if values.shape not in ((rows,), (rows, 1)):
         raise UserError(
@@ -110,7 +110,7 @@ def from_vector(y: Any, name: str, data: Any, rows: int) -> Table:
             "to pair the rows by label, or y.to_numpy() to pair them by position."
         )
     column = values.array if isinstance(values, pd.Series) else values.ravel()
-    return from_frame(pd.DataFrame({name: column}).infer_objects(), "y")
+    return from_frame(pd.DataFrame({name: column, **beside}).infer_objects(), "y")
 
 
 def _array(data: Any, label: str) -> np.ndarray:

@@ -67,11 +67,12 @@ class Folds:
         partition: Partition,
         scale: str,
         intercept: bool,
+        weights: Array | None = None,
         first: "Folds | None" = None,
     ) -> None:
         """`first` holds the first rows of X, and lends the blocks that the partitions share."""
         self._partition, self._scale, self._intercept = partition, scale, intercept
-        self._X, self._d = X, X.shape[1]
+        self._X, self._d, self._weights = X, X.shape[1], weights
         self._shift: Array
         self._holed: Array
         self._stored: dict[int, tuple[Block, Array]] = {}
@@ -80,7 +81,7 @@ class Folds:
         else:
             self._shift, self._holed = _survey(X)
         new = [rows for rows in partition.blocks if id(rows) not in self._stored]
-        made = parallel_map(lambda rows: self._store(_taken(X, rows)), new)
+        made = parallel_map(lambda rows: self._store(_taken(X, rows), rows), new)
         self._stored.update(zip(map(id, new), made, strict=True))
         stored = [self._stored[id(rows)] for rows in partition.blocks]
         self._blocks = [block for block, _ in stored]
@@ -99,9 +100,9 @@ class Folds:
     def _can_store(self, X: Matrix) -> bool:
         return isinstance(X, np.ndarray) and bool(np.isin(_survey(X)[1], self._holed).all())
 
-    def _store(self, X: Matrix) -> tuple[Block, Array]:
+    def _store(self, X: Matrix, rows: Array) -> tuple[Block, Array]:
         """A block, and its columns' count, sum, sum of squares, least and greatest value."""
-        n, d = X.shape
+        (n, d), weights = X.shape, None if self._weights is None else self._weights[rows]
         if sparse.issparse(X):
             X.data -= self._shift[X.indices]
             holes = X.copy()
@@ -110,7 +111,7 @@ class Folds:
             X.data[np.isnan(X.data)] = 0.0
             raw = sparse.hstack([X, holes[:, self._holed], np.ones((n, 1))], format="csr")
             raw.eliminate_zeros()
-            squares = np.bincount(X.indices, X.data**2, d)
+            squares = np.bincount(X.indices, X.data**2, d) if weights is None else weights @ X**2
         else:
             raw = np.empty((n, d + len(self._holed) + 1))
             values = np.subtract(X, self._shift, out=raw[:, :d])
@@ -118,19 +119,21 @@ class Folds:
             raw[:, d:-1], raw[:, -1] = np.isnan(values[:, self._holed]), 1.0
             if len(self._holed):
                 values[np.isnan(values)] = 0.0
-            squares = np.einsum("ij,ij->j", values, values)
-        block = Block(raw)
+            squares = np.einsum(
+                "ij,ij->j", values if weights is None else values * weights[:, None], values
+            )
+        block = Block(raw, weights)
         sums = block.sums
-        counts = np.full(d, float(n))
+        counts = np.full(d, sums[-1])
         counts[self._holed] -= sums[d:-1]
         return block, np.array([counts, sums[:d], squares, low, high])
 
     def _split(self, fold: Fold) -> Split:
         train, held, positions = list(fold.train), fold.held_out, self._partition.blocks
-        n = sum(len(positions[i]) for i in train)
+        n = sum(self._blocks[i].sums[-1] for i in train)
         counts, sums, squares, lows, highs = self._moments[train].transpose(1, 0, 2)
         low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
-        mean = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+        mean = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-12 * n)
         variance = np.maximum(squares.sum(axis=0) - mean * sums.sum(axis=0), 0.0) / n
         # A column that varies only by rounding, such as 0.1 + 0.2 beside 0.3, is constant.
         varies = (high - low > 1e-14 * np.abs(mean + self._shift)) & ~self._noise
@@ -161,7 +164,7 @@ class Folds:
             block = self._blocks[i]
             if far_outside(self._moments[i, 3:] + self._shift, *span).any():
                 X, cells = tame(self._X[positions[i]], *span)
-                block = self._store(X)[0]
+                block = self._store(X, positions[i])[0]
                 wild += [cell._replace(row=positions[i][cell.row]) for cell in cells]
             held_out.append(subset([i], [block]))
         return Split(

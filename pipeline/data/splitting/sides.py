@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.data.encoding.target import MOST_CLASSES
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import DataSpec
 from pipeline.data.splitting import structure
@@ -18,16 +19,24 @@ _TEST_FRACTION = 0.2
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that `data.time`, `data.group` and `data.fold` name."""
+    """The columns that the `data` keys of these names name."""
 
     time: str | None
     group: str | None
     fold: str | None
+    weight: str | None
+    exposure: str | None
 
     @classmethod
     def of(cls, spec: DataSpec, table: Table, target: str | None) -> "Roles":
         time = None if spec.time in ("auto", "none") else spec.time
-        keys = {"time": time, "group": spec.group, "fold": spec.fold}
+        keys = {
+            "time": time,
+            "group": spec.group,
+            "fold": spec.fold,
+            "weight": spec.weight,
+            "exposure": spec.exposure,
+        }
         index = {("time", table.clock[0])} if table.clock else set()
         found = {
             key: name if name is None or (key, name) in index else table.find(name, key)
@@ -48,7 +57,11 @@ class Roles:
     @property
     def hidden(self) -> set[str]:
         """No features. In a panel the groups are known, so there they are one."""
-        return {name for name in (self.fold, None if self.time else self.group) if name}
+        return {
+            name
+            for name in (self.fold, self.weight, self.exposure, None if self.time else self.group)
+            if name
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +79,19 @@ def sides(
     table: Table,
     answers: Table,
     target: str,
+    labelled: bool,
     rows: Array,
     notes: list[str],
 ) -> Sides:
     y = _target(answers, target, rows)
     values = np.unique(y[:100])
-    values = np.unique(y) if len(values) <= 2 else values
-    positive = y == values[1] if len(values) == 2 else None
-    ties = _ties(spec, roles, table, rows, notes)
+    values = np.unique(y) if labelled or len(values) <= 2 else values
+    classes = (
+        np.searchsorted(values, y)
+        if len(values) == 2 or (labelled and len(values) <= MOST_CLASSES)
+        else None
+    )
+    ties = _ties(spec, roles, table, answers, rows, notes)
     if ties.kind == "none" and spec.copies == "auto":
         without = {*roles.hidden, *[target] * (answers is table)}
         if (first := copies(table, rows, y, without)) is not None:
@@ -88,12 +106,12 @@ def sides(
         if spec.test_fraction == "auto"
         else spec.test_fraction
     )
-    strata = positive if spec.stratify else None
+    strata = classes if spec.stratify else None
     tested = set_aside(
         ties.take(order), len(rows), strata, 0 if spec.test_path else fraction, spec.seed
     )
     train, order = order[~tested], np.r_[order[~tested], order[tested]]
-    if positive is not None and ties.column and len(np.unique(positive[train])) < 2:
+    if classes is not None and ties.column and len(np.unique(classes[train])) < len(values):
         key = "data.time=none" if ties.kind == "time" else "another data.group"
         raise UserError(
             f"Split {ties.manner}, one class of {quoted(target)} has no training row. Add rows of "
@@ -109,13 +127,15 @@ def _target(answers: Table, name: str, rows: Array) -> Array:
     return structure.labels_of(answers, name, rows)
 
 
-def _ties(spec: DataSpec, roles: Roles, table: Table, rows: Array, notes: list[str]) -> Ties:
+def _ties(
+    spec: DataSpec, roles: Roles, table: Table, answers: Table, rows: Array, notes: list[str]
+) -> Ties:
     """What the user named outranks what the table's order suggests."""
     if roles.time:
         time = structure.moments_of(table, roles.time, rows, spec.reading())
         return structure.completed(table, time, rows, notes)
     if roles.group:
-        return structure.groups_of(table, roles.group, rows)
+        return structure.groups_of(table if roles.group in table else answers, roles.group, rows)
     if spec.time == "auto" and not roles.fold:
         for time in filter(structure.is_in_order, structure.dates_of(table, rows, spec.reading())):
             return structure.completed(table, time, rows, notes)

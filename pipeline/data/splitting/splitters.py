@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+import pandas as pd
 
 from pipeline.core.arrays import Array, Matrix
 from pipeline.data.limits import require_room
@@ -21,16 +22,19 @@ _HOLDOUT_PARTS = 10  # held-out rows are scored in parts, which gives a standard
 @dataclass(frozen=True, eq=False)
 class Rows:
     X: Matrix  # float64, C-ordered or CSR; in the user's units; NaN where a number is missing
-    y: np.ndarray  # float64: numbers as they are, two labels as 0 and 1
+    y: np.ndarray  # float64: numbers as they are, and labels counted from 0
     lines: Array | None = None  # each row's number in its file, for messages
     ties: Ties = field(default_factory=Ties)  # with a time, the rows are in its order
     folds: Ties | None = None  # the user's own, counted from 0; −1 is never scored
+    weights: Array | None = None
+    offset: Array | None = None  # the logarithm of each row's exposure
 
     def part(self, span: slice) -> "Rows":
-        lines, folds = None if self.lines is None else self.lines[span], self.folds
-        return Rows(
-            self.X[span], self.y[span], lines, self.ties.take(span), folds and folds.take(span)
+        lines, weights, offset = (
+            None if a is None else a[span] for a in (self.lines, self.weights, self.offset)
         )
+        ties, folds = self.ties.take(span), self.folds and self.folds.take(span)
+        return Rows(self.X[span], self.y[span], lines, ties, folds, weights, offset)
 
 
 class Fold(NamedTuple):
@@ -69,17 +73,19 @@ class Splitter(Protocol):
 
 
 def divide(splitter: Splitter, rows: Rows, classes: bool, seed: int) -> Partition:
-    """The splitter's partition, in which every fit has both classes to learn from."""
+    """The splitter's partition, in which every fit has every class to learn from."""
     found = splitter.partition(rows, classes, seed)
     if not classes or not found.folds:
         return found
-    positive = rows.y == rows.y.max()
-    seen = np.array([(positive[block].any(), not positive[block].all()) for block in found.blocks])
+    codes = _codes(rows.y)
+    seen = np.array(
+        [np.bincount(codes[block], minlength=codes.max() + 1) for block in found.blocks]
+    )
     able = [fold for fold in found.folds if seen[list(fold.train)].any(axis=0).all()]
     # In time, the first rows may simply come before the first of a class.
     if len(able) == len(found.folds) or (able and rows.ties.kind == "time" and not found.source):
         return Partition(found.blocks, found.whole, able, found.source)
-    rarer, manner = min(positive.sum(), (~positive).sum()), found.source or rows.ties.manner
+    rarer, manner = np.bincount(codes).min(), found.source or rows.ties.manner
     raise UserError(
         f"One class is too rare to be both learnt and validated: split {manner}, a fold trains on "
         f"none of its {count(rarer, 'training row')}. Add rows of that class, or use "
@@ -113,10 +119,14 @@ class KFold(Splitter):
             blocks = np.split(np.arange(n), cuts(units, n - n // (k + 1) * np.arange(1, k + 1)))
             folds = [Fold(range(i), [i]) for i in range(1, len(blocks))]
             return Partition(blocks, Fold(range(len(blocks))), folds)
-        order = shuffled(units, rows.y == rows.y.max() if stratify else None, seed)
+        order = shuffled(units, _codes(rows.y) if stratify else None, seed)
         _require(rows, units, len(order) >= k, f"folds={k}")
         fold = np.empty_like(order)
         fold[order] = np.arange(len(order)) % k
+        if stratify and (codes := _codes(rows.y)).max() > 1:
+            # Of several classes, one that would be in a single fold is always trained on.
+            spread = np.bincount(np.unique(codes * k + fold[units]) // k)
+            fold[units[spread[codes] == 1]] = -1
         return _each_in_turn(fold[units])
 
 
@@ -138,7 +148,7 @@ class Holdout(Splitter):
             places = np.linspace(n - held, n, _HOLDOUT_PARTS, endpoint=False).round()
             blocks = np.split(np.arange(n), cuts(units, places))
         else:
-            order = shuffled(units, rows.y == rows.y.max() if stratify else None, seed)
+            order = shuffled(units, _codes(rows.y) if stratify else None, seed)
             held = round(len(order) * self.fraction)
             _require(rows, units, 2 <= held <= len(order) - 2, key)
             picks = ((np.arange(held) + 0.5) * len(order) / held).astype(int)
@@ -146,6 +156,10 @@ class Holdout(Splitter):
             part[order[picks]] = 1 + np.arange(held) % _HOLDOUT_PARTS
             blocks = _blocks(part[units])
         return Partition(blocks, Fold(range(len(blocks))), [Fold([0], range(1, len(blocks)))])
+
+
+def _codes(y: Array) -> Array:
+    return np.searchsorted(np.sort(pd.unique(y)), y)
 
 
 def _blocks(labels: Array) -> list[Array]:
@@ -158,8 +172,8 @@ def _each_in_turn(fold: Array, source: str = "") -> Partition:
     blocks = _blocks(fold)
     if (k := len(blocks)) < 2:
         raise UserError(
-            f"Split {source}, all training rows are in one fold. Give data.fold a column with "
-            "several values, or lower data.test_fraction."
+            f"Split {source or 'by class'}, all training rows are in one fold. Add rows of other "
+            "folds, lower data.test_fraction, or use validation=none."
         )
     folds = [Fold([*range(i), *range(i + 1, k)], [i]) for i in range(int(fold.min() < 0), k)]
     return Partition(blocks, Fold(range(k)), folds, source)
@@ -186,9 +200,13 @@ class ScikitLearn(Splitter):
 
     splitter: Any
 
+    @property
+    def name(self) -> str:
+        return type(self.splitter).__name__
+
     def partition(self, rows: Rows, stratify: bool, seed: int) -> Partition:
         _without_own_folds(rows)
-        name, n = type(self.splitter).__name__, len(rows.y)
+        name, n = self.name, len(rows.y)
         units = rows.ties.units(n)
         try:
             blocks = self._blocks(rows, np.arange(n), seed)
@@ -208,16 +226,20 @@ class ScikitLearn(Splitter):
     def _blocks(self, rows: Rows, units: Array, seed: int) -> list[Array]:
         """All rows, and then each fold's two sides. The splitter sees one row of each unit."""
         (n, d), firsts = rows.X.shape, np.unique(units, return_index=True)[1]
-        blocks, stored, label = [np.arange(n)], n, f"validation: {type(self.splitter).__name__}"
-        for pair in self._split(rows, slice(None) if len(firsts) == n else firsts, seed):
-            train, held = (np.flatnonzero(np.isin(units, np.arange(n)[side])) for side in pair)
+        blocks, stored, label = [np.arange(n)], n, f"validation: {self.name}"
+        for pair in self.folds_of(rows, slice(None) if len(firsts) == n else firsts, seed):
+            train, held = (
+                np.flatnonzero(np.isin(units, np.arange(len(firsts))[side])) for side in pair
+            )
             if not len(train) or not len(held) or np.isin(held, train).any():
                 raise ValueError("a fold is empty, or is scored on rows that it trains on")
             blocks, stored = [*blocks, train, held], stored + len(train) + len(held)
             require_room(f"{label}, with a copy a fold,", stored, d, rows.X.size * stored // n)
         return blocks
 
-    def _split(self, rows: Rows, shown: Array | slice, seed: int) -> Iterator[tuple[Array, Array]]:
+    def folds_of(
+        self, rows: Rows, shown: Array | slice, seed: int
+    ) -> Iterator[tuple[Array, Array]]:
         splitter = copy(self.splitter)
         if getattr(splitter, "random_state", 0) is None:
             splitter.random_state = seed  # or no rerun would find the same folds

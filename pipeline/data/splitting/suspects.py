@@ -37,12 +37,19 @@ def unused_time(
     return list(islice((time for time in found if time.column not in without), _MOST_TIMES))
 
 
-def identifiers(table: Table, rows: Array, y: Array, without: Collection[str]) -> list[Ties]:
-    """The likeliest repeated identifiers: by their name, then by how alike their targets are."""
+def identifiers(
+    table: Table, rows: Array, y: Array, without: Collection[str], text: Collection[str]
+) -> list[Ties]:
+    """The likeliest repeated identifiers: by their name, then by how alike their targets are.
+
+    What the user has called `text` is a category, unless it is named like an identifier.
+    """
     sample = np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False)
     ranked, ranks = [], None
     for name in _candidates(table, rows[sample[:50]], without):
         named, labels = bool(_NAMED.search(name)), name in table.cells
+        if name in text and not named:
+            continue
         values = (table.cells[name].codes if labels else table.number_column(name))[rows[sample]]
         sizes = pd.Series(values).value_counts().to_numpy()
         if len(sizes) < (_LEAST_NAMED if named else _LEAST_UNNAMED) or not (

@@ -59,21 +59,28 @@ class Ties:
         return self.labels[int(moment)] if self.labels else cell_text(float(moment))
 
 
-def _strata(units: Array, sizes: Array, positive: Array | None) -> Array:
-    """For each unit: 0 with no positive row, 2 with no other, and 1 with both."""
-    if positive is None:
+def _strata(units: Array, sizes: Array, classes: Array | None) -> Array:
+    """For each unit its rarest class. Of two: 0 with no positive row, 2 with no other, else 1."""
+    if classes is None:
         return np.zeros(len(sizes), dtype=np.int8)
-    hits = np.bincount(units, positive, len(sizes))
-    return (hits > 0).astype(np.int8) + (hits == sizes)
+    if classes.max() < 2:
+        hits = np.bincount(units, classes, len(sizes))
+        return (hits > 0).astype(np.int8) + (hits == sizes)
+    strata, rarest_last = (
+        np.zeros(len(sizes), dtype=np.int16),
+        np.argsort(-np.bincount(classes)[classes], kind="stable"),
+    )
+    strata[units[rarest_last]] = classes[rarest_last]
+    return strata
 
 
-def shuffled(units: Array, positive: Array | None, seed: int) -> Array:
+def shuffled(units: Array, classes: Array | None, seed: int) -> Array:
     """The units in an order of which every even sample is random, and alike in classes and size."""
     sizes = np.bincount(units)
     order = np.random.default_rng([seed, len(units)]).permutation(len(sizes))
     if len(sizes) < len(units):
         order = order[np.argsort(-sizes[order], kind="stable")]
-    return order[np.argsort(_strata(units, sizes, positive)[order], kind="stable")]
+    return order[np.argsort(_strata(units, sizes, classes)[order], kind="stable")]
 
 
 def cuts(time: Array, wanted: Array) -> Array:
@@ -86,7 +93,7 @@ def cuts(time: Array, wanted: Array) -> Array:
     )
 
 
-def set_aside(ties: Ties, n: int, positive: Array | None, fraction: float, seed: int) -> Array:
+def set_aside(ties: Ties, n: int, classes: Array | None, fraction: float, seed: int) -> Array:
     """Which rows are for the test: the latest, or a draw with the classes' shares.
 
     At least one unit is left for training.
@@ -101,11 +108,11 @@ def set_aside(ties: Ties, n: int, positive: Array | None, fraction: float, seed:
     sizes = np.bincount(units)
     order, strata = (
         np.random.default_rng(seed).permutation(len(sizes)),
-        _strata(units, sizes, positive),
+        _strata(units, sizes, classes),
     )
-    for stratum in range(3):
+    for stratum in range(strata.max() + 1):
         own = order[strata[order] == stratum]
-        if len(own) >= (2 if positive is None else _LEAST_TESTED):
+        if len(own) >= (2 if classes is None else _LEAST_TESTED):
             _draw(own, sizes, fraction, tested)
     if not tested.any():
         _draw(order, sizes, fraction, tested)

@@ -27,7 +27,8 @@ def plot(record: Record) -> Plot | None:
         canvas.title(axes[0], "calibration")
         axes[0].plot([0, 1], [0, 1], **canvas.RULE)
         axes[0].plot(bins["predicted"], bins["actual"], **_LINE)
-        axes[0].set(xlabel=f"predicted chance of {short(names[-1], 14)}", ylabel="its actual share")
+        subject = short(names[-1], 14) if len(names) == 2 else "the likeliest class"
+        axes[0].set(xlabel=f"predicted chance of {subject}", ylabel="its actual share")
     if curved:
         hits, others = np.array(errors["flagged"]).T
         ax = axes[-2]
@@ -45,8 +46,10 @@ def plot(record: Record) -> Plot | None:
     _draw_confusion(axes[-1], confusion, distinct(names, 12))
     caption = sentences(
         views.judged_on(errors),
-        f"Of the {positives:,} that are {names[-1]}, it finds {confusion[-1, -1]:,}, and it takes "
-        f"{confusion[0, -1]:,} of the {confusion[0].sum():,} others for {names[-1]}.",
+        _several(confusion, names)
+        if len(names) > 2
+        else f"Of the {positives:,} that are {names[-1]}, it finds {confusion[-1, -1]:,}, and "
+        f"it takes {confusion[0, -1]:,} of the {confusion[0].sum():,} others for {names[-1]}.",
         "The dashed lines are perfect calibration, and the precision of guessing."
         * (calibrated and curved),
     )
@@ -54,6 +57,13 @@ def plot(record: Record) -> Plot | None:
         confusion, pd.Index(names, name="actual"), [f"predicted {name}" for name in names]
     )
     return Plot("The winner's errors", caption, figure, table.reset_index())
+
+
+def _several(confusion: np.ndarray, names: list[str]) -> str:
+    wrong = confusion - np.diag(np.diag(confusion))
+    actual, taken = np.unravel_index(wrong.argmax(), wrong.shape)
+    worst = f" Most often, in {wrong.max():,}, it takes {names[actual]} for {names[taken]}."
+    return f"It is right in {np.trace(confusion):,}.{worst * bool(wrong.any())}"
 
 
 def _draw_confusion(ax: Axes, confusion: np.ndarray, names: list[str]) -> None:

@@ -24,7 +24,15 @@ def plot(record: Record) -> Plot | None:
     canvas.title(level, "actual and predicted")
     canvas.title(loss, "the loss")
     level.plot(table["actual"], color=canvas.INK, lw=1.2, label="actual")
-    level.set_ylabel(f"mean {short(data['target'])}")
+    classes = data["classes"] or []
+    subject = (
+        "share that is right"
+        if len(classes) > 2
+        else f"share of {short(str(classes[1]))}"
+        if classes
+        else ""
+    )
+    level.set_ylabel(subject or f"mean {short(data['target'])}")
     y = fitting_axis(loss.yaxis, table["loss"], "loss per row")
     for part, own in table.groupby("part", sort=False):
         style: canvas.Style = {"color": _COLOURS[str(part)], "marker": "o", "ms": 3}

@@ -20,7 +20,7 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return None
     points = ranking.evenly(found[0].profile, _LAMBDAS)
-    against = record.model.against if record.model else {}
+    against = views.against(record)
     every = views.contrasts(views.weights_of(record, points), against).set_axis(points["lambda"])
     every *= views.spreads(record)[every.columns]
     weights = every[every.abs().mean().nlargest(_DRAWN).index]
@@ -33,7 +33,7 @@ def plot(record: Record) -> Plot | None:
         _draw_counts(axes[1], record, found)
     table = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
     table = table.reset_index()
-    features = len(record.summary["data"]["features"])
+    features = len(views.spreads(record))
     unconverged = (points["outcome"] != "converged").sum()
     caption = sentences(
         "A weight times its feature's standard deviation, so that features compare.",

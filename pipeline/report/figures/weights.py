@@ -1,5 +1,6 @@
 """The winner's weights by name."""
 
+import numpy as np
 import pandas as pd
 
 from pipeline.core.links import LINKS
@@ -22,7 +23,7 @@ def plot(record: Record) -> Plot | None:
     shown = (table[matters] if matters.any() else table).head(_BARS)
     height = max(0.21 * len(shown), 0.6)
     names = [
-        f"{name}, not {base.rpartition('=')[2][:12]}" if base else name
+        f"{name}, not {base.rpartition('=')[2].partition(' →')[0][:12]}" if base else name
         for name, base in zip(distinct(shown["feature"], 34), shown["against"], strict=True)
     ]
     left = canvas.room_for(names, 60)
@@ -50,13 +51,17 @@ def plot(record: Record) -> Plot | None:
 
 
 def _table(record: Record, model: Model) -> pd.DataFrame:
-    refit, features = record.summary["refit"], list(model.encoder.features)
-    weights = pd.DataFrame([model.weights], columns=features)
-    table = pd.DataFrame({"weight": views.contrasts(weights, model.against).iloc[0]})
-    table.insert(
-        0, "against", pd.Series(model.against, dtype=str).reindex(table.index, fill_value="")
+    refit, features = record.summary["refit"], views.for_each_class(record, model.encoder.features)
+    weights, against = (
+        pd.DataFrame([model.weights.ravel()], columns=features),
+        views.against(record),
     )
-    table["sd"] = pd.Series((refit or record.summary["data"])["spreads"], features, float)
+    table = pd.DataFrame({"weight": views.contrasts(weights, against).iloc[0]})
+    table.insert(0, "against", pd.Series(against, dtype=str).reindex(table.index, fill_value=""))
+    table["sd"] = pd.Series(
+        np.resize(np.array((refit or record.summary["data"])["spreads"], float), len(features)),
+        features,
+    )
     table["weight_per_sd"] = table["weight"] * table["sd"]
     if truth := record.summary["data"].get("truth"):
         table["true_weight"] = pd.Series(truth).reindex(table.index, fill_value=0.0)
@@ -67,8 +72,10 @@ def _table(record: Record, model: Model) -> pd.DataFrame:
 def _caption(record: Record, model: Model, table: pd.DataFrame) -> str:
     data, top, link = record.summary["data"], table.iloc[0], LINKS[model.link]
     bases = set(model.against.values())
-    intercept = model.intercept + model.weights[[f in bases for f in model.encoder.features]].sum()
+    at_bases = model.weights[..., [f in bases for f in model.encoder.features]].sum(axis=-1)
+    intercept = model.intercept + at_bases if model.weights.ndim == 1 else 0.0
     subject = data["classes"][-1] if data["classes"] and link.classifies else data["target"]
+    subject = "that class" if model.weights.ndim > 1 else subject
     effect = f"{'raises' if top['weight'] > 0 else 'lowers'} {link.quantity.format(subject)}"
     most = (
         f"{top['feature']} {effect} by {number(abs(top['weight']))} against {top['against']}. Per "

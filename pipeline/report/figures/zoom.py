@@ -37,6 +37,8 @@ def plot(record: Record) -> Plot | None:
     canvas.legend(figure)
     caption = sentences(_caption(shown[0]), views.left_out(len(shown), len(found)))
     data = pd.concat(window.profile for window in found)[_COLUMNS]
+    if record.summary["metric"]:
+        caption += f" The winner was chosen by {record.summary['metric']}, not by this loss."
     return Plot("The zoom on λ" if zoomed else "Loss against λ", caption, figure, data)
 
 

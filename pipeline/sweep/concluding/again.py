@@ -13,8 +13,9 @@ from pipeline.data.splitting.splitters import Fold, KFold, Partition, divide
 from pipeline.data.splitting.ties import Ties
 from pipeline.errors import UserError
 from pipeline.results.record import Tables
-from pipeline.results.schema import Best, OtherSplit, Refit
+from pipeline.results.schema import Best, Choice, OtherSplit
 from pipeline.sweep.planning.window import Window
+from pipeline.sweep.running.batch import starting
 from pipeline.sweep.running.scoring import baseline_loss, validate
 from pipeline.sweep.running.workload import Fit, Workload
 
@@ -27,7 +28,7 @@ _NOTICED = 0.25, 1e-3  # but at least this much of the loss, and of the constant
 @dataclass(frozen=True, eq=False)
 class Again:
     window: Window
-    best: Best
+    best: Choice
     tables: Tables
     at_optimum: bool
     """Whether it stands for its optimum, and not for where its steps stopped."""
@@ -35,34 +36,40 @@ class Again:
     def solutions(self, workload: Workload, fits: list[Fit]) -> list[Solution]:
         """With the same λ per row and, where it steps, the same start, epochs and η × L."""
         window, best = self.window, self.best
-        method, p = window.method(best["budget"], best["seed"]), fits[0].train.design.p
-        lam, scale, start = best["lambda"], best["scale"], np.zeros((1, p))
+        method, lam, scale = (
+            window.method(best["budget"], best["seed"]),
+            best["lambda"],
+            best["scale"],
+        )
 
-        def point(eta: float) -> Points:
-            return Points(np.array([eta]), np.array([lam]), np.array([scale]), start)
+        def point(eta: float, start: Array) -> Points:
+            return Points(np.array([eta]), np.array([lam]), np.array([scale]), start[None])
 
+        problems = [fit.train for fit in fits]
         if self.at_optimum and method.penalty.convex:
-            near = self.tables.weights_of(best["trial"], workload.features)[None, :p]
-            (near,), problems = workload.full.in_solver_units(near), [fit.train for fit in fits]
-            return solve_exactly(problems, method, point(np.nan), near)
+            near = workload.in_solver_units(
+                self.tables.weights_of(best["trial"], workload.features, workload.outputs)
+            )
+            return solve_exactly(problems, method, point(np.nan, near), near)
         grid = next(
             grid
             for grid in window.grids.values()
             if grid.init.name == best["init"]
             and all(best.get(k) in (v, None) for k, v in grid.labels.items() if k[:5] == "init.")
         )
-        d = len(workload.features)
-        start[0, :d], pace = (
-            grid.init.value.weights(d, best["seed"]),
+        pace, start = (
             (best["eta"] or 0) * best["L"],
+            starting(problems[0], grid.init.value, best["seed"]),
         )
-        etas = [pace / smoothness(fit.train, method.penalty, lam, scale) for fit in fits]
-        return [solve(fit.train, method, point(eta)) for fit, eta in zip(fits, etas, strict=True)]
+        etas = [pace / smoothness(problem, method.penalty, lam, scale) for problem in problems]
+        return [
+            solve(problem, method, point(eta, start))
+            for problem, eta in zip(problems, etas, strict=True)
+        ]
 
 
-def refit(again: Again, scored: Model) -> tuple[Model, Refit | None, str]:
-    """The model to ship, what the record keeps of it, and a sentence."""
-    window = again.window
+def with_test_rows(window: Window) -> Workload:
+    """For the model that is shipped."""
     assert window.data.shipped
     encoder, rows = window.data.shipped
     old, n = window.workload, len(rows.y)
@@ -78,43 +85,50 @@ def refit(again: Again, scored: Model) -> tuple[Model, Refit | None, str]:
             if (name := old.features[feature]) in encoder.features:
                 X[len(old.y) + row, encoder.features.index(name)] = tamed[row, feature]
     first = old if encoder == window.data.encoder else None
-    workload = Workload(X, rows.y, encoder.features, partition, old.scale, old.intercept, first)
-    (solution,) = again.solutions(workload, workload.fits(window.loss))
-    weights, intercept = workload.full.in_user_units(solution.weights[0])
-    if not np.isfinite(weights).all():
-        return scored, None, "The saved model lacks the test rows: with them, its fit diverged."
-    return (
-        Model(encoder, weights, float(intercept), workload.full.mean, scored.link),
-        {"n_rows": n, "spreads": workload.full.spread.tolist()},
-        f"After the test, the saved model was fitted again on all {n:,} rows"
-        + ", with far-off test cells as they were scored" * bool(wild)
-        + ".",
+    return Workload(
+        replace(rows, X=X),
+        encoder.features,
+        old.classes,
+        partition,
+        old.scale,
+        old.intercept,
+        first,
     )
 
 
-def other_splits(again: Again) -> list[OtherSplit]:
-    if again.best["val_loss"] is None:
+def refit(again: Again, workload: Workload, scored: Model) -> Model | None:
+    """None if it diverges."""
+    assert again.window.data.shipped
+    (solution,) = again.solutions(workload, workload.fits(again.window.loss))
+    (table,) = workload.in_user_units(solution.weights)
+    table, encoder = table if workload.outputs else table[0], again.window.data.shipped[0]
+    model = Model(encoder, table[..., :-1], table[..., -1][()], workload.full.mean, scored.link)
+    return model if np.isfinite(table).all() else None
+
+
+def other_splits(again: Again, best: Best) -> list[OtherSplit]:
+    if best["val_loss"] is None:
         return []
     data, partition = again.window.data, again.window.workload.partition
     suspects = list(data.suspects)
     if data.train.ties.kind == "time" and partition.source:
         sides = ([partition.rows(side) for side in fold] for fold in partition.folds)
         suspects += [data.train.ties] * any(train.max() > held.min() for train, held in sides)
-    return [found for ties in suspects if (found := _under(again, ties))]
+    return [found for ties in suspects if (found := _under(again, best, ties))]
 
 
-def _under(again: Again, ties: Ties) -> OtherSplit | None:
-    window, best = again.window, again.best
+def _under(again: Again, best: Best, ties: Ties) -> OtherSplit | None:
+    window = again.window
     try:
         workload = replace(window.workload, partition=_partition(window, ties))
     except UserError:  # too few groups, or a class in one of them
         return None
     folds = workload.fits(window.loss)[1:]
-    scores = validate(workload, folds, again.solutions(workload, folds), np.ones(1, bool), False)
+    scores = validate(workload, folds, again.solutions(workload, folds), np.ones(1, bool), None)
     loss, ours, constant = (
         scores["val_loss"][0],
-        best["val_loss"] or 0.0,
-        best["baseline_val_loss"] or 0.0,
+        best["val_loss"] or 0,
+        best["baseline_val_loss"] or 0,
     )
     bar = max(
         _WORSE * min(abs(ours), constant - ours),

@@ -1,35 +1,112 @@
-"""The winner's objective as a formula, and as a scikit-learn estimator."""
+"""The winner's objective as a formula, and as code for an estimator."""
 
+import json
+import re
+from typing import Any
+
+from pipeline.data.encoding.encoder import Encoder, gaps_by_feature
+from pipeline.data.spec import TEXT_FIELDS, DataSpec
+from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import number
 from pipeline.sweep.planning.window import Window
+from pipeline.sweep.spec import Option
 
 _SCALERS = {"standard": "StandardScaler()", "minmax": "MinMaxScaler()"}
+_MODULES = {
+    "sklearn.pipeline": "make_pipeline",
+    "sklearn.compose": "make_column_transformer",
+    "sklearn.impute": "SimpleImputer",
+    "sklearn.preprocessing": "OneHotEncoder StandardScaler MinMaxScaler",
+    "sklearn.linear_model": "LinearRegression Ridge Lasso ElasticNet LogisticRegression "
+    "TweedieRegressor",
+    "pipeline.api": "SweepRegressor SweepClassifier",
+}
+_READING = ("drop", "text", "numbers", "missing", "decimal", "date_order", "scale", "intercept")
 
 
 def formula(window: Window, lam: float) -> str:
-    setting = window.setting
+    setting, rows = window.setting, window.data.train
     mean = "(1/n) " if setting.objective == "average" else ""
     penalty = f" + {number(lam, 4)} {setting.penalty.value.formula}" if lam else ""
-    prediction = "p = Xw + b" if setting.data.intercept else "p = Xw"
-    loss = f"{mean}Σ {window.loss.value.formula}"
-    return f"J = {loss}{penalty}, with {prediction} and n = {window.problem.design.n}"
+    prediction = (
+        "p = Xw" + " + b" * setting.data.intercept + " + log(exposure)" * (rows.offset is not None)
+    )
+    loss = f"{mean}Σ {'weightᵢ ' * (rows.weights is not None)}{window.loss.value.formula}"
+    return f"J = {loss}{penalty}, with {prediction} and n = {number(window.problem.design.mass, 9)}"
 
 
-def scikit_learn(window: Window, lam: float, rows: int) -> str | None:
-    """Code for an estimator with the same minimiser on these many rows, if there is one."""
+def estimator(
+    window: Window, lam: float, encoder: Encoder, rows: Rows
+) -> tuple[str | None, str | None]:
+    """Code with the same minimiser on these rows, and its imports; or None for both.
+
+    It takes the table without the target. It is scikit-learn's own where that can do it.
+    """
+    code = _theirs(window, lam / window.scale, encoder, rows) or _ours(window, lam / window.scale)
+    called = set(re.findall(r"(\w+)\(", code or ""))
+    found = {
+        module: [name for name in names.split() if name in called]
+        for module, names in _MODULES.items()
+    }
+    lines = [f"from {module} import {', '.join(names)}" for module, names in found.items() if names]
+    return code, "\n".join(lines) or None
+
+
+def _theirs(window: Window, lam: float, encoder: Encoder, rows: Rows) -> str | None:
     loss, penalty, data = window.loss.value, window.setting.penalty.value, window.setting.data
-    if not penalty.is_elastic_net:
+    plain = all(
+        c.kind in ("number", "text") and not (c.unit or c.decimal == "comma")
+        for c in encoder.columns
+    )
+    respelt = any(note.startswith(("Merged", "Read ")) for note in window.data.notes)
+    labels = window.workload.classes and not loss.classifies
+    special = rows.weights is not None or rows.offset is not None or data.missing or data.text
+    # MinMaxScaler always shifts the columns, and takes no sparse ones.
+    shifts = data.scale == "minmax" and (encoder.sparse or not data.intercept)
+    if not (plain and penalty.is_elastic_net) or respelt or labels or special or shifts:
         return None
-    if data.scale == "minmax" and not data.intercept:
-        return None  # MinMaxScaler always shifts the columns
     total = penalty.kink + penalty.curvature
-    alpha, ratio = lam / window.scale * total, penalty.kink / (total or 1.0)
-    if (found := loss.estimator(alpha, ratio, rows)) is None:
+    if (found := loss.estimator(lam * total, penalty.kink / (total or 1.0), len(rows.y))) is None:
         return None
-    name, arguments = found
-    scaler = _SCALERS.get(data.scale)
-    if not data.intercept:
-        arguments.append("fit_intercept=False")
+    (name, arguments), scaler = found, _SCALERS.get(data.scale)
+    texts = [column.name for column in encoder.columns if column.levels]
+    if not data.intercept or (encoder.sparse and not texts):
         scaler = scaler and "StandardScaler(with_mean=False)"
-    estimator = f"{name}({', '.join(arguments)})"
-    return f"make_pipeline({scaler}, {estimator})" if scaler else estimator
+    arguments += ["fit_intercept=False"] * (not data.intercept)
+    arguments += ["tol=1e-10"] * (
+        name in ("Ridge", "LinearRegression") and encoder.sparse and not texts
+    )
+    used = {encoder.target, *(column.name for column in encoder.columns)}
+    unused = [name for name in encoder.layout if name not in used]
+    if encoder.from_array and unused:
+        return None
+    imputer = "SimpleImputer()" if gaps_by_feature(rows.X).any() else None
+    if texts or unused:
+        labelled = f'(OneHotEncoder(handle_unknown="ignore", sparse_output=False), {texts!r}), '
+        parts = labelled * bool(texts) + f'("drop", {unused!r}), ' * bool(unused)
+        imputer = f"make_column_transformer({parts}remainder={imputer or repr('passthrough')})"
+    steps = [*filter(None, (imputer, scaler)), f"{name}({', '.join(arguments)})"]
+    return f"make_pipeline({', '.join(steps)})" if steps[1:] else steps[0]
+
+
+def _ours(window: Window, lam: float) -> str | None:
+    setting, usual = window.setting, DataSpec()
+    parts: dict[str, Option[Any]] = {"loss": window.loss, "penalty": setting.penalty}
+    if not all(type(part.value).__module__.startswith("pipeline.") for part in parts.values()):
+        return None
+    options = {
+        f"{group}.{key}": value
+        for group, part in parts.items()
+        for key, value in (json.loads(part.config) if part.config[0] == "{" else {}).items()
+        if key != "_target_"
+    }
+    keys = (*_READING, *(key for key in TEXT_FIELDS if key != "target"))
+    given = {key: getattr(setting.data, key) for key in keys}
+    options |= {
+        f"data.{k}": list(v) if isinstance(v, tuple) else v
+        for k, v in given.items()
+        if v != getattr(usual, k)
+    }
+    name = "SweepClassifier" if window.loss.value.classifies else "SweepRegressor"
+    words = [f"{group}={part.name!r}" for group, part in parts.items()] + [f"lam={lam:.6g}"]
+    return f"{name}({', '.join(words + [f'options={options!r}'] * bool(options))})"

@@ -3,57 +3,49 @@
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.data.model import Model
 from pipeline.results.schema import Bin, Errors
-from pipeline.sweep.planning.window import Window
+from pipeline.sweep.concluding.final_scores import Predicted
 
 LEAST_ROWS = 5  # behind any mean
 _BINS, _CLASS_BINS = 25, 10
 _THRESHOLDS = 100
-_TRAINING_ROWS = 10_000
 
 
-def describe_errors(window: Window, model: Model) -> Errors | None:
-    """On the test rows, or without any on an even sample of the training rows."""
-    data, workload, loss = window.data, window.workload, window.loss.value
-    stride = -(-len(data.train.y) // _TRAINING_ROWS)
-    part, X, y = "test", window.tamed_test[0], data.test.y
-    if not len(y):
-        part, X, y = "training", data.train.X[::stride], data.train.y[::stride]
-    with np.errstate(all="ignore"):
-        p = model.linear(X)
-        mean = workload.mean(p, loss)
-    if len(y) < 2 * LEAST_ROWS or not np.isfinite(mean).all():
+def describe_errors(found: Predicted, part: str, classes: int) -> Errors | None:
+    """Every row counts once, whatever its weight."""
+    mean, truth, n = found.mean, found.truth, len(found.targets)
+    if n < 2 * LEAST_ROWS or not np.isfinite(mean).all():
         return None
-    if data.encoder.classes is None:
-        counts, edges = np.histogram(y - mean, _round_edges(y - mean))
+    if not classes:
+        counts, edges = np.histogram(truth - mean, _round_edges(truth - mean))
+        bins = _bins(mean, truth, _BINS, np.zeros(0))
         return {
             "part": part,
-            "rows": len(y),
-            "bins": _bins(mean, y, _BINS),
+            "rows": n,
+            "bins": bins,
             "edges": edges.tolist(),
             "counts": counts.tolist(),
         }
-    positive, chance = y == workload.y.max(), (mean - workload.y.min()) / np.ptp(workload.y)
-    confusion = np.bincount(2 * positive + (chance > 0.5), minlength=4).reshape(2, 2)
-    return {
-        "part": part,
-        "rows": len(y),
-        "bins": _bins(chance, 1.0 * positive, _CLASS_BINS),
-        "confusion": confusion.tolist(),
-        "flagged": _flagged(p, positive),
-    }
+    actual, predicted = found.labels
+    confusion = np.bincount(classes * actual + predicted, minlength=classes**2).reshape(classes, -1)
+    # Of several classes, the chance is that of the predicted one.
+    chance, right = (
+        (mean, truth) if classes == 2 else (mean.max(axis=0), 1.0 * (actual == predicted))
+    )
+    bins = _bins(chance, right, _CLASS_BINS, np.linspace(0, 1, 6))
+    errors: Errors = {"part": part, "rows": n, "bins": bins, "confusion": confusion.tolist()}
+    if classes == 2:
+        errors["flagged"] = _flagged(found.P[0], actual > 0)
+    return errors
 
 
-def _bins(predicted: Array, actual: Array, most: int) -> list[Bin]:
-    """Rows with equal predictions share a bin, since their order in the file means nothing."""
+def _bins(predicted: Array, actual: Array, most: int, also: Array) -> list[Bin]:
+    """Of equal size, and cut `also` at these predictions. Equal predictions share a bin."""
     order = np.argsort(predicted)
     rising, n = predicted[order], len(order)
-    places = np.searchsorted(
-        rising, rising[np.linspace(0, n, min(most, n // LEAST_ROWS), endpoint=False).astype(int)]
-    )
+    even = rising[np.linspace(0, n, min(most, n // LEAST_ROWS), endpoint=False).astype(int)]
     cuts = [0]
-    for place in places:
+    for place in np.searchsorted(rising, np.union1d(even, also)):
         cuts += [place] * bool(cuts[-1] + LEAST_ROWS <= place <= n - LEAST_ROWS)
     return [
         {

@@ -1,43 +1,104 @@
 """The winner on the test rows, which nothing else ever sees, beside the best constant."""
 
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
 import numpy as np
-import pandas as pd
 
 from pipeline.core.arrays import Array
+from pipeline.core.targets import Targets
 from pipeline.data.model import Model
+from pipeline.data.splitting.splitters import Rows
 from pipeline.results.schema import TestScores
 from pipeline.sweep.planning.window import Window
+from pipeline.sweep.running import metrics
 from pipeline.sweep.running.scoring import baseline_loss
 
+_SAMPLE = 10_000
 
-def score_on_test(window: Window, model: Model) -> TestScores:
-    loss, test, workload = window.loss.value, window.data.test, window.workload
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """A fit's predictions for some rows. Under softmax, `mean` and `truth` have a row per class."""
+
+    targets: Targets
+    P: Array
+    mean: Array
+    truth: Array
+
+    @classmethod
+    def of(cls, window: Window, targets: Targets, P: Array) -> "Predicted":
+        with np.errstate(all="ignore"):
+            (mean,) = window.workload.mean(targets, P)
+        return cls(targets, P, mean, window.workload.truth(targets))
+
+    @classmethod
+    def by(cls, window: Window, model: Model, rows: Rows) -> "Predicted":
+        targets = window.workload.targets(window.loss.value, rows)
+        return cls.of(window, targets, np.atleast_2d(model.linear(rows.X)))
+
+    @property
+    def labels(self) -> tuple[Array, Array]:
+        """Each row's class, and the predicted one."""
+        if self.truth.ndim == 2:
+            return self.truth.argmax(axis=0), self.mean.argmax(axis=0)
+        return self.truth.astype(int), (self.mean > 0.5).astype(int)
+
+
+def on_test(window: Window, model: Model) -> Predicted | None:
+    test = window.data.test
+    return (
+        Predicted.by(window, model, replace(test, X=window.tamed_test[0])) if len(test.y) else None
+    )
+
+
+def training_sample(window: Window) -> Rows:
+    """An even one."""
+    return window.data.train.part(slice(None, None, -(-len(window.data.train.y) // _SAMPLE)))
+
+
+def score_on_test(window: Window, test: Predicted | None) -> TestScores:
+    workload, train = window.workload, window.problem.targets
     scores: TestScores = {
         "baseline_val_loss": baseline_loss(workload.fits(window.loss)[1:]),
         "test_loss": None,
         "baseline_test_loss": None,
     }
-    if not len(test.y):
+    if test is None:
         return scores
-    p, y = model.linear(window.tamed_test[0]), loss.coded(test.y, workload.y.max())
-    constant = np.full(len(y), loss.best_constant(window.problem.y))
+    targets, mean = test.targets, test.targets.mean
     with np.errstate(all="ignore"):
-        scores["test_loss"] = loss.value(p, y).mean()
-        scores["baseline_test_loss"] = loss.value(constant, y).mean()
-        mean = workload.mean(p, loss)
-        if model.encoder.classes is None:
-            scores["test_r2"] = 1 - np.mean((mean - test.y) ** 2) / test.y.var()
+        scores["test_loss"] = mean(targets.value(test.P))
+        scores["baseline_test_loss"] = mean(targets.value(targets.constant(train.best_constant)))
+        if metric := window.setting.metric:
+            with suppress(ValueError):  # the test rows lack a class
+                scores["test_metric"] = -metrics.score(metric, workload, targets, test.mean[None])[
+                    0
+                ]
+        if not workload.classes:
+            spread = np.float64(mean((test.truth - mean(test.truth)) ** 2))
+            scores["test_r2"] = 1 - mean((test.mean - test.truth) ** 2) / spread
             return scores
-        positive = test.y == workload.y.max()
-        middle = (workload.y.min() + workload.y.max()) / 2
-        scores["test_accuracy"] = np.mean((mean > middle) == positive)
-        commoner = 2 * np.mean(workload.y == workload.y.max()) > 1
-        scores["baseline_test_accuracy"] = np.mean(positive == commoner)
-        scores["test_auc"] = _auc(p, positive)
+        actual, predicted = test.labels
+        commonest = np.bincount(
+            np.searchsorted(workload.values, workload.y), train.weights
+        ).argmax()
+        scores["test_accuracy"] = mean(actual == predicted)
+        scores["baseline_test_accuracy"] = mean(actual == commonest)
+        if not workload.outputs:
+            found = np.float64(mean(actual & predicted))
+            scores["test_recall"], scores["test_precision"] = (
+                found / mean(actual),
+                found / mean(predicted),
+            )
+            scores["test_auc"] = _auc(
+                test.P[0], *(targets.weighed(1.0 * (actual == c)) for c in (1, 0))
+            )
     return scores
 
 
-def _auc(p: Array, positive: Array) -> float:
+def _auc(p: Array, positive: Array, negative: Array) -> float:
     """Mann and Whitney's U over its maximum. Importing scikit-learn's would add a second."""
-    ranks, hits = pd.Series(p).rank().to_numpy(), positive.sum()
-    return (ranks[positive].sum() - hits * (hits + 1) / 2) / (hits * (len(p) - hits))
+    level = np.unique(p, return_inverse=True)[1]
+    hits, others = np.bincount(level, positive), np.bincount(level, negative)
+    return hits @ (np.cumsum(others) - others / 2) / (hits.sum() * others.sum())

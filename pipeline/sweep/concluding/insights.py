@@ -40,7 +40,7 @@ def describe_data(window: Window) -> DataSummary:
             *dataset.notes,
             *_constant_note(workload),
             *_marker_note(train.y),
-            *(_rare_note(workload) if encoder.classes else []),
+            *(_rare_note(workload) if len(workload.classes) == 2 else _unscored_note(workload)),
             *_wild_notes(window),
         ],
         "fingerprint": dataset.fingerprint,
@@ -85,6 +85,15 @@ def _rare_note(workload: Workload) -> list[str]:
     ] * bool(lacking and rarer < 10 * len(folds) < len(y))
 
 
+def _unscored_note(workload: Workload) -> list[str]:
+    partition = workload.partition
+    if not (workload.outputs and partition.folds):
+        return []
+    scored = workload.y[partition.rows([i for fold in partition.folds for i in fold.held_out])]
+    names = np.compress(~np.isin(workload.values, scored), [*map(str, workload.outputs)]).tolist()
+    return note("Too rare to be validated, so only trained on: the class {names}.", names)
+
+
 def _marker_note(y: Array) -> list[str]:
     """A negative whole number, repeated, and further from the other values than they spread."""
     low = y.min()
@@ -101,15 +110,18 @@ def _marker_note(y: Array) -> list[str]:
 
 def separates(model: Model, train: Rows) -> bool:
     """Whether a classifier makes no error, on enough rows for that to be remarkable."""
-    if len(train.y) < 10 * (len(model.weights) + 1):
+    if len(train.y) < 10 * (len(model.fill) + 1):
         return False
-    return bool(np.all((model.linear(train.X) > 0) == (train.y == train.y.max())))
+    p = model.linear(train.X)
+    return bool(
+        np.all(p.argmax(axis=0) == train.y if p.ndim > 1 else (p > 0) == (train.y == train.y.max()))
+    )
 
 
 def exact_fit(workload: Workload, full: Problem) -> list[str]:
     """The features that determine the target exactly, if any do and the rows are enough to tell."""
     design = full.design
-    if not full.narrow or design.n < design.p + 10:
+    if full.loss.joint or not full.narrow or design.n < design.p + 10:
         return []
     problem = full if full.loss.quadratic else Problem(design, full.y, Squared())
     size = np.sqrt(np.diag(problem.hessian))
@@ -136,7 +148,7 @@ def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
     if "w0" not in tables.curves:
         return None
     frames = []
-    small = [window.id for window in study.windows if window.problem.design.p in _SIDE]
+    small = [window.id for window in study.windows if window.problem.size in _SIDE]
     drawable = tables.trials[
         tables.trials["window"].isin(small) & tables.trials["eta"].notna()
     ].sort_values("score")

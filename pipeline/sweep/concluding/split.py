@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
-from pipeline.data.model import Model
+from pipeline.core.targets import Targets
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import count
 from pipeline.results.schema import FitSides, Period, Side, SplitSummary
 from pipeline.sweep.concluding.again import Again
 from pipeline.sweep.concluding.errors import LEAST_ROWS
+from pipeline.sweep.concluding.final_scores import Predicted
 from pipeline.sweep.planning.window import Window
 
 _FOLDS = 10  # that are described one by one
@@ -104,27 +105,34 @@ def scored_rows(window: Window) -> pd.DataFrame:
     )
 
 
-def over_time(again: Again, model: Model) -> list[Period]:
+def over_time(again: Again, tested: Predicted | None) -> list[Period]:
     """The winner's errors on the rows of each fold and of the test, in a split by time."""
-    window, workload, loss = again.window, again.window.workload, again.window.loss.value
-    train, test = window.data.train, window.data.test
+    window, workload, train = again.window, again.window.workload, again.window.data.train
     if train.ties.kind != "time":
         return []
     folds, parts = workload.fits(window.loss)[1:], []
     solutions = again.solutions(workload, folds) if 0 < len(folds) <= 2 * _FOLDS else []
-    for split, solution in zip(workload.splits, solutions, strict=False):
-        at = np.concatenate([held.rows for held in split.held_out])
-        p = np.hstack([held.design.predict(solution.weights)[0] for held in split.held_out])
-        parts.append(("validation", train.ties.values[at], train.y[at], p))
-    if test.ties.kind == "time" and len(test.y):
-        p = model.linear(window.tamed_test[0])
-        parts.append(("test", test.ties.values, test.y, p))
-    size = max(LEAST_ROWS, sum(len(y) for *_, y, _ in parts) // _PERIODS)
+    for split, fold, solution in zip(workload.splits, folds, solutions, strict=False):
+        targets = Targets.joined([held.targets for held in fold.held_out])
+        P = np.hstack([held.predict(solution.weights) for held in fold.held_out])
+        time = train.ties.values[np.concatenate([held.rows for held in split.held_out])]
+        parts.append(("validation", time, Predicted.of(window, targets, P)))
+    if tested and window.data.test.ties.kind == "time":
+        parts.append(("test", window.data.test.ties.values, tested))
+    size = max(LEAST_ROWS, sum(len(time) for _, time, _ in parts) // _PERIODS)
     periods: list[Period] = []
-    for part, time, y, p in parts:
-        columns = y, workload.mean(p, loss), loss.value(p, loss.coded(y, workload.y.max()))
-        for at in np.array_split(np.arange(len(y)), len(y) // size) if len(y) >= size else ():
-            actual, predicted, lost = (column[at].mean() for column in columns)
+    for part, time, found in parts:
+        # Of several classes, the predicted one: how often it is right, and its chance.
+        levels = (
+            (np.equal(*found.labels), found.mean.max(axis=0))
+            if workload.outputs
+            else (found.truth, found.mean)
+        )
+        columns = *levels, found.targets.value(found.P)[0]
+        for at in (
+            np.array_split(np.arange(len(time)), len(time) // size) if len(time) >= size else ()
+        ):
+            actual, predicted, lost = (found.targets[at].mean(column[at]) for column in columns)
             span = [train.ties.spelt(time[at].min()), train.ties.spelt(time[at].max())]
             periods.append(
                 {

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,21 @@ from pipeline.results.files import to_json
 from pipeline.results.record import Tables, stepping
 from pipeline.results.schema import WITHIN_A_WINDOW, Best, Choice, Findings, Round, Winner
 from pipeline.sweep.concluding import verdict
-from pipeline.sweep.concluding.again import Again, other_splits, refit
-from pipeline.sweep.concluding.equivalents import formula, scikit_learn
+from pipeline.sweep.concluding.again import Again, other_splits, refit, with_test_rows
+from pipeline.sweep.concluding.choices import choices
+from pipeline.sweep.concluding.equivalents import estimator, formula
 from pipeline.sweep.concluding.errors import describe_errors
-from pipeline.sweep.concluding.final_scores import score_on_test
+from pipeline.sweep.concluding.final_scores import (
+    Predicted,
+    on_test,
+    score_on_test,
+    training_sample,
+)
 from pipeline.sweep.concluding.insights import describe_data, exact_fit, landscape, separates
 from pipeline.sweep.concluding.split import describe_split, over_time, scored_rows
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.planning.window import Window
+from pipeline.sweep.running.metrics import SQUARED_ERROR
 from pipeline.sweep.searching.search import Searched
 from pipeline.sweep.searching.selection import (
     Candidate,
@@ -103,7 +110,7 @@ def _winner(
     chosen = choose(field)
     window = study.windows[chosen.window] if chosen else windows[0]
     workload, loss = window.workload, window.loss.value
-    common_score = study.has_several_losses(dataset)
+    metric = study.metric(window)
     winner: Winner = {
         "dataset": dataset,
         "verdict": "",
@@ -114,33 +121,42 @@ def _winner(
         "formula": formula(window, chosen.lam) if chosen else None,
         "scikit_learn": None,
         "link": loss.link_name if chosen else None,
-        "scored_by_squared_error": common_score or (loss.quadratic and loss.curvature == 2),
+        "scored_by_squared_error": metric == SQUARED_ERROR
+        if metric
+        else loss.quadratic and loss.curvature == 2,
         "data": describe_data(window),
         "split": describe_split(window),
         "other_splits": [],
         "refit": None,
         "over_time": [],
         "errors": None,
+        "metric": window.setting.metric,
+        "scikit_learn_imports": None,
+        "model_1se": None,
+        "bases": {},
     }
     split = [winner["split"]["line"]]
-    evidence = verdict.Evidence(own, trials, field, swept, split)
+    evidence = verdict.Evidence(own, trials, field, swept, split, metric, tables.weights)
     if chosen is None:
         sentences = [*verdict.without_winner(evidence), *split]
     else:
-        name = winner["model"] = "model.json" if dataset == 0 else f"model-{dataset + 1}.json"
-        model = models[name] = _model(window, tables, chosen.trial)
-        scores = score_on_test(window, model)
-        best: Best = _as_stored(_row(trials, chosen) | scores)
-        again = Again(window, best, tables, chosen.converged or window.guide is not None)
-        winner["other_splits"], winner["over_time"] = other_splits(again), over_time(again, model)
-        winner["errors"] = describe_errors(window, model)
-        if window.data.shipped:
-            models[name], winner["refit"], said = refit(again, model)
-            split.append(said)
-        rows = winner["refit"]["n_rows"] if winner["refit"] else len(workload.y)
-        winner["scikit_learn"] = scikit_learn(window, chosen.lam, rows)
+        model = tables.model_of(chosen.trial, _base(window))
+        tested, sample = on_test(window, model), training_sample(window)
+        trained = Predicted.by(window, model, sample)
+        best: Best = _as_stored(_row(trials, chosen) | score_on_test(window, tested))
         simpler = one_standard_error(field, chosen, window.guide)
         winner["best"], winner["best_1se"] = best, _row(trials, simpler) if simpler else None
+        again = Again(window, best, tables, chosen.converged or window.guide is not None)
+        winner["other_splits"], winner["over_time"] = (
+            other_splits(again, best),
+            over_time(again, tested),
+        )
+        part = "test" if tested else "training"
+        winner["errors"] = describe_errors(tested or trained, part, len(workload.classes))
+        split += _ship(
+            winner, again, model, models, study.windows[simpler.window] if simpler else window
+        )
+        split += choices(window, sample, trained)
         step = (
             furthest([c for c in field if c.problem == chosen.problem]) if chosen.exact else chosen
         )
@@ -154,21 +170,61 @@ def _winner(
         sentences[:0] = [verdict.other_split(other, best, window) for other in worse]
     if sources := exact_fit(workload, window.problem):
         sentences.insert(0, verdict.leak(window.data.encoder.target, sources))
-    winner["verdict"] = "\n".join(sentences)
+    winner["verdict"], winner["bases"] = "\n".join(sentences), _bases(windows, models)
     return winner
 
 
-def _model(window: Window, tables: Tables, trial: int) -> Model:
-    encoder, link = window.data.encoder, window.loss.value.link_name
-    weights = tables.weights_of(trial, encoder.features)
-    return Model(encoder, weights[:-1], weights[-1], window.workload.full.mean, link)
+def _base(window: Window) -> Model:
+    """All that its trials' models share."""
+    fill = window.workload.full.mean
+    return Model(window.data.encoder, 0 * fill, 0.0, fill, window.loss.value.link_name)
+
+
+def _ship(
+    winner: Winner, again: Again, model: Model, models: dict[str, Model], simplest: Window
+) -> list[str]:
+    """Save the winner, fitted again if the test rows are to join. Returns what to say of that."""
+    window, stem = again.window, f"model-{winner['dataset'] + 1}".removesuffix("-1")
+    fitted_on, said = (window.data.encoder, window.data.train), []
+    if window.data.shipped:
+        workload = with_test_rows(window)
+        said = ["The saved model lacks the test rows: with them, its fit diverged."]
+        if found := refit(again, workload, model):
+            model, fitted_on, n = found, window.data.shipped, len(workload.y)
+            winner["refit"] = {"n_rows": n, "spreads": workload.full.spread.tolist()}
+            tamed = ", with far-off test cells as they were scored" * bool(window.tamed_test[1])
+            said = [f"After the test, the saved model was fitted again on all {n:,} rows{tamed}."]
+            if (other := winner["best_1se"]) and (
+                found := refit(replace(again, window=simplest, best=other), workload, model)
+            ):
+                winner["model_1se"], models[f"{stem}-1se.json"] = f"{stem}-1se.json", found
+    winner["model"], models[f"{stem}.json"] = f"{stem}.json", model
+    if again.at_optimum and window.setting.penalty.value.convex:
+        found_code = estimator(window, again.best["lambda"], *fitted_on)
+        winner["scikit_learn"], winner["scikit_learn_imports"] = found_code
+    return said
+
+
+def _bases(windows: list[Window], models: dict[str, Model]) -> dict[str, str]:
+    """For each window, the file of a model like its trials'. Mostly that is the winner's."""
+    names = {}
+    for window in windows:
+        encoder, link = window.data.encoder, window.loss.value.link_name
+        alike = (
+            name
+            for name, m in models.items()
+            if m.encoder is encoder and m.link == link and m.fill is window.workload.full.mean
+        )
+        names[str(window.id)] = name = next(alike, f"base-{window.id}.json")
+        models.setdefault(name, _base(window))
+    return names
 
 
 def _approach(window: Window, tables: Tables, optimum: Candidate, near: Choice) -> verdict.Approach:
     problem, workload = window.problem, window.workload
     gap = tables.curves["relative_gap"][tables.curves["trial"] == near["trial"]].iloc[-1]
-    weights = tables.weights_of(optimum.trial, workload.features)[None, : problem.design.p]
-    (w,), lam = workload.full.in_solver_units(weights), optimum.lam / window.scale
+    weights = tables.weights_of(optimum.trial, workload.features, workload.outputs)
+    w, lam = workload.in_solver_units(weights), optimum.lam / window.scale
     return verdict.Approach(
         near, gap, condition_number(problem, window.setting.penalty.value, lam, w)
     )

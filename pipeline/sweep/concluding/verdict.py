@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
+from pipeline.data.model import INTERCEPT
 from pipeline.data.wording import count, number, quoted
 from pipeline.results.record import stepping
 from pipeline.results.schema import Best, Choice, OtherSplit
@@ -16,6 +17,7 @@ from pipeline.sweep.searching.selection import Candidate, beats
 
 _AT_ROUNDING = 1e-10  # a certificate that more epochs cannot lower
 _FEW_FEATURES = 3  # a model that needs no thinning out
+_RARE = 0.25  # of the rows: accuracy then says little of the positive class
 _LOOSE = 1e-3  # a certificate at which "converged" may still be far from the optimum
 
 
@@ -28,7 +30,13 @@ class Evidence:
     field: Sequence[Candidate]
     swept: Sequence[str]
     split: Sequence[str]
-    """How the rows were split, and which of them the shipped model is fitted on."""
+    """How the rows were split, which of them the saved model has seen, and open choices."""
+    metric: str | None
+    weights: pd.DataFrame
+
+    def features(self, trial: Choice) -> int:
+        used = self.weights["feature"][self.weights["trial"] == trial["trial"]]
+        return len(set(used) - {INTERCEPT})
 
 
 @dataclass(frozen=True)
@@ -118,7 +126,7 @@ def with_winner(
     window = evidence.windows[best["window"]]
     peers = [c for c in evidence.field if c.window in (window.id, window.guide)]
     yield f"The winner is trial {best['trial']}: {_point(best, evidence.swept)}."
-    yield from _scores(best, window, len({w.loss.config for w in evidence.windows.values()}) > 1)
+    yield from _scores(best, window, evidence.metric)
     yield from evidence.split
     yield from without_optimum(evidence.trials)
     yield from _convergence(best, evidence, approach)
@@ -130,11 +138,14 @@ def with_winner(
     smaller = {lam for lam in lams if lam < best["lambda"]}
     if reached and smaller and smaller <= {c.lam for c in peers if c.unfinished} - reached:
         yield "Every smaller λ ran out of epochs, so more epochs could change the winner."
+    total = count(len(window.workload.features), "feature")
+    yield f"It uses {evidence.features(best):,} of {total}."
     if simpler and simpler["lambda"] > best["lambda"]:
         yield (
-            f"The simplest model tried within one standard error has "
-            f"λ = {number(simpler['lambda'])} (trial {simpler['trial']}, "
-            f"validation loss {number(simpler['val_loss'], 4)})."
+            "The simplest model tried within one standard error has λ = "
+            f"{number(simpler['lambda'])} "
+            f"and uses {evidence.features(simpler):,} (trial {simpler['trial']}, validation loss "
+            f"{number(simpler['val_loss'], 4)}): `predict --trial 1se`."
         )
     yield f"The zoom stopped because {stopped}."
     yield f"Next: {_to_converge(best, evidence) or _to_improve(best, evidence, edge)}."
@@ -160,7 +171,7 @@ def _point(best: Best, swept: Sequence[str]) -> str:
     return ", ".join(filter(None, [f"{how} λ = {number(best['lambda'])}", others]))
 
 
-def _scores(best: Best, window: Window, several_losses: bool) -> Iterator[str]:
+def _scores(best: Best, window: Window, metric: str | None) -> Iterator[str]:
     constant = window.loss.value.baseline
     if best["val_loss"] is not None:
         error = "" if best["val_se"] is None else f" ± {number(best['val_se'])}"
@@ -171,20 +182,37 @@ def _scores(best: Best, window: Window, several_losses: bool) -> Iterator[str]:
     if best["seeds"] > 1 and best["mean_score"] is not None:
         mean = number(best["mean_score"], 4)
         yield f"It won by its mean score over {best['seeds']} seeds, {mean}."
-    if best["score"] is not None and best["score"] != best["val_loss"]:
+    if best["score"] is not None and window.setting.metric:
+        test = best.get("test_metric")
+        also = "" if test is None else f", and {number(test, 4)} in the test"
+        yield (
+            f"It was ranked by {metric}, which is {number(-best['score'], 4)} in validation{also}."
+        )
+    elif best["score"] is not None and best["score"] != best["val_loss"]:
         why = "its worse side where it oscillates"
-        why = "mean squared error, since the losses differ" if several_losses else why
+        why = "mean squared error, since the losses differ" if metric else why
         yield f"It was ranked by {why}, and scores {number(best['score'], 4)}."
     if best["test_loss"] is not None:
         names = {"test_r2": "R²", "test_accuracy": "accuracy", "test_auc": "AUC"}
         known = {name: best.get(key) for key, name in names.items()}
         said = {name: f"; {name} is {x:.3f}" for name, x in known.items() if x is not None}
         if (usual := best.get("baseline_test_accuracy")) is not None:
-            said["accuracy"] += f", against {usual:.3f} for the commoner class"
+            said["accuracy"] += f", against {usual:.3f} for the commonest class"
         extras = "".join(said.values())
         yield (
             f"Its test loss is {number(best['test_loss'], 4)}, against "
             f"{number(best['baseline_test_loss'], 4)} for predicting {constant}{extras}."
+        )
+    recall, precision = best.get("test_recall"), best.get("test_precision")
+    if (
+        recall is not None
+        and window.problem.targets.mean(window.workload.truth(window.problem.targets)) < _RARE
+    ):
+        flags = "it flags no row" if precision is None else f"its precision {precision:.3f}"
+        yield (
+            f"For the rare class {quoted(window.workload.classes[1])}, its recall is {recall:.3f} "
+            "and "
+            f"{flags}. `predict --threshold` trades one for the other."
         )
 
 

@@ -46,10 +46,12 @@ def allowance(window: Window) -> float:
 
 def batch_limit(window: Window, budget: int) -> int:
     """As many trials as fit in memory, and few enough that an interruption loses little."""
-    design = window.problem.design
+    design, size = window.problem.design, window.problem.size
     if not window.takes_steps:
-        return max(1, min(1024, _PATH_NUMBERS // max(window.fits * design.p, design.n // 4)))
+        return max(1, min(1024, _PATH_NUMBERS // max(window.fits * size, design.n // 4)))
     marks = len(checkpoints(budget, window.setting.spacing))
-    by_memory = _BATCH_NUMBERS // max(design.p, marks, design.n * design.is_sparse)
+    by_memory = _BATCH_NUMBERS // max(
+        size, marks, design.n * design.is_sparse * window.problem.outputs
+    )
     by_work = max(32, int(_BATCH_WORK / (budget * window.epoch_work + 1)))
     return max(1, min(by_memory, 1024, by_work))

@@ -83,7 +83,7 @@ class Plan:
             workload=study.workloads.index(window.workload),
             loss=window.loss,
             method=window.method(entry["budget"], grids[0].seed),
-            common_score=study.has_several_losses(window.dataset),
+            metric=study.metric(window),
             rows=tuple(self._row(trial_id, entry["round"], trial) for trial_id, trial in rows),
             labels=tuple(_labels(grid, window.takes_steps) for grid in grids),
             inits=tuple(grid.init.value for grid in grids),

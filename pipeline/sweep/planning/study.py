@@ -7,8 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.core.loop import checkpoints
-from pipeline.core.losses.logistic import Logistic
-from pipeline.core.losses.squared import Squared
 from pipeline.core.schedules import Constant, Schedule
 from pipeline.core.solvers import Solver
 from pipeline.core.solvers.exact import Exact
@@ -18,7 +16,9 @@ from pipeline.data.splitting.splitters import divide
 from pipeline.errors import UserError
 from pipeline.results.schema import SETTINGS
 from pipeline.sweep.planning.grids import first_trials
+from pipeline.sweep.planning.losses import loss_for
 from pipeline.sweep.planning.window import Trial, Window
+from pipeline.sweep.running import metrics
 from pipeline.sweep.running.workload import Workload
 from pipeline.sweep.spec import NONE, Grid, Option, Setting, Zoom, check_size
 
@@ -66,19 +66,11 @@ class Study:
         if table not in self._loaded:
             self._loaded[table] = load(spec)
         data = self._loaded[table]
-        train, two_valued = data.train, data.encoder.classes is not None
-        loss = setting.loss or (
-            Option.of("logistic", Logistic()) if two_valued else Option.of("squared", Squared())
-        )
-        if need := loss.value.refusal(np.r_[train.y, data.test.y]):
-            raise UserError(
-                f"loss={loss.name} needs {need}, and {data.encoder.target!r} is not one. "
-                "Use loss=auto, or another target."
-            )
+        loss, classes = loss_for(data, setting.loss), data.encoder.classes or ()
         if (spec, validation) not in self._workloads:
-            partition = divide(validation.value, train, two_valued, spec.seed)
+            partition = divide(validation.value, data.train, bool(classes), spec.seed)
             self._workloads[spec, validation] = Workload(
-                train.X, train.y, data.encoder.features, partition, spec.scale, spec.intercept
+                data.train, data.encoder.features, classes, partition, spec.scale, spec.intercept
             )
         rows = replace(table, drop=()), validation
         dataset = self._datasets.setdefault(rows, len(self._datasets))
@@ -86,6 +78,14 @@ class Study:
         window = Window(id, setting, grids, loss, data, workload, dataset, guide)
         if not spec.intercept and not window.problem.top_curvature(0.0) > 0:
             raise UserError("Every feature is zero and there is no intercept: nothing to fit.")
+        if setting.metric and guide is None:
+            metrics.check(setting.metric, workload, workload.fits(loss)[1:])
+        if loss.value.link_name == "log" and not all(
+            fit.train.y.any() for fit in workload.fits(loss)
+        ):
+            raise UserError(
+                f"In a fold, every {data.encoder.target!r} to train on is 0. Add rows above 0."
+            )
         return window
 
     def window_of(self, trial: Trial) -> Window:
@@ -94,8 +94,10 @@ class Study:
     def datasets(self) -> list[list[Window]]:
         return [[w for w in self.windows if w.dataset == i] for i in self._datasets.values()]
 
-    def has_several_losses(self, dataset: int) -> bool:
-        return len({w.loss.config for w in self.windows if w.dataset == dataset}) > 1
+    def metric(self, window: Window) -> str | None:
+        """What ranks the trials of its data set, unless their one loss does."""
+        several = len({w.loss.config for w in self.windows if w.dataset == window.dataset}) > 1
+        return window.setting.metric or (metrics.SQUARED_ERROR if several else None)
 
     def identity(self, trial: Trial) -> Hashable:
         """Equal for trials that would do the same, such as two seeds where nothing is random."""
@@ -109,7 +111,7 @@ class Study:
         for window in self.windows:
             for trial in first_trials(window):
                 trials.append(trial)
-                rows += window.problem.design.p
+                rows += window.problem.size
                 rows += len(checkpoints(trial.budget, window.setting.spacing))
                 check_size(len(trials), rows)
         return sorted(trials, key=lambda trial: trial.grid)

@@ -58,7 +58,7 @@ class Window:
 
     @cached_property
     def scale(self) -> float:
-        return scale_of(self.setting.objective, self.problem.design.n)
+        return scale_of(self.setting.objective, self.problem.design.mass)
 
     def L(self, lam: float) -> float:
         return smoothness(self.problem, self.setting.penalty.value, lam, self.scale)

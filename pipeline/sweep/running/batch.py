@@ -17,7 +17,8 @@ from pipeline.core.outcome import CONVERGED, DIVERGED
 from pipeline.core.problem import Problem
 from pipeline.core.solvers.exact import solve_exactly
 from pipeline.core.threads import serial_blas
-from pipeline.results.record import INTERCEPT, Tables
+from pipeline.data.model import INTERCEPT
+from pipeline.results.record import Tables
 from pipeline.results.schema import Cell, Planned
 from pipeline.sweep.running.scoring import SCORES, Optimum, validate
 from pipeline.sweep.running.workload import Fit, Workload
@@ -36,8 +37,8 @@ class Batch:
     workload: int
     loss: Option[Loss]
     method: Method
-    common_score: bool
-    """Whether its data set has trials of other losses, so that `val_loss` cannot rank it."""
+    metric: str | None
+    """What ranks its trials, unless `val_loss` does."""
     rows: tuple[Planned, ...]
     labels: tuple[Mapping[str, Cell], ...]
     inits: tuple[Init, ...]
@@ -57,7 +58,7 @@ def run_batch(workloads: Sequence[Workload], batch: Batch) -> Tables:
         solution, scores, optimum = run(workload, batch, fits, points)
         alive = solution.outcome != DIVERGED
 
-        ids, weights = np.array(planned["trial"]), solution.weights[:, : len(workload.features)]
+        ids, weights = np.array(planned["trial"]), solution.weights[:, problem.mask > 0]
         pairs = zip(points.lam.tolist(), points.scale.tolist(), strict=True)
         trials = {
             **planned,
@@ -84,17 +85,16 @@ Fitted = tuple[Solution, dict[str, Any], Array]  # the whole fit, the columns of
 
 
 def _walk(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> Fitted:
-    p = fits[0].train.design.p
-    start = None if batch.start is None else workload.full.in_solver_units(batch.start[None, :p])[0]
+    start = None if batch.start is None else workload.in_solver_units(batch.start)
     whole, *folds = solve_exactly([fit.train for fit in fits], batch.method, points, start)
-    scores = validate(workload, fits[1:], folds, np.ones(len(points.lam), bool), batch.common_score)
+    scores = validate(workload, fits[1:], folds, np.ones(len(points.lam), bool), batch.metric)
     return whole, scores, whole.final(whole.objective)
 
 
 def _step(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> Fitted:
     """Each fold is fitted from the trial's own start, unless the trial reached a known optimum."""
     problem, method, known = fits[0].train, batch.method, batch.optima or [None] * len(batch.rows)
-    whole = solve(problem, method, points, keep_path=problem.design.p <= MOST_DRAWN)
+    whole = solve(problem, method, points, keep_path=problem.size <= MOST_DRAWN)
     reached = whole.final(whole.objective) / points.scale
     optimum = np.array([np.nan if found is None else found.value for found in known])
     arrived = (whole.outcome == CONVERGED) & (
@@ -103,7 +103,7 @@ def _step(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> 
     own = (whole.outcome != DIVERGED) & ~arrived
     quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
     folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
-    scores = validate(workload, fits[1:], folds, own, batch.common_score)
+    scores = validate(workload, fits[1:], folds, own, batch.metric)
     for i, found in enumerate(known):
         for column, value in zip(SCORES, found.scores, strict=True) if found and arrived[i] else ():
             scores[column][i] = value
@@ -124,13 +124,18 @@ def _columns(rows: Sequence[Mapping[str, object]]) -> dict[str, list[object]]:
     return {key: [row[key] for row in rows] for key in rows[0]}
 
 
+def starting(problem: Problem, init: Init, seed: int) -> Array:
+    start, free = problem.origin, problem.mask > 0
+    start[free] = init.weights(int(free.sum()), seed)
+    return start
+
+
 def _points(problem: Problem, batch: Batch) -> Points:
     design, rows = problem.design, batch.rows
-    features = design.p - design.intercept
-    start = np.zeros((len(rows), design.p))
-    for weights, init, row in zip(start, batch.inits, rows, strict=True):
-        weights[:features] = init.weights(features, row["seed"])
-    columns = [(row["eta"], row["lambda"], scale_of(row["objective"], design.n)) for row in rows]
+    start = np.array(
+        [starting(problem, init, row["seed"]) for init, row in zip(batch.inits, rows, strict=True)]
+    )
+    columns = [(row["eta"], row["lambda"], scale_of(row["objective"], design.mass)) for row in rows]
     eta, lam, scale = np.array(columns, dtype=float).T
     return Points(eta, lam, scale, start)
 
@@ -156,7 +161,12 @@ def _curves(workload: Workload, ids: Array, solution: Solution, optimum: Array) 
 
 
 def _weights(workload: Workload, ids: Array, solution: Solution) -> pd.DataFrame:
-    table = np.column_stack(workload.full.in_user_units(solution.weights))
-    trial, feature = np.nonzero(np.abs(table) > 0)
-    names = pd.Categorical.from_codes(feature, pd.Index([*workload.features, INTERCEPT]))
-    return pd.DataFrame({"trial": ids[trial], "feature": names, "weight": table[trial, feature]})
+    table = workload.in_user_units(solution.weights)
+    trial, output, feature = at = np.nonzero(np.abs(table) > 0)
+    columns = {
+        "trial": ids[trial],
+        "feature": pd.Categorical.from_codes(feature, pd.Index([*workload.features, INTERCEPT])),
+    }
+    if workload.outputs:
+        columns["class"] = pd.Categorical.from_codes(output, pd.Index(map(str, workload.outputs)))
+    return pd.DataFrame(columns | {"weight": table[at]})

@@ -11,8 +11,10 @@ from pipeline.core.loop import Solution
 from pipeline.core.outcome import DIVERGED, STALLED
 from pipeline.core.problem import Problem
 from pipeline.results.record import standard_error
+from pipeline.sweep.running.metrics import score
 from pipeline.sweep.running.workload import Fit, Workload
 
+_PREDICTIONS = 4_000_000  # that are held at once
 SCORES = ("val_loss", "val_se", "score", "score_se", "score_folds")
 
 
@@ -30,10 +32,10 @@ def validate(
     folds: Sequence[Fit],
     solutions: Iterable[Solution],
     alive: Array,
-    common_score: bool,
+    metric: str | None,
 ) -> dict[str, Any]:
     """Columns of the trials table, from each fold's solution for the trials that are `alive`."""
-    sizes = np.array([len(part.y) for fold in folds for part in fold.held_out])
+    sizes = np.array([part.design.mass for fold in folds for part in fold.held_out])
     losses, scores = np.full((2, len(alive), len(sizes)), np.nan)
     (diverged, stalled), column = np.zeros((2, len(alive)), dtype=int), 0
     for fold, solution in zip(folds, solutions, strict=True) if alive.any() else ():
@@ -42,15 +44,15 @@ def validate(
         swings = ~np.isnan(solution.counterpart[:, 0])
         for part in fold.held_out:
             loss = _mean_loss(part, solution.weights)
-            measure = partial(_squared_error, workload) if common_score else _mean_loss
-            score = measure(part, solution.weights) if common_score else loss.copy()
+            measure = partial(_by_metric, workload, metric) if metric else _mean_loss
+            found = measure(part, solution.weights) if metric else loss.copy()
             if swings.any():
                 # An odd or even count of epochs would decide the side, so the worse one counts.
                 other = measure(part, solution.counterpart[swings])
-                score[swings] = np.maximum(score[swings], other)
-            losses[alive, column], scores[alive, column] = loss, score
+                found[swings] = np.maximum(found[swings], other)
+            losses[alive, column], scores[alive, column] = loss, found
             column += 1
-    shares = sizes / max(sizes.sum(), 1)
+    shares = sizes / (sizes.sum() or 1)
     unscored = 0.0 if folds else np.nan
     return {
         "diverged_folds": diverged,
@@ -68,23 +70,18 @@ def _mean_loss(part: Problem, W: Array) -> Array:
     return part.mean_loss(np.inf if part.loss.quadratic else len(W)).evaluate(W)[0]
 
 
-def _squared_error(workload: Workload, part: Problem, W: Array) -> Array:
-    """The mean squared error of the predicted mean of y, which every loss gives."""
-
-    def respond(p: Array, rows: slice) -> tuple[Array, Array]:
-        y = part.y[rows]
-        y = np.where(y > 0, workload.y.max(), workload.y.min()) if part.loss.classifies else y
-        error = workload.mean(p, part.loss) - y
-        return (error**2).sum(axis=1), error
-
-    return part.design.pull(W, respond)[0] / len(part.y)
+def _by_metric(workload: Workload, metric: str, part: Problem, W: Array) -> Array:
+    targets, step = part.targets, max(1, _PREDICTIONS // len(part.y) // part.outputs)
+    means = (workload.mean(targets, part.predict(W[i : i + step])) for i in range(0, len(W), step))
+    return np.concatenate([score(metric, workload, targets, mean) for mean in means])
 
 
 def baseline_loss(folds: Sequence[Fit]) -> float:
     """The validation loss of predicting the best constant."""
-    losses = [
-        part.loss.value(np.full(len(part.y), part.loss.best_constant(fold.train.y)), part.y)
-        for fold in folds
-        for part in fold.held_out
-    ]
-    return float(np.concatenate(losses).mean()) if losses else np.nan
+    parts = [(part, fold.train.targets.best_constant) for fold in folds for part in fold.held_out]
+    losses = [own.targets.mean(own.targets.value(own.targets.constant(p))) for own, p in parts]
+    return (
+        float(np.average(losses, weights=[own.design.mass for own, _ in parts]))
+        if parts
+        else np.nan
+    )

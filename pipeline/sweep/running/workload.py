@@ -5,13 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pipeline.core.arrays import Array, Matrix
+from pipeline.core.arrays import Array
 from pipeline.core.links import LINKS
 from pipeline.core.losses import Loss
 from pipeline.core.problem import Problem
+from pipeline.core.targets import Targets
 from pipeline.data.splitting.folds import Folds, Split, Subset
-from pipeline.data.splitting.splitters import Partition
+from pipeline.data.splitting.splitters import Partition, Rows
 from pipeline.sweep.spec import Option
 
 
@@ -25,9 +27,10 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Workload:
-    X: Matrix
-    y: Array
+    rows: Rows
     features: tuple[str, ...]
+    classes: tuple[object, ...]
+    """Empty for a target of numbers."""
     partition: Partition
     scale: str
     intercept: bool
@@ -42,7 +45,29 @@ class Workload:
     @cached_property
     def _folds(self) -> Folds:
         first = self.first._folds if self.first else None
-        return Folds(self.X, self.y, self.partition, self.scale, self.intercept, first)
+        return Folds(
+            self.rows.X,
+            self.y,
+            self.partition,
+            self.scale,
+            self.intercept,
+            self.rows.weights,
+            first,
+        )
+
+    @property
+    def y(self) -> Array:
+        return self.rows.y
+
+    @cached_property
+    def values(self) -> Array:
+        """Of y, for each class."""
+        return np.sort(pd.unique(self.y)) if self.classes else np.zeros(0)
+
+    @property
+    def outputs(self) -> tuple[object, ...]:
+        """The classes, if each has weights of its own."""
+        return self.classes if len(self.classes) > 2 else ()
 
     @property
     def full(self) -> Split:
@@ -55,10 +80,11 @@ class Workload:
     def fits(self, loss: Option[Loss]) -> list[Fit]:
         """The fit on all training rows, and then those of the validation."""
         if loss not in self._fits:
-            y = loss.value.coded(self.y, self.y.max())
+            whole = self.targets(loss.value, self.rows)
 
             def problem(subset: Subset) -> Problem:
-                return Problem(subset.design, y[subset.rows], loss.value)
+                own = whole[subset.rows]
+                return Problem(subset.design, np.asfortranarray(own.y), loss.value, own.offset)
 
             self._fits[loss] = [
                 Fit(problem(split.train), tuple(map(problem, split.held_out)))
@@ -66,7 +92,33 @@ class Workload:
             ]
         return self._fits[loss]
 
-    def mean(self, p: Array, loss: Loss) -> Array:
-        """The mean of y that p predicts, in the units of `y`."""
-        mean = LINKS[loss.link_name].mean(p)
-        return self.y.min() + np.ptp(self.y) * mean if loss.classifies else mean
+    def targets(self, loss: Loss, rows: Rows) -> Targets:
+        return Targets(loss, loss.coded(rows.y, self.values), rows.weights, rows.offset)
+
+    def mean(self, targets: Targets, P: Array) -> Array:
+        """The mean of y that P predicts; for classes, the chance of the positive one or of each."""
+        mean = LINKS[targets.loss.link_name].mean(targets.shaped(P))
+        if self.classes and not targets.loss.classifies:
+            return (mean - self.values[0]) / np.ptp(self.values)
+        return mean
+
+    def truth(self, targets: Targets) -> Array:
+        """What `mean` estimates: y, or the indicators of the classes."""
+        y = targets.y
+        return (
+            y
+            if not self.classes
+            else 1.0
+            * (y.T if y.ndim > 1 else y == (1 if targets.loss.classifies else self.values[-1]))
+        )
+
+    def in_user_units(self, W: Array) -> Array:
+        """From (k, size) to (k, outputs, features + 1), with the intercept last."""
+        weights, intercept = self.full.in_user_units(W.reshape(len(W), len(self.outputs) or 1, -1))
+        return np.concatenate([weights, intercept[..., None]], axis=-1)
+
+    def in_solver_units(self, table: Array) -> Array:
+        """The inverse, for one trial."""
+        return self.full.in_solver_units(
+            np.atleast_2d(table)[:, : self.full.train.design.p]
+        ).ravel()

@@ -36,4 +36,6 @@ class Known:
         if window.id not in self._paths:
             return batch
         _, trial, tables = min(self._paths[window.id], key=lambda at: abs(at[0] - top["lambda"]))
-        return replace(batch, start=tables.weights_of(trial, window.workload.features))
+        return replace(
+            batch, start=tables.weights_of(trial, window.workload.features, window.workload.outputs)
+        )

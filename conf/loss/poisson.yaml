@@ -1,0 +1,2 @@
+# The deviance of a count, under a log link
+_target_: pipeline.core.losses.tweedie.Poisson

@@ -1,0 +1,204 @@
+"""The search as estimators of scikit-learn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pipeline import api
+from pipeline.api import stages
+from pipeline.config.app import compose
+from pipeline.config.overrides import from_python
+from pipeline.core.arrays import Array
+from pipeline.core.links import LINKS
+from pipeline.data.memory import InMemory
+from pipeline.data.reading.spelling import cell_text
+from pipeline.data.splitting.splitters import Rows, ScikitLearn, Splitter
+from pipeline.errors import UserError
+from pipeline.sweep.spec import Option
+
+_TARGET = "(y)"  # a name that no column is likely to have
+
+
+class InputError(UserError, ValueError):
+    """scikit-learn expects a `ValueError`."""
+
+
+@dataclass(frozen=True)
+class _Given(ScikitLearn):
+    """Its `splitter` is a list of folds, as positions among all rows that `fit` was given."""
+
+    def folds_of(
+        self, rows: Rows, shown: Array | slice, seed: int
+    ) -> Iterator[tuple[Array, Array]]:
+        assert rows.lines is not None
+        kept = rows.lines[shown] - 1
+        return ((np.isin(kept, train), np.isin(kept, held)) for train, held in self.splitter)
+
+    @property
+    def name(self) -> str:
+        return "cv"
+
+
+class _Sweep(BaseEstimator):
+    """A linear model whose λ is found by cross-validation on all the rows that it is given.
+
+    `loss`, `penalty`, `lam`, `solver` and `metric` are the keys of a sweep, and `options` holds any
+    others, such as `{"penalty.l1_ratio": 0.2}`. `cv` is a number of folds, a splitter or a list of
+    folds. With `tracking`, the sweep is stored and logged as any other.
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "auto",
+        penalty: str = "l2",
+        lam: Any = "auto",
+        solver: str = "exact",
+        metric: str | None = None,
+        cv: Any = 5,
+        random_state: int | None = 0,
+        tracking: bool = False,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.loss, self.penalty, self.lam, self.solver = loss, penalty, lam, solver
+        self.metric, self.cv, self.random_state = metric, cv, random_state
+        self.tracking, self.options = tracking, options
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _table(self, X: Any, reset: bool) -> Any:
+        """A DataFrame goes to the reader as it is, text and all."""
+        if not (isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)):
+            X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _search(self, X: Any, y: Array, weight: Any, groups: Any, keys: dict[str, Any]) -> None:
+        X = self._table(X, reset=True)
+        weight = None if weight is None else column_or_1d(np.asarray(weight, dtype=float))
+        check_consistent_length(X, y, weight, groups)
+        counted = self.cv is None or isinstance(self.cv, int | np.integer)
+        keys = {
+            **{key: getattr(self, key) for key in ("loss", "penalty", "lam", "solver", "metric")},
+            **dict.fromkeys(("seed", "data.seed"), self.random_state or 0),
+            **(
+                {"validation.folds": min(self.cv or 5, max(len(y), 2))}
+                if counted
+                else {"data.time": "none", "data.copies": "none"}
+            ),
+            **({} if self.tracking else {"tracking": "none", "report": False}),
+            **{"data.test_fraction": 0, "data.target": _TARGET},
+            **(self.options or {}),
+            **keys,
+        }
+        try:
+            words = [from_python(key, value) for key, value in keys.items()]
+            table = InMemory(X, y, weight=weight, group=groups if counted else None)
+            sweep = api.prepare(compose(words), words, None, "config", table)
+            if not counted:
+                folds = list(
+                    check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
+                )
+                given = Option[Splitter]("cv", "cv", _Given(folds))
+                grids = (
+                    replace(g, setting=replace(g.setting, validation=given)) for g in sweep.grids
+                )
+                sweep = replace(sweep, grids=tuple(grids))
+            self.results_ = (
+                stages.start(sweep, api.Observer()) if self.tracking else stages.in_memory(sweep)
+            )
+            model = self.results_.fitted()
+        except UserError as error:
+            raise InputError(
+                f"{error} (n_samples={len(y)})" if len(y) < 2 else str(error)
+            ) from None
+        self.features_ = np.array(model.encoder.features, dtype=object)
+        self.lambda_ = (self.results_.best or {"lambda": np.nan})["lambda"]
+        self.coef_, self.intercept_ = model.weights, model.intercept
+
+    def _mean(self, X: Any, linear: bool = False) -> Array:
+        check_is_fitted(self)
+        X, model = self._table(X, reset=False), self.results_.fitted()
+        try:
+            return model.linear(model.encoder.transform(X)[0]) if linear else model.mean(X)[0]
+        except UserError as error:
+            raise InputError(str(error)) from None
+
+
+class SweepRegressor(RegressorMixin, _Sweep):
+    __doc__ = _Sweep.__doc__
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        y = check_array(_vector(self, y), ensure_2d=False, dtype=np.float64, input_name="y")
+        exposed = "data.exposure" in (self.options or {})
+        usual = {"loss": "squared"} if self.loss == "auto" and not exposed else {}
+        self._search(X, y, sample_weight, groups, usual)
+        if self.results_.fitted().names_classes:
+            raise InputError(f"loss={self.loss} is for classes. Use SweepClassifier.")
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self._mean(X)
+
+
+class SweepClassifier(ClassifierMixin, _Sweep):
+    __doc__ = _Sweep.__doc__
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        check_classification_targets(y := _vector(self, y))
+        weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+        self.classes_ = np.unique(y[weight != 0] if weight.shape == y.shape else y)
+        names = [cell_text(label).casefold() for label in self.classes_.tolist()]
+        if len(set(names) - {""}) < len(names):
+            raise InputError("Labels of y are blank, or differ only in case or spacing.")
+        self._search(
+            X,
+            y,
+            sample_weight,
+            groups,
+            {"data.text": [_TARGET, *(self.options or {}).get("data.text", [])]},
+        )
+        if not LINKS[(model := self.results_.fitted()).link].classifies:
+            raise InputError(f"loss={self.loss} is for numbers. Use SweepRegressor.")
+        theirs = [cell_text(label).casefold() for label in model.encoder.classes or ()]
+        self._order = [theirs.index(name) for name in names]
+        self.coef_, self.intercept_ = (
+            self._scores(model.weights),
+            self._scores(np.array(model.intercept)),
+        )
+        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        return self
+
+    def _scores(self, values: Array) -> Array:
+        """In the order of `classes_`; of two, for the second."""
+        return values[self._order] if len(self._order) > 2 else values * (self._order[1] or -1)
+
+    def decision_function(self, X: Any) -> Array:
+        return self._scores(self._mean(X, linear=True)).T
+
+    def predict_proba(self, X: Any) -> Array:
+        mean = self._mean(X)
+        return (mean if mean.ndim == 2 else np.array([1 - mean, mean]))[self._order].T
+
+    def predict(self, X: Any) -> Array:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+def _vector(estimator: _Sweep, y: Any) -> Array:
+    if y is None:
+        raise InputError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    assert_all_finite(y := column_or_1d(y, warn=True), input_name="y")
+    return y

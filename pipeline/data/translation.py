@@ -1,0 +1,142 @@
+"""A model as a `Pipeline` of scikit-learn's classes and pandas' functions, with none of ours."""
+
+import warnings
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import linear_model
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+from pipeline.data.encoding.columns import MISSING_LEVEL, Column
+from pipeline.data.model import Model
+from pipeline.data.reading.spelling import MISSING, readings
+from pipeline.data.wording import quoted
+from pipeline.errors import UserError
+
+
+def pipeline_of(model: Model) -> Pipeline:
+    encoder = model.encoder
+    for what in _inexpressible(model):
+        raise UserError(
+            f"scikit-learn's classes cannot express {what}. Use `predict`, or api.SweepRegressor."
+        )
+    ends = np.cumsum([column.width for column in encoder.columns])
+    places = {
+        c.name: np.arange(end - c.width, end) for c, end in zip(encoder.columns, ends, strict=True)
+    }
+    example = {c.name: _example(c, model.fill[places[c.name][0]]) for c in encoder.columns}
+    numbers = [column.name for column in encoder.columns if column.kind == "number"]
+    marks = [
+        *encoder.reading.missing,
+        *(n for m in encoder.reading.missing if (n := readings(m)[0]) is not None),
+    ]
+    blank = [_call(pd.DataFrame.replace, to_replace=marks, value=np.nan)] if marks else []
+
+    # An imputer learns the mean of the one row that it is fitted on.
+    if encoder.from_array:
+        if marks:
+            raise UserError("scikit-learn's classes cannot express data.missing in an array.")
+        chosen = [encoder.layout.index(name) for name in numbers]
+        rows = np.zeros((1, len(encoder.layout)))
+        rows[0, chosen] = model.fill
+        parts: list[Any] = [("numbers", SimpleImputer(), chosen)]
+    else:
+        rows, parts = (
+            pd.DataFrame([example]),
+            [("numbers", make_pipeline(*blank, SimpleImputer()), numbers)],
+        )
+    others = [column for column in encoder.columns if column.kind != "number"]
+    for i, column in enumerate(others):
+        steps = _dates(column) if column.kind == "date" else _labels(column)
+        parts.append((f"{column.kind}{i}", make_pipeline(*blank, *steps), [column.name]))
+    columns = ColumnTransformer(parts).fit(rows)
+    order = np.concatenate(
+        [places[name] for name in (*numbers, *(column.name for column in others))]
+    )
+    return Pipeline([("columns", columns), ("model", _linear(model, model.weights[..., order]))])
+
+
+def _inexpressible(model: Model) -> list[str]:
+    encoder = model.encoder
+    found = [f"the exposure {quoted(encoder.exposure)}"] if encoder.exposure else []
+    for column in encoder.columns:
+        spelling = "clock times" if column.kind == "time" else f"unit {quoted(column.unit.strip())}"
+        if column.kind == "time" or column.unit:
+            found.append(f"the {spelling} of {quoted(column.name)}")
+        if len(set(map(_key, column.levels))) < len(column.levels):
+            found.append(f"labels of {quoted(column.name)} that differ only as 1 and 01 do")
+    if model.names_classes and model.link in ("identity", "log"):
+        found.append("classes that were fitted by a loss for numbers")
+    return found
+
+
+def _call(function: Any, **keys: Any) -> FunctionTransformer:
+    return FunctionTransformer(function, kw_args=keys)
+
+
+def _example(column: Column, fill: float) -> object:
+    if column.kind == "date":
+        return pd.Timestamp(round(fill * 86_400_000_000), unit="us")
+    return column.levels[0] if column.levels else fill
+
+
+def _dates(column: Column) -> list[Any]:
+    order = {"dayfirst": column.date_order == "dmy", "yearfirst": column.date_order == "ymd"}
+    return [
+        _call(pd.DataFrame.apply, func=pd.to_datetime, utc=True, format="mixed", **order),
+        _call(pd.DataFrame.sub, other=pd.Timestamp(0, tz="UTC")),
+        _call(pd.DataFrame.div, other=pd.Timedelta(days=1)),
+        SimpleImputer(),
+    ]
+
+
+# What makes a label the same however pandas has read it: as 7, 7.0 or "007", as True or "true".
+_RESPELLINGS = (
+    str.split,
+    " ".join,
+    str.casefold,
+    methodcaller("removesuffix", ".0"),
+    methodcaller("lstrip", "0"),
+)
+
+
+def _key(label: str) -> str:
+    text: Any = label
+    for respell in _RESPELLINGS:
+        text = respell(text)
+    return text
+
+
+def _labels(column: Column) -> list[Any]:
+    levels = [*map(_key, column.levels)]
+    gaps = sorted(MISSING - {*levels})
+    return [
+        _call(pd.DataFrame.astype, dtype=str),
+        _call(pd.DataFrame.fillna, value=MISSING_LEVEL),
+        *(_call(pd.DataFrame.map, func=respell) for respell in _RESPELLINGS),
+        _call(pd.DataFrame.replace, to_replace=gaps, value=MISSING_LEVEL),
+        OneHotEncoder(categories=[levels], handle_unknown="ignore"),
+    ]
+
+
+def _linear(model: Model, weights: np.ndarray) -> Any:
+    """Fitted on made-up rows, so that it has all that a fit sets, and then given the weights."""
+    kinds = {
+        "identity": linear_model.LinearRegression,
+        "log": linear_model.PoissonRegressor,
+        "sign": linear_model.Perceptron,
+    }
+    classes = np.array(model.encoder.classes if model.names_classes else (1, 2))
+    with warnings.catch_warnings(action="ignore"):
+        found = kinds.get(model.link, linear_model.LogisticRegression)().fit(
+            np.eye(len(classes), weights.shape[-1]), classes
+        )
+    found.coef_, found.intercept_ = weights.reshape(found.coef_.shape), model.intercept
+    if model.names_classes:
+        found.intercept_, found.classes_ = np.atleast_1d(model.intercept), classes
+    return found

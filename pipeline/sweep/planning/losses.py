@@ -1,0 +1,55 @@
+"""Which loss a target gets."""
+
+import numpy as np
+
+from pipeline.core.losses import Loss
+from pipeline.core.losses.logistic import Logistic
+from pipeline.core.losses.softmax import Softmax
+from pipeline.core.losses.squared import Squared
+from pipeline.core.losses.tweedie import Poisson
+from pipeline.data.dataset import Dataset
+from pipeline.data.encoding.target import FEW_CLASSES
+from pipeline.data.wording import number
+from pipeline.errors import UserError
+from pipeline.sweep.spec import Option
+
+
+def loss_for(data: Dataset, given: Option[Loss] | None) -> Option[Loss]:
+    """The loss that was given, if it suits the target, or else the one for `auto`."""
+    classes, y, target = (
+        len(data.encoder.classes or ()),
+        np.r_[data.train.y, data.test.y],
+        data.encoder.target,
+    )
+    usual = (
+        Poisson()
+        if data.encoder.exposure
+        else Squared()
+        if not classes
+        else Logistic()
+        if classes == 2
+        else Softmax()
+    )
+    loss = given or Option[Loss].of(type(usual).__name__.lower(), usual)
+    need = loss.value.refusal(y) or (
+        "numbers or two classes" if classes > 2 and not loss.value.joint else None
+    )
+    if need:
+        values = np.unique(y)
+        few = classes > 2 or (loss.value.classifies and 2 < len(values) <= FEW_CLASSES)
+        held = (
+            f"{classes} classes"
+            if classes
+            else f"{len(values):,} values from {number(y.min())} to {number(y.max())}"
+        )
+        raise UserError(
+            f"loss={loss.name} needs {need}, and {target!r} has {held}. "
+            f"Use loss={'softmax' if few else 'squared' if loss.name == 'poisson' else 'auto'}, "
+            "or another target."
+        )
+    if data.encoder.exposure and loss.value.link_name != "log":
+        raise UserError(
+            f"data.exposure multiplies a mean under a log link, which loss={loss.name} lacks. Use "
+            "loss=poisson, gamma or tweedie."
+        )
+    return loss
