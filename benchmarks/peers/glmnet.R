@@ -16,10 +16,11 @@ if (file.exists("lams")) {
     X, y, lambda = lams, standardize = FALSE, intercept = FALSE, thresh = keys$tol,
     type.gaussian = if (keys$gram) "covariance" else "naive", maxit = 1e7)$beta)
 } else {
+  family <- if (keys$classes) "binomial" else if (is.null(keys$counts)) "gaussian" else "poisson"
   forks <- keys$threads > 1 && requireNamespace("doMC", quietly = TRUE)
   if (forks) doMC::registerDoMC(keys$threads)
   fit <- function(X, y) as.numeric(coef(cv.glmnet(
-    X, y, family = if (keys$classes) "binomial" else "gaussian", alpha = keys$l1_ratio,
+    X, y, family = family, alpha = keys$l1_ratio,
     nfolds = 5, nlambda = keys$count, lambda.min.ratio = keys$depth, parallel = forks),
     s = "lambda.min"))
 }

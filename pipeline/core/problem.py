@@ -174,6 +174,8 @@ class Problem:
         """
         slopes = self.loss.derivative(self.targets.shaped(self._constant), self.y)
         residual = np.sqrt(self.targets.mean((slopes**2).reshape(self.outputs, -1).sum(axis=0)))
+        if self.offset is None and not np.ptp(1.0 * self.y):
+            residual = 0.0  # and not what rounding leaves under a link
         cap = float(residual or np.abs(self.y).max() or 1.0) * self.design.unit
         return float(np.clip(np.linalg.norm(self.null_gradient), 1e-4 * cap, cap))
 

@@ -75,6 +75,8 @@ def table(shape, loss, seed=0, size=None):
         y[:4] = -1, -1, 1, 1
     if isinstance(loss, Poisson):
         y = 1.0 * rng.poisson(np.exp(signal / 3 + 1))
+    elif loss.link == "log":
+        y = np.exp(y / 3)
     if shape == "collinear":
         X = np.c_[X, X[:, 0], X[:, 0] + 1e-4 * X[:, -1], np.eye(3)[np.arange(n) % 3], np.ones(n)]
     if shape == "unscaled":

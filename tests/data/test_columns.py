@@ -158,7 +158,7 @@ def test_targets(loaded, cells, classes, y):
 @pytest.mark.parametrize(
     ("text", "keys", "message"),
     [
-        (target("a", "b", "c"), {}, "text with 3 values: 'a', 'b', 'c'"),
+        (target("a", "b", "c"), {}, "3 labels in 3 training rows: 'a', 'b', 'c'"),
         (target("a", "A", "a"), {}, "one class"),
         (target(3, 3, 3), {}, "only one value"),
         (target("NA", "?"), {}, "missing in every row"),

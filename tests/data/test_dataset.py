@@ -133,7 +133,7 @@ def test_a_missing_mark_matches_in_a_column_of_float32():
 @pytest.mark.parametrize("mark", ["-99", -99, [-99]])
 def test_a_single_missing_mark_is_not_taken_apart(mark):
     encoder = given(np.eye(3, 1), [1, 2, 4], test_fraction=0).encoder
-    X, _ = encoder.transform(np.array([[9], [-99]]), missing=mark)
+    X, _, _ = encoder.transform(np.array([[9], [-99]]), missing=mark)
     assert_array_equal(X[:, 0], [9, np.nan])
 
 

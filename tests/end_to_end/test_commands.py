@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 from pipeline import api
+from pipeline.data.wording import number
 from tests.end_to_end.command import etasweep, running, sweeps
 
 
@@ -69,7 +70,7 @@ def test_predict_applies_the_winner_to_raw_rows(home, tmp_path):
 def test_list_shows_the_winner(home):
     (folder,) = sweeps(home)
     best = json.loads((folder / "summary.json").read_text())["best"]
-    assert f"λ {best['lambda']:.4g}" in etasweep(home, "list").stdout
+    assert f"λ {number(best['lambda'], 4)}" in etasweep(home, "list").stdout
 
 
 @pytest.mark.parametrize(

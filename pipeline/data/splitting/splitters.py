@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-import pandas as pd
 
 from pipeline.core.arrays import Array, Matrix
 from pipeline.data.limits import require_room
@@ -159,7 +158,7 @@ class Holdout(Splitter):
 
 
 def _codes(y: Array) -> Array:
-    return np.searchsorted(np.sort(pd.unique(y)), y)
+    return np.searchsorted(np.unique(y), y)
 
 
 def _blocks(labels: Array) -> list[Array]:
