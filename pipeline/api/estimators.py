@@ -1,7 +1,9 @@
 """The search as estimators of scikit-learn."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +24,7 @@ from pipeline.data.memory import InMemory
 from pipeline.data.reading.spelling import cell_text
 from pipeline.data.splitting.splitters import Rows, ScikitLearn, Splitter
 from pipeline.errors import UserError
+from pipeline.results.schema import Config
 from pipeline.sweep.spec import Option
 
 _TARGET = "(y)"  # a name that no column is likely to have
@@ -104,7 +107,13 @@ class _Sweep(BaseEstimator):
         try:
             words = [from_python(key, value) for key, value in keys.items()]
             table = InMemory(X, y, weight=weight, group=groups if counted else None)
-            sweep = api.prepare(compose(words), words, None, "config", table)
+            sweep = api.prepare(
+                compose(words) if self.tracking else deepcopy(_composed(*words)),
+                words,
+                None,
+                "config",
+                table,
+            )
             if not counted:
                 folds = list(
                     check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
@@ -193,6 +202,12 @@ class SweepClassifier(ClassifierMixin, _Sweep):
     def predict(self, X: Any) -> Array:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+
+@lru_cache(maxsize=32)
+def _composed(*words: str) -> list[Config]:
+    """On a small table, Hydra would take as long as the search."""
+    return compose(words)
 
 
 def _vector(estimator: _Sweep, y: Any) -> Array:

@@ -322,3 +322,12 @@ def test_fits_with_many_columns_share_a_rough_factor_and_still_reach_the_optimum
     X, y = matrix(problems[-1])[:, :-1], problems[-1].y
     peer = LogisticRegression(C=1 / (2 * lams[-1] * len(y)), solver="newton-cholesky", tol=1e-12)
     np.testing.assert_allclose(found.weights[-1, -1, :-1], peer.fit(X, y).coef_[0], atol=1e-6)
+
+
+def test_thousands_of_levels_take_few_newton_steps_to_the_optimum():
+    rng, loss, lams = np.random.default_rng(0), Poisson(), np.geomspace(0.1, 1e-4, 4)
+    town, shop = rng.integers(6, size=6000), rng.integers(2100, size=6000)
+    size = np.where(rng.random(6000) < 0.1, np.nan, 100 + town + 0.01 * rng.standard_normal(6000))
+    X = sparse.hstack([size[:, None], np.eye(6)[town], sparse.eye_array(2100, format="csr")[shop]])
+    problems = fits(sparse.csr_array(X), 1.0 * rng.poisson(3 + town), loss, folds=2)
+    assert certified(problems, PENALTIES["l2"], lams).steps.max() < 25

@@ -6,6 +6,7 @@ from math import inf
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.exact.arrow import Arrow, Uncentred
 from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal, Rough
 from pipeline.core.joint import joint_hessian
 from pipeline.core.mean_loss import QuadraticLoss
@@ -74,6 +75,8 @@ class Curvature:
             if size < len(w):
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
         if len(columns) > MAX_SIDE:
+            if kink is None and self._uncentred:
+                return Arrow(self._uncentred, self.bends(w))
             return Diagonal(np.hstack([*map(self._design.squares, np.atleast_2d(self.bends(w)))]))
         # A row takes m² multiplications here, and 2p in a gradient at a sixth of the speed.
         price = 2 + len(columns) ** 2 / (12 * len(w))
@@ -85,6 +88,10 @@ class Curvature:
             else self._design.inner(self.bends(w), columns)
         )
         return (Rough if rough else Primal)(H, columns, price)
+
+    @cached_property
+    def _uncentred(self) -> Uncentred | None:
+        return None if self._problem.loss.joint else Uncentred.of(self._design)
 
     @cached_property
     def _robust(self) -> bool:

@@ -33,12 +33,12 @@ class Model(Protocol):
         return None
 
 
-def _jitter(diagonal: Array) -> Array:
+def jitter(diagonal: Array) -> Array:
     """A column of zeros gets the least of the others'."""
     return _JITTER * np.maximum(diagonal, diagonal[diagonal > 0].min(initial=1.0))
 
 
-def _cholesky(matrix: Array, diagonal: Array | float) -> Array:
+def cholesky(matrix: Array, diagonal: Array | float) -> Array:
     """The lower factor of matrix + diag(diagonal), with more of that if rounding calls for it."""
     from scipy.linalg.lapack import dpotrf
 
@@ -51,7 +51,7 @@ def _cholesky(matrix: Array, diagonal: Array | float) -> Array:
     return factor
 
 
-def _solve(factor: Array, b: Array) -> Array:
+def solve(factor: Array, b: Array) -> Array:
     from scipy.linalg.blas import dtrsv
 
     return dtrsv(factor, dtrsv(factor, b, lower=True), lower=True, trans=True)
@@ -62,7 +62,7 @@ class Primal(Model):
 
     def __init__(self, H: Array, columns: Array, price: float) -> None:
         self.H, self.columns, self.price = H, columns, price
-        self._jitter = _jitter(H.diagonal())
+        self._jitter = jitter(H.diagonal())
         self._ridge = np.zeros(len(H))
         self._order, self._size = np.arange(len(H)), 0
         self._factor: Array | None = None
@@ -77,7 +77,7 @@ class Primal(Model):
         if kink is None:
             if self._factor is None or self._size:
                 self._factor, self._size = self._factored(), 0
-            return w - _solve(self._factor, g)
+            return w - solve(self._factor, g)
         from pipeline.core.compiled.active_set import lasso
 
         part, z = w[columns], w.copy()
@@ -87,14 +87,14 @@ class Primal(Model):
             if size := len(active):
                 self._order[:size] = active
                 inner = H.take(active, 0).take(active, 1)
-                self._factor[:size, :size] = _cholesky(inner, self._ridge[active]).T
+                self._factor[:size, :size] = cholesky(inner, self._ridge[active]).T
         state = self._ridge, self._factor, self._order, self._size
         self._size = lasso(H, *state, part, g[columns], kink[columns], slack)
         z[columns] = part
         return z
 
     def _factored(self) -> Array:
-        return _cholesky(self.H, self._ridge)
+        return cholesky(self.H, self._ridge)
 
     def lent(self) -> "Primal":
         """For another fit. Its price lets the owner renew first."""
@@ -109,7 +109,7 @@ class Rough(Primal):
 
     def __init__(self, H: Array, columns: Array, price: float) -> None:
         super().__init__(H, columns, price)
-        self._factors = lru_cache(_KEPT)(lambda ridge: _cholesky(H, np.frombuffer(ridge)))
+        self._factors = lru_cache(_KEPT)(lambda ridge: cholesky(H, np.frombuffer(ridge)))
 
     def regularise(self, ridge: Array) -> None:
         super().regularise(np.ldexp(1.0 * (ridge > 0), np.frexp(ridge)[1] & ~1))
@@ -130,7 +130,7 @@ class Diagonal(Model):
 
     def __init__(self, diagonal: Array) -> None:
         self._diagonal, self.columns = (
-            np.maximum(diagonal, _jitter(diagonal)),
+            np.maximum(diagonal, jitter(diagonal)),
             np.arange(len(diagonal)),
         )
 

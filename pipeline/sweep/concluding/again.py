@@ -21,6 +21,7 @@ from pipeline.sweep.running.workload import Fit, Workload
 
 _FOLDS = 5
 _LATER = 3  # of the forward folds: the earlier ones lose by having few rows
+_ROUGH = 1e-4  # a tolerance that is enough to tell whether a split is much worse
 _WORSE = 0.5  # of the loss, or else of its gain over a constant
 _NOTICED = 0.25, 1e-3  # but at least this much of the loss, and of the constant's
 
@@ -33,7 +34,7 @@ class Again:
     at_optimum: bool
     """Whether it stands for its optimum, and not for where its steps stopped."""
 
-    def solutions(self, workload: Workload, fits: list[Fit]) -> list[Solution]:
+    def solutions(self, workload: Workload, fits: list[Fit], tol: float = 0.0) -> list[Solution]:
         """With the same λ per row and, where it steps, the same start, epochs and η × L."""
         window, best = self.window, self.best
         method, lam, scale = (
@@ -50,7 +51,9 @@ class Again:
             near = workload.in_solver_units(
                 self.tables.weights_of(best["trial"], workload.features, workload.outputs)
             )
-            return solve_exactly(problems, method, point(np.nan, near), near)
+            return solve_exactly(
+                problems, replace(method, tol=max(method.tol, tol)), point(np.nan, near), near
+            )
         grid = next(
             grid
             for grid in window.grids.values()
@@ -124,7 +127,9 @@ def _under(again: Again, best: Best, ties: Ties) -> OtherSplit | None:
     except UserError:  # too few groups, or a class in one of them
         return None
     folds = workload.fits(window.loss)[1:]
-    scores = validate(workload, folds, again.solutions(workload, folds), np.ones(1, bool), None)
+    scores = validate(
+        workload, folds, again.solutions(workload, folds, _ROUGH), np.ones(1, bool), None
+    )
     loss, ours, constant = (
         scores["val_loss"][0],
         best["val_loss"] or 0,

@@ -1,0 +1,71 @@
+"""H for a sparse table with one text column of thousands of levels.
+
+No row has two of those levels, so their block of H is diagonal and can be eliminated. Centring
+would fill that block, but it only moves the intercept, so it is undone first.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.core.arrays import Array, Matrix
+from pipeline.core.design import Design
+from pipeline.core.exact.models import MAX_NUMBERS, Model, cholesky, jitter, solve
+
+_CELLS = 30  # in a row, on average: forming H costs their square
+
+
+class Uncentred:
+    """X = Z + 1 `shift`ᵀ, where Z is sparse and the columns `levels` of it are orthogonal."""
+
+    def __init__(self, design: Design) -> None:
+        assert design.transform is not None
+        T = sparse.lil_array(design.transform)
+        self.shift = T[[-1]].toarray()[0] * design.mask
+        T[[-1]] = 1 - design.mask
+        self.Z: Matrix = sparse.vstack([block.rows for block in design.blocks], "csr") @ T.tocsr()
+        self.Z.sort_indices()
+        # For each column, the nearest one on its left with which it shares a row.
+        before, nearest = np.r_[-1, self.Z.indices[:-1]], np.full(design.p, -1)
+        before[self.Z.indptr[:-1]] = -1
+        np.maximum.at(nearest, self.Z.indices, before)
+        starts = np.maximum.accumulate(nearest[:-1] + 1)
+        end = int(np.argmax(np.arange(design.p - 1) - starts))
+        self.levels = np.arange(starts[end], end + 1)
+        self.rest = np.delete(np.arange(design.p), self.levels)
+
+    @classmethod
+    def of(cls, design: Design) -> "Uncentred | None":
+        """None unless that leaves a small matrix."""
+        cells = sum(block.rows.size for block in design.blocks) / design.n
+        if (
+            not (design.is_sparse and design.intercept and cells <= _CELLS)
+            or design.transform is None
+        ):
+            return None
+        found = cls(design)
+        return found if len(found.rest) * design.p <= MAX_NUMBERS / 2 else None
+
+
+class Arrow(Model):
+    price = 8.0
+
+    def __init__(self, table: Uncentred, bends: Array) -> None:
+        H = (table.Z.T @ (table.Z * bends[:, None]).tocsr()).tocsr()
+        self._table, self.columns, self._diagonal = table, np.arange(H.shape[0]), H.diagonal()
+        rows = H[table.rest].toarray()
+        self._corner, self._edge = rows[:, table.rest], rows[:, table.levels]
+
+    def regularise(self, ridge: Array) -> None:
+        table, ridge = self._table, ridge + jitter(self._diagonal)
+        self._pivots = (self._diagonal + ridge)[table.levels]
+        scaled = self._edge / np.sqrt(self._pivots)
+        self._factor = cholesky(self._corner - scaled @ scaled.T, ridge[table.rest])
+
+    def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
+        table, step = self._table, np.empty(len(w))
+        g = g - table.shift * g[-1]
+        own = g[table.levels] / self._pivots
+        step[table.rest] = rest = solve(self._factor, g[table.rest] - self._edge @ own)
+        step[table.levels] = own - rest @ self._edge / self._pivots
+        step[-1] -= table.shift @ step
+        return w - step
