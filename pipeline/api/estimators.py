@@ -107,13 +107,8 @@ class _Sweep(BaseEstimator):
         try:
             words = [from_python(key, value) for key, value in keys.items()]
             table = InMemory(X, y, weight=weight, group=groups if counted else None)
-            sweep = api.prepare(
-                compose(words) if self.tracking else deepcopy(_composed(*words)),
-                words,
-                None,
-                "config",
-                table,
-            )
+            configs = compose(words) if self.tracking else deepcopy(_composed(*words))
+            sweep = api.prepare(configs, words, None, "config", table)
             if not counted:
                 folds = list(
                     check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
@@ -170,22 +165,16 @@ class SweepClassifier(ClassifierMixin, _Sweep):
         names = [cell_text(label).casefold() for label in self.classes_.tolist()]
         if len(set(names) - {""}) < len(names):
             raise InputError("Labels of y are blank, or differ only in case or spacing.")
-        self._search(
-            X,
-            y,
-            sample_weight,
-            groups,
-            {"data.text": [_TARGET, *(self.options or {}).get("data.text", [])]},
-        )
+        keys: dict[str, Any] = {"data.text": [_TARGET, *(self.options or {}).get("data.text", [])]}
+        if len(names) == 2 and "data.positive" not in (self.options or {}):
+            keys["data.positive"] = names[1]
+        self._search(X, y, sample_weight, groups, keys)
         if not LINKS[(model := self.results_.fitted()).link].classifies:
             raise InputError(f"loss={self.loss} is for numbers. Use SweepRegressor.")
         theirs = [cell_text(label).casefold() for label in model.encoder.classes or ()]
         self._order = [theirs.index(name) for name in names]
-        self.coef_, self.intercept_ = (
-            self._scores(model.weights),
-            self._scores(np.array(model.intercept)),
-        )
-        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        self.coef_ = np.atleast_2d(self._scores(model.weights))
+        self.intercept_ = np.atleast_1d(self._scores(np.array(model.intercept)))
         return self
 
     def _scores(self, values: Array) -> Array:

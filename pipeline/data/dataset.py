@@ -42,23 +42,20 @@ class Dataset:
     """Other ways to split the training rows, which the user may have meant."""
     shipped: tuple[Encoder, Rows] | None
     """What the model is fitted on once it is scored, if the test rows are to be among that."""
+    respelt: frozenset[str]
+    """The columns whose name or numbers another program would read otherwise."""
 
 
 def load(spec: DataSpec) -> Dataset:
     file = None if spec.path is None else existing_file(spec.path)
     given = sources.from_file(spec, file) if file else sources.from_source(spec)
-    table, target, reading, apart = (
-        given.table,
-        str(given.target),
-        spec.reading(),
-        given.y is not None,
-    )
+    table, target, reading = given.table, str(given.target), spec.reading()
+    apart = given.y is not None
     roles = Roles.of(spec, table, None if apart else target)
     text = {target if apart and name == target else table.find(name, "text") for name in spec.text}
     text |= {*filter(None, [roles.group])}
-    kinds = {table.find(name, "numbers"): "number" for name in spec.numbers} | dict.fromkeys(
-        text, "text"
-    )
+    kinds = {table.find(name, "numbers"): "number" for name in spec.numbers}
+    kinds |= dict.fromkeys(text, "text")
     labels = text | (table.declared if apart else table.declared - {target})
     table = table.as_typed(text).blanked(reading.missing, labels)
     answers = given.y.blanked(reading.missing, text) if apart else table
@@ -112,7 +109,12 @@ def load(spec: DataSpec) -> Dataset:
     others = _suspects(table, roles, split, train.y, reading, hidden, text)
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
     found = tuple(notes), _fingerprint(encoder, train, test), given.truth, others, shipped
-    return Dataset(name, origin, train, test, encoder, *found)
+    return Dataset(name, origin, train, test, encoder, *found, _respelt(table, columns))
+
+
+def _respelt(table: Table, columns: tuple[Column, ...]) -> frozenset[str]:
+    written = (c.name for c in columns if c.kind == "number" and c.name in table.cells)
+    return table.respelt | {n for n in written if {*map(type, table.cells[n].values)} != {bool}}
 
 
 def _weighing(

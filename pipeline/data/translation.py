@@ -1,6 +1,8 @@
 """A model as a `Pipeline` of scikit-learn's classes and pandas' functions, with none of ours."""
 
+import re
 import warnings
+from functools import partial
 from operator import methodcaller
 from typing import Any
 
@@ -14,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from pipeline.data.encoding.columns import MISSING_LEVEL, Column
 from pipeline.data.model import Model
-from pipeline.data.reading.spelling import MISSING, readings
+from pipeline.data.reading.spelling import MISSING, NO_VALUE, readings
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError
 
@@ -31,11 +33,11 @@ def pipeline_of(model: Model) -> Pipeline:
     }
     example = {c.name: _example(c, model.fill[places[c.name][0]]) for c in encoder.columns}
     numbers = [column.name for column in encoder.columns if column.kind == "number"]
-    marks = [
-        *encoder.reading.missing,
-        *(n for m in encoder.reading.missing if (n := readings(m)[0]) is not None),
-    ]
-    blank = [_call(pd.DataFrame.replace, to_replace=marks, value=np.nan)] if marks else []
+    marks = encoder.reading.missing
+    codes = [*marks, *(code for mark in marks if (code := readings(mark)[0]) is not None)]
+    blank = [_call(pd.DataFrame.replace, to_replace=codes, value=np.nan)] if marks else []
+    gaps = rf"(?i)^\s*({'|'.join(map(re.escape, sorted(NO_VALUE)))})\s*$"
+    no_value = [*blank, _replacing(gaps, np.nan)]
 
     # An imputer learns the mean of the one row that it is fitted on.
     if encoder.from_array:
@@ -46,19 +48,19 @@ def pipeline_of(model: Model) -> Pipeline:
         rows[0, chosen] = model.fill
         parts: list[Any] = [("numbers", SimpleImputer(), chosen)]
     else:
-        rows, parts = (
-            pd.DataFrame([example]),
-            [("numbers", make_pipeline(*blank, SimpleImputer()), numbers)],
-        )
+        rows = pd.DataFrame([example])
+        parts = [("numbers", make_pipeline(*no_value, SimpleImputer()), numbers)]
     others = [column for column in encoder.columns if column.kind != "number"]
     for i, column in enumerate(others):
-        steps = _dates(column) if column.kind == "date" else _labels(column)
-        parts.append((f"{column.kind}{i}", make_pipeline(*blank, *steps), [column.name]))
+        steps = no_value + _dates(column) if column.kind == "date" else blank + _labels(column)
+        parts.append((f"{column.kind}{i}", make_pipeline(*steps), [column.name]))
     columns = ColumnTransformer(parts).fit(rows)
     order = np.concatenate(
         [places[name] for name in (*numbers, *(column.name for column in others))]
     )
-    return Pipeline([("columns", columns), ("model", _linear(model, model.weights[..., order]))])
+    names = [] if encoder.from_array else [("names", _names(encoder.layout).fit(rows))]
+    linear = _linear(model, model.weights[..., order])
+    return Pipeline([*names, ("columns", columns), ("model", linear)])
 
 
 def _inexpressible(model: Model) -> list[str]:
@@ -79,6 +81,22 @@ def _call(function: Any, **keys: Any) -> FunctionTransformer:
     return FunctionTransformer(function, kw_args=keys)
 
 
+def _replacing(pattern: str, value: object) -> FunctionTransformer:
+    return _call(pd.DataFrame.replace, to_replace=pattern, value=value, regex=True)
+
+
+def _names(layout: tuple[str, ...]) -> Pipeline:
+    """From pandas' names to ours, also for a column without a name or with a repeated one."""
+    made_up: dict[str, str] = {}
+    for j, name in enumerate(layout):
+        if name == f"column{j + 1}":
+            made_up |= dict.fromkeys({"", str(j), f"Unnamed: {j}"} - {*layout}, name)
+        elif repeat := re.fullmatch(r"(.*) \((\d+)\)", name):
+            made_up[f"{repeat[1]}.{int(repeat[2]) - 1}"] = name
+    respellings = str, partial(re.sub, r"\s+", " "), str.strip, made_up
+    return make_pipeline(*(_call(pd.DataFrame.rename, columns=each) for each in respellings))
+
+
 def _example(column: Column, fill: float) -> object:
     if column.kind == "date":
         return pd.Timestamp(round(fill * 86_400_000_000), unit="us")
@@ -86,9 +104,17 @@ def _example(column: Column, fill: float) -> object:
 
 
 def _dates(column: Column) -> list[Any]:
-    order = {"dayfirst": column.date_order == "dmy", "yearfirst": column.date_order == "ymd"}
+    """They become ISO dates first, since pandas takes an order of day and month as a mere hint."""
+    iso = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}
+    unclear = _replacing(r"^\s*(\d\d?)[-/.] ?(?!\1\D)\d\d?[-/.].*", r"Day or month first? \g<0>")
     return [
-        _call(pd.DataFrame.apply, func=pd.to_datetime, utc=True, format="mixed", **order),
+        *[unclear] * (column.date_order is None),
+        _replacing(
+            r"^\s*(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d?)(?!\d)", iso[column.date_order or "dmy"]
+        ),
+        _replacing(r"^(?=(69|[7-9]\d)-)|(?<=[-/ ])(?=(69|[7-9]\d)$)", "19"),
+        _replacing(r"^(?=\d\d-\d)", "20"),
+        _call(pd.DataFrame.apply, func=pd.to_datetime, utc=True, format="mixed"),
         _call(pd.DataFrame.sub, other=pd.Timestamp(0, tz="UTC")),
         _call(pd.DataFrame.div, other=pd.Timedelta(days=1)),
         SimpleImputer(),
@@ -132,11 +158,13 @@ def _linear(model: Model, weights: np.ndarray) -> Any:
         "sign": linear_model.Perceptron,
     }
     classes = np.array(model.encoder.classes if model.names_classes else (1, 2))
+    rows, labels = np.eye(len(classes), weights.shape[-1]), np.arange(len(classes))
     with warnings.catch_warnings(action="ignore"):
-        found = kinds.get(model.link, linear_model.LogisticRegression)().fit(
-            np.eye(len(classes), weights.shape[-1]), classes
-        )
-    found.coef_, found.intercept_ = weights.reshape(found.coef_.shape), model.intercept
+        found = kinds.get(model.link, linear_model.LogisticRegression)().fit(rows, labels)
+    found.coef_, found.intercept_ = weights, model.intercept
     if model.names_classes:
-        found.intercept_, found.classes_ = np.atleast_1d(model.intercept), classes
+        order = np.argsort(classes)  # scikit-learn's scorers count on sorted classes
+        table = np.c_[np.atleast_2d(weights), model.intercept]
+        table = table[order] if len(order) > 2 else table * (order[1] or -1)
+        found.coef_, found.intercept_, found.classes_ = table[:, :-1], table[:, -1], classes[order]
     return found

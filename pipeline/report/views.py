@@ -145,10 +145,12 @@ def left_out(shown: int, total: int, what: str = "windows") -> str:
 
 def judged_on(errors: Errors) -> str:
     rows = f"On {errors['rows']:,} {errors['part']} rows"
+    if errors.get("unweighted"):
+        rows += ", each counted once, while the fit and the verdict count them by their weights"
     return (
         f"{rows}."
         if errors["part"] == "test"
-        else f"{rows}, since there are no test rows. New rows may fare worse."
+        else f"{rows}. There are no test rows, and new rows may fare worse."
     )
 
 

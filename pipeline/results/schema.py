@@ -217,6 +217,7 @@ class Errors(TypedDict):
     part: str
     rows: int
     bins: list[Bin]
+    unweighted: NotRequired[bool]
     edges: NotRequired[list[Number]]
     counts: NotRequired[list[int]]
     confusion: NotRequired[list[list[int]]]

@@ -162,9 +162,8 @@ class Session:
             if original:
                 links["Original sweep"] = run_route(original.experiment_id, original.id)
         loading = ""
-        if model_id and (
-            first := next(filter(None, (w["model"] for w in record.summary["winners"])))
-        ):
+        if model_id:
+            first = next(filter(None, (w["model"] for w in record.summary["winners"])))
             links["Model"] = model_route(self.experiment_id, model_id)
             loading = how_to_load(self.run_id, Path(first).stem)
         links["All sweeps"] = view_route(self.experiment_id)

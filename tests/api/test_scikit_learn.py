@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -163,7 +164,8 @@ sys.stdout.buffer.write(pickle.dumps(found))
     labels, last = pickle.loads(
         subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
     )
-    assert_allclose(last, results.predict(new).iloc[:, -1], rtol=1e-9)
+    ours = results.predict(new).iloc[:, -1]
+    assert_allclose(last, 1 - ours if positive else ours, rtol=1e-9)
     assert_allclose(labels, results.predict(new)["prediction"])
 
 
@@ -188,3 +190,44 @@ def test_what_it_cannot_express_is_refused_by_name(run, column, keys, named):
         run(
             f"solver=exact {keys}", data=framed("poisson").assign(c=column), target="y"
         ).to_sklearn()
+
+
+@pytest.mark.parametrize("trained", ["%d/%m/%Y", "%m-%d-%y", "%Y-%m-%d", "%d-%b-%y"])
+def test_the_exported_pipeline_reads_dates_as_predict_does(run, trained):
+    X, y = messy("squared")
+    days = pd.date_range("1969-01-05", periods=150, freq="170D")[np.arange(150) * 7 % 150]
+    results = run("solver=exact lambda=0", data=X.assign(day=days.strftime(trained)), y=y)
+    for new in (days.strftime(trained), days.strftime("%Y-%m-%d %H:%M"), days):
+        rows = X.assign(day=new)
+        assert_allclose(results.to_sklearn().predict(rows), results.predict(rows)["prediction"])
+    if "%m-%d-" not in trained and "/" not in trained:
+        with pytest.raises(ValueError, match="Day or month first"):
+            results.to_sklearn().predict(X.assign(day="03/04/2020"))
+
+
+@pytest.mark.parametrize("names", [["", "a", "b", "c"], [" a ", "b  c", "d", "d"], [2, 0, 1, 2020]])
+@pytest.mark.parametrize("form", ["file", "marks", "frame"])
+def test_the_line_and_the_pipeline_take_the_table_as_pandas_reads_it(run, tmp_path, names, form):
+    X, y = table("logistic", d=4)
+    X[:, 0], y = np.arange(150), y + 0.5
+    rows = pd.DataFrame(X, columns=names)
+    rows.iloc[::9, 1] = np.nan
+    rows.assign(y=y).to_csv(file := tmp_path / "t.csv", index=False, na_rep="?" * (form == "marks"))
+    rows = pd.read_csv(file).drop(columns="y") if form != "frame" or "d" in names else rows
+    given = {"data": rows, "y": y} if form == "frame" else {"data": file, "target": "y"}
+    results = run("solver=exact lambda=0.01 data.test_fraction=0", **given)
+    ours = results.predict(given["data"])["probability"]
+    assert_allclose(theirs(results.to_sklearn(), rows), ours)
+    summary, scope = results.summary, {}
+    exec(f"{summary['scikit_learn_imports']}\nmodel = {summary['scikit_learn']}", scope)
+    assert_allclose(theirs(scope["model"].fit(rows, y > 1), rows), ours, atol=1e-4)
+
+
+def test_the_classifiers_metric_is_for_the_second_of_its_classes():
+    X, y = table("logistic")
+    y, fold = np.where(X[:, 0] + y > 1.5, "a", "B"), [(np.arange(100), np.arange(100, 150))] * 2
+    fitted = api.SweepClassifier(metric="recall", lam=0.1, cv=fold).fit(X, y)
+    found = api.SweepClassifier(lam=0.1).fit(X[:100], y[:100]).predict(X[100:])
+    assert -fitted.results_.best["score"] == pytest.approx(
+        recall_score(y[100:], found, pos_label="a")
+    )

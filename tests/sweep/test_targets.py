@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression, TweedieRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, TweedieRegressor
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,7 +19,7 @@ from pipeline.core.losses.tweedie import Poisson
 from pipeline.core.problem import Problem
 from pipeline.core.solvers.sgd import StochasticGradientDescent
 from pipeline.errors import UserError
-from pipeline.report import page
+from pipeline.report import page, views
 from tests.options import PENALTIES, SCHEDULES, SOLVERS
 from tests.report.reading import figure_names
 
@@ -358,3 +358,30 @@ def test_any_trial_predicts_as_it_would_alone(run):
         )
     with pytest.raises(UserError, match="There is no trial"):
         results.predict(rows, trial=10**6)
+
+
+def test_the_commonest_class_is_the_heaviest_and_the_figure_says_that_it_counts_rows(run):
+    rows = framed("logistic").assign(y=lambda t: t["x0"] > 0.8, w=lambda t: 1 + 99 * t["y"])
+    results = run("solver=exact lambda=0.01 data.weight=w", data=rows, target="y")
+    assert results.best["baseline_test_accuracy"] > 0.8
+    assert "each counted once" in views.judged_on(results.summary["errors"])
+
+
+def test_two_values_are_numbers_to_a_metric_of_numbers_and_to_a_loss_for_counts(run):
+    rows = framed("logistic").assign(fold=np.arange(150) % 2, e=2.0)
+    keys = "solver=exact lambda=0 data.fold=fold metric=neg_mean_absolute_error loss=squared"
+    rows["y"], X = 10 + 10 * rows["y"], rows.filter(like="x")
+    theirs = cross_val_score(
+        LinearRegression(),
+        X,
+        rows["y"],
+        cv=PredefinedSplit(rows["fold"]),
+        scoring="neg_mean_absolute_error",
+    )
+    assert run(keys, data=rows, target="y").best["score"] == pytest.approx(-theirs.mean())
+    rows["y"] = 1 * (rows["x0"] + rows["x4"].shift(1) > 1)
+    counts = run(
+        "solver=exact data.exposure=e metric=neg_mean_poisson_deviance", data=rows, target="y"
+    )
+    assert counts.best["score"] == pytest.approx(counts.best["val_loss"])
+    assert "accuracy" not in counts.verdict and "threshold" not in counts.verdict

@@ -33,7 +33,8 @@ def assemble(
     table = Table(label, names, numbers, numeric, {names[j]: c for j, c in cells.items()}, start)
     unnamed = frozenset(n for n, g in zip(names, given, strict=True) if _NO_NAME.fullmatch(g))
     notes = tuple(note("Renamed {columns} whose name was taken: {names}.", repeats))
-    return replace(table, unnamed=unnamed, notes=notes)
+    respelt = frozenset(new for old, new in zip(header, names, strict=True) if old != new)
+    return replace(table, unnamed=unnamed, respelt=respelt, notes=notes)
 
 
 def from_python(data: Any, label: str, names: Sequence[str] | None = None) -> Table:

@@ -64,6 +64,7 @@ class Table:
     start: int  # how many of the file's rows stand above the first one here
     named: bool = True  # False if the names were made up from positions
     unnamed: frozenset[str] = frozenset()  # columns whose header cell was empty
+    respelt: frozenset[str] = frozenset()  # columns whose name is not quite their header cell
     decimal: str | None = None
     libsvm: bool = False
     declared: frozenset[str] = frozenset()  # columns whose type says that they hold labels

@@ -37,11 +37,8 @@ class Again:
     def solutions(self, workload: Workload, fits: list[Fit], tol: float = 0.0) -> list[Solution]:
         """With the same λ per row and, where it steps, the same start, epochs and η × L."""
         window, best = self.window, self.best
-        method, lam, scale = (
-            window.method(best["budget"], best["seed"]),
-            best["lambda"],
-            best["scale"],
-        )
+        method = window.method(best["budget"], best["seed"])
+        lam, scale = best["lambda"], best["scale"]
 
         def point(eta: float, start: Array) -> Points:
             return Points(np.array([eta]), np.array([lam]), np.array([scale]), start[None])
@@ -60,10 +57,8 @@ class Again:
             if grid.init.name == best["init"]
             and all(best.get(k) in (v, None) for k, v in grid.labels.items() if k[:5] == "init.")
         )
-        pace, start = (
-            (best["eta"] or 0) * best["L"],
-            starting(problems[0], grid.init.value, best["seed"]),
-        )
+        pace = (best["eta"] or 0) * best["L"]
+        start = starting(problems[0], grid.init.value, best["seed"])
         etas = [pace / smoothness(problem, method.penalty, lam, scale) for problem in problems]
         return [
             solve(problem, method, point(eta, start))
@@ -130,11 +125,8 @@ def _under(again: Again, best: Best, ties: Ties) -> OtherSplit | None:
     scores = validate(
         workload, folds, again.solutions(workload, folds, _ROUGH), np.ones(1, bool), None
     )
-    loss, ours, constant = (
-        scores["val_loss"][0],
-        best["val_loss"] or 0,
-        best["baseline_val_loss"] or 0,
-    )
+    (loss,) = scores["val_loss"]
+    ours, constant = best["val_loss"] or 0, best["baseline_val_loss"] or 0
     bar = max(
         _WORSE * min(abs(ours), constant - ours),
         _NOTICED[0] * abs(ours),

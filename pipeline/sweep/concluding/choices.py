@@ -44,8 +44,8 @@ def choices(window: Window, rows: Rows, found: Predicted) -> Iterator[str]:
         names = ",".join(_listed(name) for name in (*window.setting.data.text, name))
         yield (
             f"A constant for each of the {values} values of {quoted(name)} would remove "
-            f"{gain:.0%} of the squared "
-            f"error in training. To take them as labels, use {shlex.quote(f'data.text=[{names}]')}."
+            f"{gain:.0%} of the squared error in training. To take them as labels, use "
+            f"{shlex.quote(f'data.text=[{names}]')}."
         )
 
 
@@ -59,12 +59,9 @@ def _gains(window: Window, rows: Rows, found: Predicted) -> Iterator[tuple[float
     errors = np.atleast_2d(found.truth - found.mean)
     total, n = (errors**2).sum(), len(rows.y)
     encoder = window.data.encoder
-    starts = np.cumsum([0, *(column.width for column in encoder.columns[:_COLUMNS])])
-    numbers = {
-        start: c.name
-        for start, c in zip(starts, encoder.columns, strict=False)
-        if c.kind in ("number", "time") and start < starts[-1]
-    }
+    columns = encoder.columns[:_COLUMNS]
+    starts = zip(np.cumsum([0, *(column.width for column in columns)]), columns, strict=False)
+    numbers = {start: c.name for start, c in starts if c.kind in ("number", "time")}
     whole = ~(np.modf(to_dense(rows.X[:20])[:, list(numbers)])[0] ** 2 > 0).any(axis=0)
     # The errors of a perfect fit are rounding.
     if not (n >= 5 * _ROWS_EACH and total > 1e-6 * n * found.truth.var()):

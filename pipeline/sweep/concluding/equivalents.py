@@ -12,11 +12,13 @@ from pipeline.sweep.planning.window import Window
 from pipeline.sweep.spec import Option
 
 _SCALERS = {"standard": "StandardScaler()", "minmax": "MinMaxScaler()"}
+_AS_NUMBERS = 'FunctionTransformer(lambda X: X.apply(lambda x: to_numeric(x, "coerce")))'
 _MODULES = {
+    "pandas": "to_numeric",
     "sklearn.pipeline": "make_pipeline",
     "sklearn.compose": "make_column_transformer",
     "sklearn.impute": "SimpleImputer",
-    "sklearn.preprocessing": "OneHotEncoder StandardScaler MinMaxScaler",
+    "sklearn.preprocessing": "OneHotEncoder StandardScaler MinMaxScaler FunctionTransformer",
     "sklearn.linear_model": "LinearRegression Ridge Lasso ElasticNet LogisticRegression "
     "TweedieRegressor",
     "pipeline.api": "SweepRegressor SweepClassifier",
@@ -54,11 +56,9 @@ def estimator(
 
 def _theirs(window: Window, lam: float, encoder: Encoder, rows: Rows) -> str | None:
     loss, penalty, data = window.loss.value, window.setting.penalty.value, window.setting.data
-    plain = all(
-        c.kind in ("number", "text") and not (c.unit or c.decimal == "comma")
-        for c in encoder.columns
-    )
+    plain = all(c.kind in ("number", "text") and c.decimal != "comma" for c in encoder.columns)
     respelt = any(note.startswith(("Merged", "Read ")) for note in window.data.notes)
+    respelt |= any(column.name in window.data.respelt for column in encoder.columns)
     labels = window.workload.classes and not loss.classifies
     special = rows.weights is not None or rows.offset is not None or data.missing or data.text
     # MinMaxScaler always shifts the columns, and takes no sparse ones.
@@ -81,10 +81,15 @@ def _theirs(window: Window, lam: float, encoder: Encoder, rows: Rows) -> str | N
     if encoder.from_array and unused:
         return None
     imputer = "SimpleImputer()" if gaps_by_feature(rows.X).any() else None
+    if imputer and data.path:  # a file may mark its gaps with text, such as `?`
+        imputer = f"make_pipeline({_AS_NUMBERS}, {imputer})"
     if texts or unused:
         labelled = f'(OneHotEncoder(handle_unknown="ignore", sparse_output=False), {texts!r}), '
-        parts = labelled * bool(texts) + f'("drop", {unused!r}), ' * bool(unused)
-        imputer = f"make_column_transformer({parts}remainder={imputer or repr('passthrough')})"
+        numbers = imputer or repr("passthrough")
+        rest = f'("drop", {unused!r}), ' * bool(unused) + f"remainder={numbers}"
+        if window.data.respelt & {*unused}:
+            rest = f"({numbers}, {[c.name for c in encoder.columns if not c.levels]!r})"
+        imputer = f"make_column_transformer({labelled * bool(texts)}{rest})"
     steps = [*filter(None, (imputer, scaler)), f"{name}({', '.join(arguments)})"]
     return f"make_pipeline({', '.join(steps)})" if steps[1:] else steps[0]
 

@@ -16,24 +16,21 @@ def describe_errors(found: Predicted, part: str, classes: int) -> Errors | None:
     mean, truth, n = found.mean, found.truth, len(found.targets)
     if n < 2 * LEAST_ROWS or not np.isfinite(mean).all():
         return None
+    errors: Errors = {"part": part, "rows": n, "bins": []}
+    if found.targets.weights is not None:
+        errors["unweighted"] = True
     if not classes:
         counts, edges = np.histogram(truth - mean, _round_edges(truth - mean))
         bins = _bins(mean, truth, _BINS, np.zeros(0))
-        return {
-            "part": part,
-            "rows": n,
-            "bins": bins,
-            "edges": edges.tolist(),
-            "counts": counts.tolist(),
-        }
+        return errors | {"bins": bins, "edges": edges.tolist(), "counts": counts.tolist()}
     actual, predicted = found.labels
     confusion = np.bincount(classes * actual + predicted, minlength=classes**2).reshape(classes, -1)
     # Of several classes, the chance is that of the predicted one.
     chance, right = (
         (mean, truth) if classes == 2 else (mean.max(axis=0), 1.0 * (actual == predicted))
     )
-    bins = _bins(chance, right, _CLASS_BINS, np.linspace(0, 1, 6))
-    errors: Errors = {"part": part, "rows": n, "bins": bins, "confusion": confusion.tolist()}
+    errors["bins"] = _bins(chance, right, _CLASS_BINS, np.linspace(0, 1, 6))
+    errors["confusion"] = confusion.tolist()
     if classes == 2:
         errors["flagged"] = _flagged(found.P[0], actual > 0)
     return errors

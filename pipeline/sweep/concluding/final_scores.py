@@ -72,25 +72,20 @@ def score_on_test(window: Window, test: Predicted | None) -> TestScores:
         scores["baseline_test_loss"] = mean(targets.value(targets.constant(train.best_constant)))
         if metric := window.setting.metric:
             with suppress(ValueError):  # the test rows lack a class
-                scores["test_metric"] = -metrics.score(metric, workload, targets, test.mean[None])[
-                    0
-                ]
-        if not workload.classes:
+                (lost,) = metrics.score(metric, workload, targets, test.mean[None])
+                scores["test_metric"] = -lost
+        if not workload.labels(targets.loss):
             spread = np.float64(mean((test.truth - mean(test.truth)) ** 2))
             scores["test_r2"] = 1 - mean((test.mean - test.truth) ** 2) / spread
             return scores
         actual, predicted = test.labels
-        commonest = np.bincount(
-            np.searchsorted(workload.values, workload.y), train.weights
-        ).argmax()
+        sizes = np.bincount(np.searchsorted(workload.values, workload.y), workload.rows.weights)
         scores["test_accuracy"] = mean(actual == predicted)
-        scores["baseline_test_accuracy"] = mean(actual == commonest)
+        scores["baseline_test_accuracy"] = mean(actual == sizes.argmax())
         if not workload.outputs:
             found = np.float64(mean(actual & predicted))
-            scores["test_recall"], scores["test_precision"] = (
-                found / mean(actual),
-                found / mean(predicted),
-            )
+            scores["test_recall"] = found / mean(actual)
+            scores["test_precision"] = found / mean(predicted)
             scores["test_auc"] = _auc(
                 test.P[0], *(targets.weighed(1.0 * (actual == c)) for c in (1, 0))
             )

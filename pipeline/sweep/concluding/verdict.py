@@ -142,9 +142,9 @@ def with_winner(
     yield f"It uses {evidence.features(best):,} of {total}."
     if simpler and simpler["lambda"] > best["lambda"]:
         yield (
-            "The simplest model tried within one standard error has λ = "
-            f"{number(simpler['lambda'])} "
-            f"and uses {evidence.features(simpler):,} (trial {simpler['trial']}, validation loss "
+            "The simplest model tried within one standard error has "
+            f"λ = {number(simpler['lambda'])} and uses {evidence.features(simpler):,} "
+            f"(trial {simpler['trial']}, validation loss "
             f"{number(simpler['val_loss'], 4)}): `predict --trial 1se`."
         )
     yield f"The zoom stopped because {stopped}."
@@ -204,16 +204,14 @@ def _scores(best: Best, window: Window, metric: str | None) -> Iterator[str]:
             f"{number(best['baseline_test_loss'], 4)} for predicting {constant}{extras}."
         )
     recall, precision = best.get("test_recall"), best.get("test_precision")
-    if (
-        recall is not None
-        and window.problem.targets.mean(window.workload.truth(window.problem.targets)) < _RARE
-    ):
+    targets = window.problem.targets
+    if recall is not None and targets.mean(window.workload.truth(targets)) < _RARE:
         flags = "it flags no row" if precision is None else f"its precision {precision:.3f}"
-        yield (
-            f"For the rare class {quoted(window.workload.classes[1])}, its recall is {recall:.3f} "
-            "and "
-            f"{flags}. `predict --threshold` trades one for the other."
+        trade = " `predict --threshold` trades one for the other." * (
+            targets.loss.link_name == "logit"
         )
+        rare = quoted(window.workload.classes[1])
+        yield f"For the rare class {rare}, its recall is {recall:.3f} and {flags}.{trade}"
 
 
 def _ending(trial: Choice) -> str:

@@ -13,23 +13,14 @@ from pipeline.data.wording import number
 from pipeline.errors import UserError
 from pipeline.sweep.spec import Option
 
+_USUAL: dict[int, type[Loss]] = {0: Squared, 2: Logistic}  # by the number of classes
+
 
 def loss_for(data: Dataset, given: Option[Loss] | None) -> Option[Loss]:
     """The loss that was given, if it suits the target, or else the one for `auto`."""
-    classes, y, target = (
-        len(data.encoder.classes or ()),
-        np.r_[data.train.y, data.test.y],
-        data.encoder.target,
-    )
-    usual = (
-        Poisson()
-        if data.encoder.exposure
-        else Squared()
-        if not classes
-        else Logistic()
-        if classes == 2
-        else Softmax()
-    )
+    classes, target = len(data.encoder.classes or ()), data.encoder.target
+    y = np.r_[data.train.y, data.test.y]
+    usual = Poisson() if data.encoder.exposure else _USUAL.get(classes, Softmax)()
     loss = given or Option[Loss].of(type(usual).__name__.lower(), usual)
     need = loss.value.refusal(y) or (
         "numbers or two classes" if classes > 2 and not loss.value.joint else None

@@ -1,5 +1,6 @@
 """Scores other than the loss. Less is better, so a scorer of scikit-learn changes its sign."""
 
+import re
 import warnings
 from functools import cache
 from typing import Any
@@ -12,22 +13,26 @@ from pipeline.errors import UserError, nearest
 from pipeline.sweep.running.workload import Fit, Workload
 
 SQUARED_ERROR = "squared error"  # of the predicted mean, which every loss gives
+_OF_NUMBERS = re.compile("error|deviance|variance|^r2$")
 
 
 def score(metric: str, workload: Workload, targets: Targets, means: Array) -> Array:
     """For each of some trials' `Workload.mean`. NaN for one that has diverged."""
     truth, finite = workload.truth(targets), np.isfinite(means.reshape(len(means), -1).sum(axis=1))
+    classes = workload.labels(targets.loss)
+    if classes == 2 and _OF_NUMBERS.search(metric):
+        truth, means = (workload.values[0] + np.ptp(workload.values) * v for v in (truth, means))
+        classes = 0
     if metric == SQUARED_ERROR:
-        unit = np.ptp(workload.values) ** 2 if len(workload.classes) == 2 else 1.0
         errors = ((means - truth) ** 2).reshape(len(means), -1, len(targets)).sum(axis=1)
-        return unit * np.average(errors, axis=1, weights=targets.weights)
+        return np.average(errors, axis=1, weights=targets.weights)
     from sklearn.metrics import get_scorer  # slow to import
 
-    if workload.outputs:
+    if classes > 2:
         truth, means = truth.argmax(axis=0), means.transpose(0, 2, 1)
-    elif workload.classes:
+    elif classes:
         truth, means = truth.astype(int), np.stack([1 - means, means], axis=-1).clip(0, 1)
-    scorer, model = get_scorer(metric), _passing_on(len(workload.classes))
+    scorer, model = get_scorer(metric), _passing_on(classes)
     keys = {} if targets.weights is None else {"sample_weight": targets.weights}
     with warnings.catch_warnings(action="ignore"):  # such as that a weak model flags no row
         return np.array(
@@ -68,10 +73,12 @@ def check(metric: str, workload: Workload, folds: list[Fit]) -> None:
     for train, part in ((fold.train, part) for fold in folds for part in fold.held_out):
         means = workload.mean(part.targets, part.predict(train.null[None]))
         try:
+            if workload.outputs and _OF_NUMBERS.search(metric):
+                raise ValueError("it is for numbers")
             if np.isnan(score(metric, workload, part.targets, means)).any():
                 raise ValueError("a fold has too few rows, or too few of a class")
         except (ValueError, AttributeError, TypeError) as error:
-            kind = f"{len(workload.classes)} classes" if workload.classes else "numbers"
+            kind = f"{n} classes" if (n := workload.labels(train.loss)) else "numbers"
             raise UserError(
                 f"metric={metric} cannot score this target of {kind}: {error}"
             ) from error

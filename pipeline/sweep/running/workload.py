@@ -95,22 +95,23 @@ class Workload:
     def targets(self, loss: Loss, rows: Rows) -> Targets:
         return Targets(loss, loss.coded(rows.y, self.values), rows.weights, rows.offset)
 
+    def labels(self, loss: Loss) -> int:
+        """How many classes this loss tells apart. Counts of just 0 and 1 are still counts."""
+        return 0 if loss.link_name == "log" else len(self.classes)
+
     def mean(self, targets: Targets, P: Array) -> Array:
         """The mean of y that P predicts; for classes, the chance of the positive one or of each."""
         mean = LINKS[targets.loss.link_name].mean(targets.shaped(P))
-        if self.classes and not targets.loss.classifies:
+        if self.labels(targets.loss) and not targets.loss.classifies:
             return (mean - self.values[0]) / np.ptp(self.values)
         return mean
 
     def truth(self, targets: Targets) -> Array:
         """What `mean` estimates: y, or the indicators of the classes."""
-        y = targets.y
-        return (
-            y
-            if not self.classes
-            else 1.0
-            * (y.T if y.ndim > 1 else y == (1 if targets.loss.classifies else self.values[-1]))
-        )
+        y, loss = targets.y, targets.loss
+        if self.labels(loss) == 2:
+            return 1.0 * (y == (1 if loss.classifies else self.values[-1]))
+        return y.T
 
     def in_user_units(self, W: Array) -> Array:
         """From (k, size) to (k, outputs, features + 1), with the intercept last."""
