@@ -14,7 +14,7 @@ WARM = $(BIN)/python -c "import matplotlib.figure; \
 	from pipeline.tracking.stores.database import cached_template; cached_template()"
 LESSONS := $(filter-out overview,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
 
-.PHONY: help sweep ui report rerun resume list lessons test test-lowest lint bench lock
+.PHONY: help sweep ui report rerun resume extend list lessons test test-lowest lint bench lock
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-11s %s\n", $$1, $$2}'
@@ -33,6 +33,9 @@ rerun: $(VENV)/.base ## Replay the newest sweep, or SWEEP=NAME, and compare
 
 resume: $(VENV)/.base ## Finish an interrupted sweep
 	@$(BIN)/etasweep resume $(SWEEP) $(ARGS)
+
+extend: $(VENV)/.base ## Add values to the newest sweep, or SWEEP=NAME: ARGS="lambda=0.02..0.05:10"
+	@$(BIN)/etasweep extend $(SWEEP) $(ARGS)
 
 list: $(VENV)/.base ## List the sweeps so far
 	@$(BIN)/etasweep list $(ARGS)

@@ -127,7 +127,7 @@ def table(*names):
     row(*["---"] * len(names))
 
 
-def compare(job, peer, ours, theirs, target):
+def compare(job, peer, ours, theirs, target, *more):
     """The ratio is their time over ours, so more is better."""
     ratios = [b / a for a, b in zip(ours.times, theirs.times, strict=True)]
     ratio = theirs.median / ours.median
@@ -140,4 +140,5 @@ def compare(job, peer, ours, theirs, target):
         f"{target:g}" + ("" if ratio >= target else ", missed"),
         f"{duration(ours.first)} / {duration(theirs.first)}",
         f"{ours.peak:.0f} / {theirs.peak:.0f}",
+        *more,
     )

@@ -175,6 +175,33 @@ def test_lasso_path(run):
     assert "It has exactly the true features" in figure(record, "recovery").caption
 
 
+def test_conditioning(run):
+    record = run("experiment=conditioning")
+    curves = record.curves.merge(record.trials[["trial", "solver"]])
+    outside = curves[curves["relative_gap"] > 1e-6].groupby(["solver", "trial"])["epoch"].max()
+    arrived = record.trials.query("outcome == 'converged'")["trial"]
+    least = outside[outside.index.isin(arrived, level="trial")].groupby("solver").min()
+    assert 3 * max(least["momentum"], least["adam"]) < least["gd"]
+    costs = figure(record, "methods").data.set_index("method")["gradients_to_gap"]
+    assert_allclose(costs[least.index], least, rtol=0.12)  # the next checkpoint
+    drawn = figure(record, "descent").data.merge(record.trials[["trial", "solver"]])
+    assert drawn.groupby("solver")["trial"].nunique().to_dict() == dict.fromkeys(least.index, 1)
+    rises = drawn.groupby("solver")["objective_value"].agg(lambda J: (J.diff() > 1e-9).any())
+    assert rises.to_dict() == {"adam": True, "gd": False, "momentum": True}
+
+
+def test_variance(run):
+    record = run("experiment=variance")
+    trials = record.trials.assign(gap=record.curves.groupby("trial")["relative_gap"].last())
+    averaged, decays = trials["solver.average"] == "true", trials["schedule"] == "cosine"
+    reduced = trials["solver"] != "sgd"
+    plain = trials[~(averaged | decays | reduced)]
+    assert trials["eta"].nunique() == 1 and list(plain["outcome"]) == ["stalled"] * 5
+    assert trials["gap"][averaged | decays].max() < plain["gap"].min() / 5
+    assert list(trials["outcome"][reduced]) == ["converged"] * 10
+    assert len(figure(record, "methods").figure.axes[0].collections) == 5
+
+
 def test_a_recipes_claim_goes_when_a_setting_that_could_change_it_is_overridden(run):
     assert "at 2.01/L they diverge" in run("experiment=step_size name=mine").summary["description"]
     changed = run("experiment=step_size data=breast_cancer").summary["description"]

@@ -7,5 +7,6 @@ source:
   rows: 100
   slope: 2.0
   intercept: 1.0
+  width: 5.0 # x lies between 0 and this
   noise: 1.0
   seed: 0

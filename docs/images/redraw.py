@@ -17,6 +17,8 @@ IMAGES = {
     "initialization": {"initialization.png": "starts"},
     "total_vs_average": {"total_vs_average.png": "objectives"},
     "sgd_vs_gd": {"sgd_vs_gd.png": "methods"},
+    "conditioning": {"conditioning.png": "methods"},
+    "variance": {"variance.png": "methods"},
     "ridge_zoom": {"ridge_zoom.png": "zoom"},
     "lasso_path": {"lasso_path.png": "path"},
 }

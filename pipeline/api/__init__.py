@@ -5,6 +5,7 @@ Each function imports what it needs when it is called, so that the command start
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from importlib import import_module
@@ -26,6 +27,7 @@ __all__ = [
     "SweepClassifier",
     "SweepRegressor",
     "UserError",
+    "extend",
     "load",
     "report",
     "rerun",
@@ -138,6 +140,29 @@ def resume(
     from pipeline.api import stored
 
     return stored.resume(sweep, _changes(changes), _table(data, y), observer or Observer())
+
+
+def extend(
+    sweep: str | Path | None = None,
+    *overrides: str,
+    data: Any = None,
+    y: Any = None,
+    config_dir: str | Path | None = None,
+    observer: Observer | None = None,
+    **keys: Any,
+) -> Results:
+    """Run a new sweep with a stored one's trials and these values, given as to `run`."""
+    from pipeline.api import stored
+    from pipeline.config.extension import of_the_site
+    from pipeline.config.overrides import from_python
+
+    if isinstance(sweep, str) and re.match(r"[\w.]+=", sweep) and not Path(sweep).exists():
+        overrides, sweep = (str(sweep), *overrides), None
+    site = {key: value for key, value in _changes(keys).items() if of_the_site(key)}
+    words = [*overrides, *(f"{key}={value}" for key, value in site.items())]
+    words += [from_python(k, v) for k, v in keys.items() if k.replace("__", ".") not in site]
+    folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
+    return stored.extend(sweep, words, folder, _table(data, y), observer or Observer())
 
 
 def report(*sweeps: str | Path, **changes: Any) -> Path:

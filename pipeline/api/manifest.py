@@ -31,6 +31,7 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
         "command": sweep.command,
         "description": sweep.description and mask_passwords(sweep.description),
         "rerun_of": original["id"] if original else None,
+        "extends": original["extends"] if original else None,
         "parameters": study.parameters,
         "constants": {
             key: mask_passwords(value) if isinstance(value, str) else value
@@ -39,6 +40,7 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
         "datasets": describe_datasets(study),
         "environment": environment(sweep.own_code),
         "configs": sweep.configs,
+        "variants": study.variants,
         "plan": plan.entries,
     }
 
@@ -57,6 +59,8 @@ def describe_datasets(study: Study) -> list[Origin]:
 
 
 def check_same_data(study: Study, manifest: Manifest) -> None:
+    if len(study.datasets()) != len(manifest["datasets"]):
+        raise UserError("That would read the target another way. Start a new sweep for it.")
     for change in changed_data(manifest["datasets"], describe_datasets(study)):
         raise UserError(
             f"The sweep cannot go on, because of {change}. "

@@ -1,5 +1,7 @@
 """The stages in order: data, search, record, report, tracking."""
 
+import json
+import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,13 +19,14 @@ from pipeline.errors import UserError
 from pipeline.results import catalog
 from pipeline.results.files import Damaged, read_manifest, write_json, writing
 from pipeline.results.record import Record, Tables, read_record, write_table
-from pipeline.results.schema import FORMAT_VERSION, Manifest, Summary
+from pipeline.results.schema import FORMAT_VERSION, Extended, Manifest, Summary
 from pipeline.sweep.concluding.summary import Conclusion, conclude
 from pipeline.sweep.observer import Observer
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.running.executors import Runner, open_runner
+from pipeline.sweep.running.metrics import SQUARED_ERROR
 from pipeline.sweep.searching.search import Listener, search
 from pipeline.tracking import tracker
 
@@ -38,6 +41,39 @@ def start(sweep: Sweep, observer: Observer, original: Manifest | None = None) ->
         folder = catalog.create(site.output_dir, manifest)
         with _sole_writer(folder):
             return _finish(site, _Journal(folder, manifest, observer), (plan, runner))
+
+
+def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
+    """Run a sweep whose configs begin with those of `original`, and take over that one's trials."""
+    site, old = sweep.site, original.manifest
+    if site.tracking:
+        tracker.prepare(site.output_dir, site.tracking.address)
+    rounds = int(original.trials["round"].max()) + 1
+    extends: Extended = {
+        "id": old["id"],
+        "name": old["name"],
+        "trials": len(original.trials),
+        "rounds": rounds,
+    }
+    with _prepared(sweep, old | {"extends": extends}, observer, same_data=True) as (plan, runner):
+        # A further loss changes what ranks the trials, so the old ones then need new scores.
+        several = len({json.dumps(config["loss"]) for config in old["configs"]}) > 1
+        several |= any(key.startswith("loss.") for key in old["parameters"])
+        kept = [batch for batch in plan.batches if several or batch.metric != SQUARED_ERROR]
+        plan.add_round([*plan.study.first_round(), *plan.newcomers()])
+        limit = old["configs"][0]["zoom"]
+        if plan.size == len(original.trials) and sweep.configs[0]["zoom"] == limit:
+            raise UserError(f"{old['name']} already holds all of these trials.")
+        manifest = new_manifest(sweep, plan, None) | {"extends": extends}
+        for key, before in old["environment"].items():
+            if (now := manifest["environment"].get(key, before)) != before:
+                manifest["environment"][key] = f"{before} and then {now}"
+        folder = catalog.create(site.output_dir, manifest)
+        with _sole_writer(folder):
+            journal = _Journal(folder, manifest, observer)
+            for batch in kept:
+                journal.finished(batch, batch.relabelled(original.of(batch.id)))
+            return _finish(site, journal, (plan, runner))
 
 
 def in_memory(sweep: Sweep) -> Results:
@@ -71,19 +107,24 @@ def carry_on(folder: Path, site: Site, thaw: Callable[[], Sweep], observer: Obse
             except Damaged as damage:
                 observer.warn(f"{damage.fault} Computing it again.")
         if work is None:
-            work = stack.enter_context(_prepared(thaw(), journal.manifest, observer))
-            check_same_data(work[0].study, journal.manifest)
+            work = stack.enter_context(
+                _prepared(thaw(), journal.manifest, observer, same_data=True)
+            )
         return _finish(site, journal, work)
 
 
 @contextmanager
 def _prepared(
-    sweep: Sweep, stored: Manifest | None, observer: Observer
+    sweep: Sweep, stored: Manifest | None, observer: Observer, same_data: bool = False
 ) -> Iterator[tuple[Plan, Runner]]:
     observer.stage("Reading the data")
     with open_runner(sweep.site.cluster, sweep.own_code, observer.warn) as settle, serial_blas():
-        study = Study(sweep.grids, sweep.zoom, sweep.batch_trials)
-        yield Plan(study, stored["plan"] if stored else ()), settle(study.workloads)
+        variants = stored["variants"] if stored else ()
+        study = Study(sweep.grids, sweep.zoom, sweep.batch_trials, sweep.gap, variants)
+        if stored and same_data:
+            check_same_data(study, stored)
+        since = stored["extends"]["rounds"] if stored and stored["extends"] else 0
+        yield Plan(study, stored["plan"] if stored else (), since), settle(study.workloads)
 
 
 @dataclass
@@ -97,6 +138,7 @@ class _Journal(Listener):
 
     def planned(self, plan: Plan) -> None:
         self.manifest["format_version"], self.manifest["plan"] = FORMAT_VERSION, plan.entries
+        self.manifest["variants"] = plan.study.variants
         write_json(self.folder / "manifest.json", self.manifest)
 
     def finished(self, batch: Batch, tables: Tables) -> None:
@@ -115,7 +157,7 @@ class _Journal(Listener):
                 finished[batch.id] = Tables.read(self._place(batch))
         ended = manifest["rerun_of"] is not None or (folder / "summary.json").exists()
         searched = search(plan, finished, runner, self, replay=ended)
-        conclusion, tables = conclude(plan.study, searched), searched.tables
+        conclusion, tables = conclude(plan.study, searched, self._extending()), searched.tables
         tables.write(folder)
         for name, model in conclusion.models.items():
             write_json(folder / name, model.to_json())
@@ -127,6 +169,13 @@ class _Journal(Listener):
         record = _recorded(folder, manifest, tables, conclusion)
         write_json(folder / "summary.json", record.summary)
         return record
+
+    def _extending(self) -> str | None:
+        """The command that extends this sweep, unless its table was in memory."""
+        data, home = self.manifest["configs"][0]["data"], self.folder.parents[1]
+        words = ["etasweep", "extend", self.folder.name]
+        words += [f"output_dir={home}"] * (home != catalog.output_dir({}))
+        return shlex.join(words) if data["path"] or data["source"] else None
 
     def _place(self, batch: Batch) -> Path:
         return self.folder / "batches" / f"{batch.id:05d}"

@@ -12,6 +12,7 @@ import pandas as pd
 from pipeline.api import stages
 from pipeline.api.results import Results
 from pipeline.data.spec import Source, typed_keys
+from pipeline.errors import UserError
 from pipeline.results import catalog
 from pipeline.results.compare import compare
 from pipeline.results.files import read_manifest
@@ -62,6 +63,21 @@ def resume(sweep: Name, changes: Changes, table: Source | None, observer: Observ
     manifest, here = read_manifest(folder), _here(folder, changes)
     site = thaw_site(manifest, here)
     return stages.carry_on(folder, site, lambda: thaw(manifest, here, table), observer)
+
+
+def extend(
+    sweep: Name, words: Sequence[str], folder: Path | None, table: Source | None, observer: Observer
+) -> Results:
+    from pipeline.config.extension import extended, of_the_site
+
+    pairs = {word: word.partition("=")[::2] for word in words}
+    changes = {key: value for key, value in pairs.values() if of_the_site(key)}
+    new = [word for word, (key, _) in pairs.items() if key not in changes]
+    if not new:
+        raise UserError("Say what to add, as in `etasweep extend lambda=0.02..0.05:10 seed=3,4`.")
+    original = read_record(found := folder_of(sweep, changes))
+    site = {"executor": "local"} | _here(found, changes)
+    return stages.extend(extended(original.manifest, new, site, folder, table), original, observer)
 
 
 def report(sweeps: Sequence[Name], changes: Changes) -> Path:

@@ -25,10 +25,11 @@ _COMMANDS = {
     "predict": ("[SWEEP] FILE [--out OUT.csv]", "apply a sweep's winner to new rows"),
     "rerun": ("[SWEEP]", "replay a sweep and compare: exit 0 if it is reproduced, 1 if not"),
     "resume": ("[SWEEP]", "finish an interrupted sweep, and log what MLflow still lacks"),
+    "extend": ("[SWEEP] KEY=VALUE ...", "add values to a sweep, and run only the missing trials"),
     "list": ("", "list the sweeps so far, with their winners"),
 }
 _MOST_NAMES = {"list": 0, "predict": 2, "report": sys.maxsize}  # the others take one
-_CHANGE = re.compile(r"[a-z_.]+=.*", re.DOTALL)
+_CHANGE = re.compile(r"[a-z_][a-z\d_.]*=.*", re.DOTALL)
 # New objects between two searches for cycles. At Python's 700, the imports and the rows for MLflow
 # set off hundreds of searches that find nothing.
 _GC_THRESHOLD = 100_000
@@ -90,6 +91,8 @@ def _arguments(command: str, words: list[str]) -> commands.Arguments:
     parser.add_argument("words", nargs="*", metavar="SWEEP", help=_SWEEP)
     if command == "ui":
         parser.add_argument("--port", type=int, default=5000, help="tried first (default 5000)")
+    if command == "extend":
+        parser.add_argument("--config-dir", help="a folder with your own options")
     if command == "predict":
         parser.add_argument("--out", help="the CSV file to write (default: standard output)")
         parser.add_argument("--winner", type=int, help="which one, if there are several data sets")

@@ -41,6 +41,12 @@ def resume(given: Arguments, terminal: Terminal) -> None:
     terminal.summary(stored.resume(given.sweep, given.changes, None, terminal))
 
 
+def extend(given: Arguments, terminal: Terminal) -> None:
+    words = (f"{key}={value}" for key, value in given.changes.items())
+    results = api.extend(given.sweep, *words, config_dir=given.config_dir, observer=terminal)
+    terminal.summary(results)
+
+
 def report(given: Arguments, terminal: Terminal) -> None:
     terminal.say(f"Report: {api.report(*given.names, **given.changes)}")
 

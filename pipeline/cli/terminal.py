@@ -110,6 +110,8 @@ class Terminal(Observer):
         self.say(
             f"Trials: {len(results.trials):,} in {rounds} round{'s' * int(rounds > 1)}; {counts}."
         )
+        if old := results.manifest["extends"]:
+            self.say(f"Of these, {old['trials']:,} are those of {old['name']}.")
         headline, _, rest = results.verdict.partition("\n")
         self.say(f"\n{headline}", style="bold")
         self.say(f"{rest}\n")

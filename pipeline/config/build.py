@@ -21,9 +21,20 @@ from pipeline.data.splitting.folds import SCALES
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import SETTINGS, Cell, Config, Node
 from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
+from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
 
-_SWEEP_KEYS = (*SITE_KEYS, "zoom", "batch_trials", "refit", "metric", "name", "description", "lead")
+_SWEEP_KEYS = (
+    *SITE_KEYS,
+    "zoom",
+    "batch_trials",
+    "refit",
+    "metric",
+    "gap",
+    "name",
+    "description",
+    "lead",
+)
 _MAX_CURVE = 100_000  # points
 
 
@@ -34,6 +45,7 @@ class Sweep:
     grids: tuple[Grid, ...]
     zoom: Zoom
     batch_trials: int | None
+    gap: float | None
     site: Site
     name: str
     description: str | None
@@ -53,9 +65,10 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
     for key in _SWEEP_KEYS:
         if any(config.get(key) != first.get(key) for config in checked):
             raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
-    labels, constants = _labels(configs)
     with importing_from(first["code_folders"]):
-        grids = [_grid(c, own, parts, table) for c, own in zip(checked, labels, strict=True)]
+        spans = [parts.spans(config) for config in checked]
+        labels, constants = _labels(configs, spans)
+        grids = [_grid(*each, parts, table) for each in zip(checked, labels, spans, strict=True)]
     check_size(sum(grid.eta.least_size() * grid.lam.least_size() for grid in grids))
     zoom, data = first["zoom"], grids[0].setting.data
     site = build_site(first)
@@ -63,6 +76,7 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
         grids=tuple(grids),
         zoom=Zoom(zoom["rounds"], zoom.get("tol", 0.0)),
         batch_trials=first["batch_trials"],
+        gap=first["gap"],
         site=site,
         name=str(first["name"] or first["choices"].get("experiment") or data.name),
         description=first["description"],
@@ -99,7 +113,14 @@ def _absolute(path: object) -> str:
     return str(Path(os.path.expanduser(str(path))).resolve())  # noqa: PTH111 - leaves "~x" alone
 
 
-def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source | None) -> Grid:
+def _grid(
+    config: Config,
+    labels: dict[str, Cell],
+    spans: dict[str, Span],
+    parts: Parts,
+    table: Source | None,
+) -> Grid:
+    config = parts.at_an_end(config, spans)
     penalty, solver = parts.option(config, "penalty"), parts.option(config, "solver")
     schedule = parts.option(config, "schedule")
     reason = solver.value.refusal(penalty.value, schedule.value)
@@ -118,10 +139,8 @@ def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source |
             f"penalty={penalty.name} has no lambda_max: no λ is the least that gives all zeros. "
             "Give lambda as a number, or use penalty=l1 or penalty=elastic_net."
         )
-    epochs, spacing = (
-        None if config["epochs"] == "auto" else config["epochs"],
-        config["curve_spacing"],
-    )
+    epochs = None if config["epochs"] == "auto" else config["epochs"]
+    spacing = config["curve_spacing"]
     if min(3 / (spacing or 1e-300), epochs or math.inf) > _MAX_CURVE:
         raise UserError(
             f"curve_spacing={spacing:g} records too many points. Give epochs of at most "
@@ -142,7 +161,7 @@ def _grid(config: Config, labels: dict[str, Cell], parts: Parts, table: Source |
         spacing=spacing,
         metric=None if config["metric"] in (None, "loss") else config["metric"],
     )
-    return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels)
+    return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels, spans)
 
 
 def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> DataSpec:
@@ -178,11 +197,17 @@ def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> Data
     return DataSpec(**keys)
 
 
-def _labels(configs: Sequence[Config]) -> tuple[list[dict[str, Cell]], dict[str, Cell]]:
-    """Each config's values of the keys that vary, and the values of those that do not."""
+def _labels(
+    configs: Sequence[Config], spans: Sequence[dict[str, Span]]
+) -> tuple[list[dict[str, Cell]], dict[str, Cell]]:
+    """Each config's values of the keys that vary, and the values of those that do not.
+
+    A range stands as NaN, or as text in a column of text, until the study chooses its values.
+    """
     rows: list[dict[str, Any]] = []
-    for config in configs:
+    for config, ranged in zip(configs, spans, strict=True):
         nodes = dotted(config, *_SWEEP_KEYS, "choices", "cases", "code_folders")
+        nodes |= dict.fromkeys(ranged, math.nan)
         nodes |= {group: config["choices"][group] for group in ("data", "validation")}
         unshown = [*SETTINGS, "epochs", "data.name"]
         if config["data"]["path"] or not config["data"]["source"]:
@@ -199,13 +224,14 @@ def _labels(configs: Sequence[Config]) -> tuple[list[dict[str, Cell]], dict[str,
         for key, value in row.items():
             seen.setdefault(key, set()).add(value)
     labels: list[dict[str, Cell]] = [{} for _ in rows]
-    for key in (key for key, values in seen.items() if len(values) > 1):
+    varying = [key for key in seen if len(seen[key]) > 1 or any(key in each for each in spans)]
+    for key in varying:
         column = [row.get(key) for row in rows]
         numeric = all(type(value) in (int, float) for value in seen[key] - {None})
         for label, value in zip(labels, column, strict=True):
             absent = math.nan if numeric else None
             label[key] = absent if value is None else value if numeric else _spelling(value)
-    constants = {key: value for key, (value, *others) in seen.items() if not others}
+    constants = {key: value for key, (value, *_) in seen.items() if key not in varying}
     return labels, {key: value for key, value in constants.items() if value not in (None, "[]")}
 
 

@@ -20,11 +20,10 @@ from pipeline.config.overrides import protect
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import Config
 from pipeline.sweep.axis import rounded
-from pipeline.sweep.spec import check_size
+from pipeline.sweep.spec import check_configs, check_size
 from pipeline.tracking.address import mask_passwords
 
 AXES = ("eta", "lambda")
-MAX_CONFIGS = 10_000
 _USES_AXIS = re.compile(r"\$\{[^}]*\b(eta|lambda)\b")
 
 
@@ -139,11 +138,7 @@ class _Expansion:
                 HydraConfig.instance().set_config(config)
             if not _USES_AXIS.search(f"{config}{here}"):
                 here |= {axis: [here[axis]] for axis in AXES if len(here.get(axis, ())) > 1}
-            if len(self.configs) + math.prod(map(len, here.values())) > MAX_CONFIGS:
-                raise UserError(
-                    f"The keys other than eta and lambda make more than {MAX_CONFIGS:,} "
-                    "combinations, which is the limit. Sweep fewer values."
-                )
+            check_configs(len(self.configs) + math.prod(map(len, here.values())))
             for values in product(*here.values()):
                 for key, value in zip(here, values, strict=True):
                     OmegaConf.update(config, key, value, force_add=True)
@@ -155,9 +150,9 @@ class _Expansion:
 
     def advice(self, key: str) -> str:
         group, _, rest = key.partition(".")
-        for option in _options(self.loader, group) if rest else []:
-            if rest in self._compose([f"{group}={option}"])[group]:
-                return f"It belongs to {group}={option}: add that."
+        options = _options(self.loader, group) if rest else []
+        if having := [o for o in options if rest in self._compose([f"{group}={o}"])[group]]:
+            return f"It belongs to {' or '.join(f'{group}={o}' for o in having)}: add that."
         return nearest(key, sorted(known for known in self.known if "_target_" not in known))
 
 

@@ -19,10 +19,12 @@ from pipeline.data.splitting import splitters
 from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
 from pipeline.results.schema import Config, Node
+from pipeline.sweep.spans import Span, is_range, parse_span
 from pipeline.sweep.spec import Option
 from pipeline.tracking.address import mask_passwords
 
 Group = Literal["loss", "penalty", "solver", "schedule", "init", "validation"]
+GROUPS = ("loss", "penalty", "solver", "schedule", "init")  # whose numbers may be ranges
 
 # The class of each kind of part, and the methods that it must supply itself.
 _KINDS: dict[str, tuple[Any, tuple[str, ...]]] = {
@@ -78,6 +80,27 @@ class Parts:
             kind = "KFold" if "folds" in node else "Holdout" if node else "NoValidation"
             node = {"_target_": f"{splitters.__name__}.{kind}", **node}
         return Option(name, json.dumps(node), self.build(group, node))
+
+    def spans(self, config: Any) -> dict[str, Span]:
+        """The ranges among the numbers of a config's parts."""
+        found = {
+            key: parse_span(key, value, imported(group, config[group]["_target_"]))
+            for group in GROUPS
+            for name, value in config[group].items()
+            if name != "_target_" and is_range(value) and (key := f"{group}.{name}")
+        }
+        return {key: span for key, span in found.items() if span}
+
+    def at_an_end(self, config: Any, spans: dict[str, Span]) -> Config:
+        """With each range as its upper end, once the parts have accepted both."""
+        for end in (0, 1):
+            for key, span in spans.items():
+                (group, _, name), value = key.partition("."), (span.ends or span.scale.auto)[end]
+                number = round(value) if span.scale.whole else value
+                config = config | {group: config[group] | {name: number}}
+            for group in {key.partition(".")[0] for key in spans}:
+                self.build(group, config[group])
+        return config
 
     def build(self, key: str, node: Node) -> Any:
         text = json.dumps(node)

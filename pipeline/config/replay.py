@@ -18,12 +18,19 @@ from pipeline.errors import UserError
 from pipeline.results.schema import Config, Manifest
 from pipeline.tracking.address import conceal
 
-_PATHS = ("data.path", "data.test_path")
+PATHS = ("data.path", "data.test_path")
 _GROUPS = ("tracking", "executor")
 
 
 def thaw(manifest: Manifest, changes: Mapping[str, str], table: Source | None = None) -> Sweep:
     """`changes` may say where the data is now, and where to run and log; nothing else."""
+    # Version 0.1.0 left some kinds of credentials in the command.
+    words = shlex.split(manifest["command"])
+    command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
+    return build(located(manifest, changes), command, table)
+
+
+def located(manifest: Manifest, changes: Mapping[str, str]) -> list[Config]:
     configs = _changed(manifest, changes)
     for data in (config["data"] for config in configs):
         for key in ("path", "test_path"):
@@ -31,10 +38,7 @@ def thaw(manifest: Manifest, changes: Mapping[str, str], table: Source | None = 
                 raise UserError(
                     f"{data[key]} is gone. Point to its new place with data.{key}=FILE."
                 )
-    # Version 0.1.0 left some kinds of credentials in the command.
-    words = shlex.split(manifest["command"])
-    command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
-    return build(configs, command, table)
+    return configs
 
 
 def thaw_site(manifest: Manifest, changes: Mapping[str, str]) -> Site:
@@ -44,7 +48,7 @@ def thaw_site(manifest: Manifest, changes: Mapping[str, str]) -> Site:
 def _changed(manifest: Manifest, changes: Mapping[str, str]) -> list[Config]:
     configs = deepcopy(manifest["configs"])
     for key, value in changes.items():
-        if key in _PATHS:
+        if key in PATHS:
             _move(configs, key.removeprefix("data."), value)
         else:
             change = _change(configs[0], key, value)
@@ -81,7 +85,7 @@ def _change(config: Any, key: str, text: str) -> Any:
             return {group: defaults | config[group] | {field: _value(key, text)}}
     raise UserError(
         f"{key}={conceal(text)} cannot be applied to a stored sweep, whose settings are frozen. "
-        f"It takes {', '.join(_PATHS)}, output_dir, report, and the options and keys of "
+        f"It takes {', '.join(PATHS)}, output_dir, report, and the options and keys of "
         f"{' and '.join(_GROUPS)}. For anything else, start a new sweep with `etasweep run`."
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.design import Design
 from pipeline.core.links import LINKS
-from pipeline.core.loop import Method, Points, solve
+from pipeline.core.loop import solve
 from pipeline.core.losses import Loss
 from pipeline.core.losses.squared import Squared
 from pipeline.core.penalties import Penalty
@@ -15,6 +15,7 @@ from pipeline.core.penalties.l1 import L1
 from pipeline.core.problem import Problem
 from pipeline.core.schedules import Constant, Schedule
 from pipeline.core.solvers import Solver
+from pipeline.core.trials import Method, Points
 from pipeline.errors import UserError
 
 

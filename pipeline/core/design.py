@@ -11,7 +11,7 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import sparse
 
-from pipeline.core.arrays import Array, Matrix
+from pipeline.core.arrays import Array, Matrix, row_dots
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
@@ -59,7 +59,10 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """X = stacked blocks @ transform, of shape (n, p). With an intercept its last column is 1."""
+    """X = stacked blocks @ transform, of shape (n, p). With an intercept its last column is 1.
+
+    So is the last raw column, where there is a transform.
+    """
 
     blocks: tuple[Block, ...]
     transform: Matrix | None = None
@@ -152,6 +155,24 @@ class Design:
             X, column, h = rows @ rest, to_dense(rows[:, [full]])[:, 0], weights[span]
             total += h @ X**2 + offset * (2 * (h * column) @ X + offset * (h @ column**2))
         return total
+
+    @cached_property
+    def parted(self) -> tuple[Matrix, Array, Array]:
+        """Sparse X without its intercept, as S plus c in every row: S, c and S · c."""
+        rows, T, d = self.stacked().blocks[0].rows, self.transform, self.p - self.intercept
+        if T is None:
+            return rows[:, :d], np.zeros(d), np.zeros(self.n)
+        part, centre = sparse.csr_array(rows[:, :-1] @ T[:-1, :d]), T[[-1]].toarray()[0, :d]
+        return part, centre, part @ centre
+
+    @cached_property
+    def row_squares(self) -> Array:
+        """Each row's squared length."""
+        if self.is_sparse:
+            part, centre, along = self.parted
+            return (part**2).sum(axis=1) + 2 * along + centre @ centre + self.intercept
+        pieces = (self.columns(rows, np.arange(self.p)) for rows, _ in self.pieces(_RUN_ROWS))
+        return np.concatenate([row_dots(X, X) for X in pieces])
 
     @cached_property
     def _transposed(self) -> Matrix | None:

@@ -1,102 +1,77 @@
 """The one loop: it advances a batch of trials, records their curves and decides their outcomes."""
 
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pipeline.core import outcome
 from pipeline.core.arrays import Array, row_dots
+from pipeline.core.compiled.steps import SMALL
 from pipeline.core.eigenbasis import Eigenbasis, diagonalises
-from pipeline.core.objective import Objective, smoothness
+from pipeline.core.judging import judge
+from pipeline.core.mean_loss import MeanLoss, RowLoss
+from pipeline.core.objective import Objective
 from pipeline.core.optimality import steepest_slope
-from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
-from pipeline.core.schedules import Constant, Schedule
-from pipeline.core.solvers import Solver, State
+from pipeline.core.shared import SharedLoss, SharedRows
+from pipeline.core.solvers import State
 from pipeline.core.threads import serial_blas
+from pipeline.core.trials import Method, Points, Solution, checkpoints
 
-
-@dataclass(frozen=True)
-class Method:
-    """What the trials of a batch share."""
-
-    penalty: Penalty
-    solver: Solver
-    schedule: Schedule = field(default_factory=Constant)
-    epochs: int = 1000
-    tol: float = 1e-6
-    seed: int = 0
-    """Of the shuffling."""
-    spacing: float = 0.1
-    """The gap between checkpoints, as a fraction of the epochs so far."""
-    counterparts: bool = False
-    """Whether to find `Solution.counterpart`, which takes two more steps."""
-
-
-@dataclass(frozen=True, eq=False)
-class Points:
-    """What tells the k trials of a batch apart."""
-
-    eta: Array
-    lam: Array
-    scale: Array
-    start: Array  # (k, p)
-
-    def select(self, keep: Array) -> "Points":
-        return Points(self.eta[keep], self.lam[keep], self.scale[keep], self.start[keep])
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """Curves have shape (checkpoints, k), and are NaN after a trial's end."""
-
-    weights: Array
-    """(k, p); NaN for a diverged trial."""
-    counterpart: Array
-    """The weights an epoch later for a full-batch trial that ends swinging to and fro, else NaN."""
-    outcome: Array
-    epochs: Array
-    last: Array
-    """The index of the checkpoint at which each trial ended."""
-    checkpoints: Array
-    """Empty for exact trials, which have their last values and no curve."""
-    objective: Array
-    loss: Array
-    certificate: Array
-    path: Array | None
-    """(checkpoints, k, p), if it was asked for."""
-
-    def final(self, curve: Array) -> Array:
-        """Each trial's last value of a curve; NaN for a diverged one."""
-        values = curve[self.last, np.arange(len(self.last))]
-        return np.where(self.outcome == outcome.DIVERGED, np.nan, values)
-
-
-@cache
-def checkpoints(epochs: int, spacing: float) -> tuple[int, ...]:
-    """Geometrically spaced epochs. Gaps are odd, so both phases of an oscillation are seen."""
-    marks = [0]
-    while marks[-1] < epochs:
-        gap = max(1, int(marks[-1] * spacing))
-        marks.append(min(epochs, marks[-1] + gap - 1 + gap % 2))
-    return tuple(marks)
+_LARGEST = 1e300
+_FEW = 32  # trials, for which reading the rows takes a good part of a product's time
 
 
 def solve(problem: Problem, method: Method, points: Points, keep_path: bool = False) -> Solution:
     """Run every trial until it converges, blows up or runs out of epochs."""
+    return _solve([problem], method, points, keep_path)[0]
+
+
+def solve_each(problems: Sequence[Problem], method: Method, points: Points) -> Iterator[Solution]:
+    """The same trials on each fold: in one pass over the rows, where that pays."""
+    if not problems:
+        return
+    first, k = problems[0], len(points.eta)
+    by_rows = not (first.loss.quadratic and any(each.decomposable for each in problems))
+    large = first.design.transform is not None and first.design.work > SMALL
+    width = k * first.outputs
+    most = 4 * _FEW // width if method.solver.joins and by_rows and large and width < _FEW else 1
+    for start in range(0, len(problems), most):
+        yield from _solve(problems[start : start + most], method, points)
+
+
+def _solve(
+    problems: Sequence[Problem], method: Method, points: Points, keep_path: bool = False
+) -> list[Solution]:
+    updates = method.epochs * method.solver.updates(problems[0].design.n)
+    method = replace(method, schedule=method.schedule.over(updates))
+    k, owner = len(points.eta), np.repeat(np.arange(len(problems)), len(points.eta))
     with np.errstate(all="ignore"), serial_blas():
-        return _solve(problem, method, points, keep_path)
+        found = _steps(problems, owner, method, points.select(np.arange(len(owner)) % k), keep_path)
+    return [found.select(owner == i) for i in range(len(problems))] if problems[1:] else [found]
 
 
-def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) -> Solution:
-    marks, k = checkpoints(method.epochs, method.spacing), len(points.eta)
+def _mean_loss(problems: Sequence[Problem], owner: Array, method: Method) -> MeanLoss:
+    marks = checkpoints(method.epochs, method.spacing)
+    loss = problems[0].mean_loss(
+        len(owner) * (len(marks) if method.solver.stochastic else method.epochs)
+    )
+    if not problems[1:]:
+        return loss
+    return SharedLoss(SharedRows(problems, isinstance(loss, RowLoss) and loss.compiled), owner)
+
+
+def _steps(
+    problems: Sequence[Problem], owner: Array, method: Method, points: Points, keep_path: bool
+) -> Solution:
+    """`owner` gives each trial's problem."""
+    problem, marks, k = problems[0], checkpoints(method.epochs, method.spacing), len(owner)
     basis = None
     if method.solver.rotates and diagonalises(problem, method.penalty):
         basis = Eigenbasis(problem, points.start)
-    evaluations = k * (len(marks) if method.solver.stochastic else method.epochs)
     objective = Objective(
-        basis.mean_loss if basis else problem.mean_loss(evaluations),
+        basis.mean_loss if basis else _mean_loss(problems, owner, method),
         method.penalty,
         points.lam[:, None],
         points.scale[:, None],
@@ -105,12 +80,13 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
     state = State(weights=basis.start if basis else points.start.copy(), eta=points.eta[:, None])
     state = method.solver.start(problem, state, method.seed) or state
 
-    values, losses, slopes = np.full((3, len(marks), k), np.nan)
+    values, losses, slopes, costs = np.full((4, len(marks), k), np.nan)
     path = np.full((len(marks), *state.weights.shape), np.nan) if keep_path else None
     weights, counterpart = np.full((2, *state.weights.shape), np.nan)
     outcomes = np.full(k, outcome.DIVERGED, dtype=object)
     last = np.full(k, len(marks) - 1)
-    slope_scale = points.scale * problem.gradient_scale
+    sizes = np.array([(each.gradient_scale, abs(each.origin_loss)) for each in problems])
+    slope_scale, origin = points.scale * sizes[owner].T
     active = np.arange(k)
 
     for index, epoch in enumerate(marks):
@@ -119,12 +95,14 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
         value, loss, state.gradient = objective.evaluate(state.weights)
         slope = steepest_slope(objective, state.weights, state.gradient)
         values[index, active], losses[index, active], slopes[index, active] = value, loss, slope
+        costs[index, active] = epoch * method.solver.passes + state.extra.get("tries", 0)
         if path is not None:
             path[index, active] = state.weights
         if index == 0:
             # Even a trial that starts at a minimum takes a step, since its solver may leave it.
-            reference = np.maximum(np.abs(value), points.scale * abs(problem.origin_loss))
-            ceiling, target = outcome.BLOW_UP * reference, method.tol * slope_scale
+            reference = np.maximum(np.abs(value), origin)
+            ceiling = np.minimum(outcome.BLOW_UP * method.solver.overshoot * reference, _LARGEST)
+            target = method.tol * slope_scale
             continue
         bounded, going = value <= ceiling, slope > target
         if not (bounded & going).all():
@@ -138,8 +116,10 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
                 break
 
     if active.size:
-        curves = values[:, active], slopes[:, active], reference[active]
-        outcomes[active] = _judge(problem, method, points.select(active), *curves)
+        for i, each in enumerate(problems):
+            if (own := active[owner[active] == i]).size:
+                curves = values[:, own], slopes[:, own], reference[own]
+                outcomes[own] = judge(each, method, points.select(own), *curves)
         weights[active] = state.weights
         if method.counterparts and not method.solver.stochastic:
             counterpart[active] = _swing(objective, method, state)
@@ -147,7 +127,7 @@ def _solve(problem: Problem, method: Method, points: Points, keep_path: bool) ->
     if basis:
         weights, counterpart = basis.back(weights), basis.back(counterpart)
         path = None if path is None else basis.back(path)
-    recorded = np.array(marks), values, losses, slopes / slope_scale, path
+    recorded = np.array(marks), values, losses, slopes / slope_scale, costs, path
     return Solution(weights, counterpart, outcomes, np.array(marks)[last], last, *recorded)
 
 
@@ -159,30 +139,3 @@ def _swing(objective: Objective, method: Method, state: State) -> Array:
         steps.append(state.weights.copy())
     turns = row_dots(*np.diff(steps, axis=0)) < 0
     return np.where(turns[:, None], steps[1], np.nan)
-
-
-def _judge(
-    problem: Problem, method: Method, points: Points, values: Array, slopes: Array, reference: Array
-) -> Array:
-    """The outcomes of trials that used all their epochs."""
-    solver, schedule, penalty = method.solver, method.schedule, method.penalty
-    marks = np.array(checkpoints(method.epochs, method.spacing))
-    diverged = outcome.ran_away(values, reference)
-
-    # A trial may diverge so slowly that it has not risen far yet, or at all. Past the stable step
-    # size that is certain for full batches on a quadratic objective. Otherwise it must also rise.
-    if solver.stable_below and problem.loss.quadratic and schedule.constant:
-        if solver.stochastic:
-            suspects = values[-1] > values[0]
-        else:
-            suspects = outcome.still_rising(values) | penalty.quadratic
-        for i in np.flatnonzero(suspects):
-            L = smoothness(problem, penalty, points.lam[i], points.scale[i])
-            diverged[i] |= points.eta[i] * L > solver.stable_below * outcome.MARGIN
-
-    promises = solver.stable_below is not None and not schedule.searches
-    steps = points.eta * schedule.factor(marks[-1:] * 1.0) * promises
-    scale = points.scale * problem.null_loss
-    stalled = outcome.has_stalled(marks, values, slopes, steps, scale)
-    stalled |= slopes[-1] < outcome.ROUNDING * points.scale * problem.gradient_scale
-    return np.select([diverged, stalled], [outcome.DIVERGED, outcome.STALLED], outcome.UNFINISHED)

@@ -32,13 +32,24 @@ class RowLoss:
     """Whether so many passes are to come that compiling the loss's derivative pays."""
 
     def gradient(self, W: Array) -> Array:
-        return self._pull(W, lambda p, own: (0, self._derivative(p, own)))[1]
+        return self._pull(W, lambda p, own: (0, self.derivative(p, own)))[1]
 
     def evaluate(self, W: Array) -> tuple[Array, Array]:
         def respond(p: Array, own: Targets) -> tuple[Array, Array]:
-            return own.weighed(own.value(p)).sum(axis=1), self._derivative(p, own)
+            return own.weighed(own.value(p)).sum(axis=1), self.derivative(p, own)
 
         return self._pull(W, respond)
+
+    def derivatives(self, W: Array) -> Array:
+        """(k, outputs, n), with weights whose mean is 1."""
+        design = self.design
+        found = self.targets.derivative(design.predict(W.reshape(-1, design.p)))
+        return found.reshape(len(W), -1, design.n) * (design.n / design.mass)
+
+    def combined(self, derivatives: Array) -> Array:
+        """The gradient that they make."""
+        (k, _, n), design = derivatives.shape, self.design
+        return design.combine(derivatives.reshape(-1, n)).reshape(k, -1) / n
 
     def sample(self, index: Array) -> "RowLoss":
         """Of some rows of a stacked design. Over all samples of a size, its mean is the whole's."""
@@ -56,7 +67,8 @@ class RowLoss:
         )
         return total / design.mass, pulled.reshape(W.shape) / design.mass
 
-    def _derivative(self, p: Array, own: Targets) -> Array:
+    def derivative(self, p: Array, own: Targets) -> Array:
+        """For any rows' targets. It may overwrite `p`."""
         if self._kernel is None or not p.flags.c_contiguous:
             return own.derivative(p)
         self._kernel(p := own.shaped(p), own.y)

@@ -10,6 +10,7 @@ from pipeline.core.joint import joint_hessian
 from pipeline.core.mean_loss import MeanLoss
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
+from pipeline.core.shared import SharedLoss
 
 OBJECTIVES = ("average", "total")
 _RANK = 1e-13  # of the top eigenvalue: a smaller one is zero but for rounding
@@ -40,7 +41,9 @@ class Objective:
         return self.lam * self.mask
 
     def select(self, keep: Array) -> "Objective":
-        return replace(self, lam=self.lam[keep], scale=self.scale[keep])
+        loss = self.mean_loss
+        loss = loss.select(keep) if isinstance(loss, SharedLoss) else loss
+        return replace(self, mean_loss=loss, lam=self.lam[keep], scale=self.scale[keep])
 
     def gradient(self, W: Array, sample: MeanLoss | None = None) -> Array:
         """Of the smooth part, or its unbiased estimate from a sample of the rows."""

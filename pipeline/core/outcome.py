@@ -24,6 +24,8 @@ _RISES = 3
 """Successive rises that make a trend. The gaps are odd, so an oscillation falls at every other."""
 _WITHIN_NOISE = 1.5
 """Times the typical rise, up to which a fall is what a noise floor shows by chance."""
+_DYING = 0.5
+"""Of their earlier size, below which swings are dying out."""
 _OF_PROMISED = 1e-4
 """Of the descent that a gradient step promises: Armijo's usual test of a sufficient decrease."""
 
@@ -33,19 +35,31 @@ def ran_away(values: Array, reference: Array) -> Array:
     return values[-1] > _ENDED_HIGH * reference
 
 
+def stays_away(epochs: Array, values: Array, reference: Array) -> Array:
+    """Which curves are far above their reference throughout their last three quarters."""
+    return values[_tail(epochs)].min(axis=0) > _ENDED_HIGH * reference
+
+
+def _tail(epochs: Array) -> Array:
+    return epochs >= min(epochs[-1] // 4, epochs[-2])
+
+
 def still_rising(values: Array) -> Array:
     """Which curves rose over each of their last intervals."""
     tail = values[-_RISES - 1 :]
     return np.all(tail[1:] > tail[:-1] * MARGIN, axis=0)
 
 
-def has_stalled(epochs: Array, values: Array, slopes: Array, steps: Array, scale: Array) -> Array:
+def has_stalled(
+    epochs: Array, values: Array, slopes: Array, steps: Array, scale: Array, swings: bool = False
+) -> Array:
     """Which curves no longer improve over the last three quarters of their epochs.
 
     `slopes` (points, k) are absolute certificates, and `scale` is the size of objective that sets
-    the rounding error. `steps` are the last step sizes, or 0 where they promise no descent.
+    the rounding error. `steps` are the last step sizes, or 0 where they promise no descent. A
+    solver that `swings` rises on its way down too.
     """
-    tail = epochs >= min(epochs[-1] // 4, epochs[-2])
+    tail = _tail(epochs)
     values, slopes, span = values[tail], slopes[tail], np.ptp(epochs[tail])
     half = len(values) // 2
     progress = values[:half].mean(axis=0) - values[-half:].mean(axis=0)
@@ -54,6 +68,8 @@ def has_stalled(epochs: Array, values: Array, slopes: Array, steps: Array, scale
     rises = np.maximum(np.diff(values, axis=0) - rounding, 0.0).T
     noise = np.sqrt(row_dots(rises, rises) / rises.shape[1])
     noisy = (noise > 0) & (progress <= _WITHIN_NOISE * noise)
+    if swings:
+        noisy &= slopes[-half:].max(axis=0) > _DYING * slopes[:half].max(axis=0)
 
     # A small step descends by η‖∇J‖² an epoch. Far less than that means it jumps across a valley.
     promised = _OF_PROMISED * steps * slopes.min(axis=0) ** 2 * span

@@ -72,6 +72,11 @@ class Problem:
         )
 
     @cached_property
+    def row_curvature(self) -> float:
+        """The largest of one row's loss."""
+        return self.curvature * float((self.design.row_squares * self.targets.packed[:, 2]).max())
+
+    @cached_property
     def gradient_work(self) -> float:
         """The cost of one trial's gradient and step, in multiplications."""
         design = self.design

@@ -98,20 +98,21 @@ class Synthetic:
 
 @dataclass(frozen=True)
 class Line:
-    """y = slope · x + intercept + noise · ε, with x uniform on [0, 5] and ε standard normal."""
+    """y = slope · x + intercept + noise · ε, with x uniform on [0, width] and ε normal."""
 
     rows: int = 100
     slope: float = 2.0
     intercept: float = 1.0
     noise: float = 1.0
     seed: int = 0
+    width: float = 5.0
 
     def load(self) -> Supplied:
         _at_least(self, int, rows=1, seed=0)
-        _at_least(self, float, noise=0, slope=-np.inf, intercept=-np.inf)
+        _at_least(self, float, noise=0, width=0, slope=-np.inf, intercept=-np.inf)
         require_room("The line's table", self.rows, 2)
         rng = np.random.default_rng(self.seed)
-        x = rng.uniform(0, 5, self.rows)
+        x = rng.uniform(0, self.width, self.rows)
         y = self.slope * x + self.intercept + self.noise * rng.standard_normal(self.rows)
         return Supplied(x[:, None], y, ("x",), "y", {"x": float(self.slope)})
 

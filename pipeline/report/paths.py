@@ -55,6 +55,9 @@ def terrains(record: Record, parameters: int) -> list[Terrain]:
     ranked, found = stepping(ranking.ranked(record)), []
     ranked = ranked[ranked["problem"].isin(landscape["problem"])]
     for problem, trials in ranked.groupby("problem", sort=False):
+        # Of several methods that were each tuned, the best of each says more than any four.
+        tuned = trials["window"].nunique() > 1 and len(trials) > _PATHS
+        trials = trials.drop_duplicates("window") if tuned else trials
         few = views.around_first(trials, ["eta", "trial"], _PATHS)
         details = views.labels(few, [*views.settings(record), "init", "seed"])
         tracks = {

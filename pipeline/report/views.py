@@ -13,11 +13,13 @@ import pandas as pd
 
 from pipeline.data.wording import number
 from pipeline.report.text import cell
+from pipeline.results import race
 from pipeline.results.ranking import evenly, over_seeds, ranked, rows_of
 from pipeline.results.record import Record, stepping
 from pipeline.results.schema import WITHIN_A_WINDOW, Errors, Options
 
 _NAMED_OPTIONS = (*Options.__annotations__, "init")
+_USUAL = ("unbiased=true", "intercept=true", "average=false", "batch_size=all")
 _FOR = " → "
 _OF_STEPS = ("schedule", "init", "budget")
 
@@ -107,8 +109,8 @@ def labels(rows: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     """For each row, its values of those `keys` in which the rows differ."""
     keys = varying(rows, [key for key in dict.fromkeys([*_NAMED_OPTIONS, *keys]) if key in keys])
     columns = [[_setting(key, value) for value in rows[key]] for key in keys]
-    if len(columns) > 1:  # beside other settings, a switch needs a mention only where it is off
-        columns = [["" if text.endswith("=true") else text for text in texts] for texts in columns]
+    if len(columns) > 1:  # beside other settings, these need a mention only where they are changed
+        columns = [["" if text.endswith(_USUAL) else text for text in texts] for texts in columns]
     return [", ".join(filter(None, (column[i] for column in columns))) for i in range(len(rows))]
 
 
@@ -137,6 +139,17 @@ def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> 
     if len(set(names)) < len(names):  # a budget that the user sweeps makes windows too
         names = labels(leads, [*settings(record), "budget"])
     return list(map(Panel, names, own, (joined for _, joined in groups)))
+
+
+def runners(record: Record) -> tuple[pd.DataFrame, float]:
+    """The trials whose costs the verdict compares, and the gap to which it counts them."""
+    best, given = record.summary["best"], record.manifest["configs"][0]["gap"]
+    trials = race.entrants(record.trials, best["problem"] if best else None)
+    return trials, race.gap_for(trials, record.curves, given)
+
+
+def limit_name(limit: float) -> str:
+    return f"{number(limit)}/L"
 
 
 def left_out(shown: int, total: int, what: str = "windows") -> str:

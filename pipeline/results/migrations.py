@@ -1,5 +1,6 @@
-"""Brings a stored sweep's JSON up to the current format, in memory. Its files stay as they are."""
+"""Brings a stored sweep up to the current format, in memory. Its files stay as they are."""
 
+import math
 from typing import Any
 
 _AT_RANDOM = {"time": "none", "group": None, "fold": None, "copies": "none", "stratify": False}
@@ -7,11 +8,29 @@ _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "
 
 
 def upgrade_manifest(manifest: Any) -> None:
+    manifest.update({"extends": None, "variants": []} | manifest)
     for config in manifest["configs"]:
-        config.update({"refit": False, "lead": None, "metric": None} | config)
+        config.update({"refit": False, "lead": None, "metric": None, "gap": None} | config)
         config["data"] = (
             _AT_RANDOM | dict.fromkeys(("positive", "weight", "exposure")) | config["data"]
         )
+
+
+def _of_steps(solver: str, schedule: str, epochs: int) -> dict[str, float | None]:
+    """An epoch cost one gradient, but for a line search's tries, which were not counted."""
+    return {
+        "gradients": None if solver == "exact" or schedule == "backtracking" else float(epochs),
+        "stable_below": 2.0 if solver in ("gd", "subgradient", "accelerated", "sgd") else None,
+    }
+
+
+def upgrade_tables(trials: Any, curves: Any) -> None:
+    if "gradients" not in trials:
+        rows = list(map(_of_steps, trials["solver"], trials["schedule"], trials["epochs"]))
+        for key in ("gradients", "stable_below"):
+            trials[key] = [math.nan if row[key] is None else row[key] for row in rows]
+        counted = curves["trial"].isin(trials["trial"][trials["gradients"].notna()])
+        curves["gradients"] = curves["epoch"].astype(float).where(counted)
 
 
 def upgrade_summary(summary: Any, version: int) -> None:
@@ -21,6 +40,8 @@ def upgrade_summary(summary: Any, version: int) -> None:
             finding["best_eta"] = finding["best"]
             finding["link"] = loss and ("logit" if loss == "logistic" else "identity")
             finding["scored_by_squared_error"] = loss == "squared" or "loss" in summary["swept"]
+        for row in filter(None, (finding[key] for key in ("best", "best_1se", "best_eta"))):
+            row.update(_of_steps(row["solver"], row["schedule"], row["epochs"]) | row)
         split = {"line": "Any split of the rows was at random.", "kind": "none", **_UNRECORDED}
         later: Any = {
             "split": split,

@@ -71,7 +71,7 @@ def ranked(record: Record) -> pd.DataFrame:
             "other_problem": trials["problem"] != (best["problem"] if best else -1),
             "off_middle": (lam - lam.groupby(trials["window"]).transform("max") // 2 - 1).abs(),
             "gap": (trials["final_objective"] / trials["scale"]).where(~converged, -np.inf),
-            "epochs": trials["epochs"].where(~trials["diverged"], 0),
+            "cost": trials["gradients"].fillna(trials["epochs"]).where(~trials["diverged"], 0),
             "eta": trials["eta"] * trials["scale"],
         }
     )

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from pipeline.core.arrays import Array
 from pipeline.data.model import INTERCEPT, Model
 from pipeline.results.files import atomic, read_json, read_manifest, read_summary, reading
+from pipeline.results.migrations import upgrade_tables
 from pipeline.results.schema import Manifest, Summary
 
 OUTCOME_COLOURS = {
@@ -33,7 +34,10 @@ class Tables:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls(*(read_table(folder / f"{name}.parquet") for name in TABLES))
+        trials, curves, weights = (read_table(folder / f"{name}.parquet") for name in TABLES)
+        with reading(folder / "trials.parquet"):
+            upgrade_tables(trials, curves)
+        return cls(trials, curves, weights)
 
     @classmethod
     def concat(cls, parts: Sequence["Tables"]) -> Self:
@@ -46,6 +50,11 @@ class Tables:
             return table.sort_values("trial", kind="stable", ignore_index=True)
 
         return cls(*map(joined, TABLES))
+
+    def of(self, batch: int) -> "Tables":
+        trials = self.trials[self.trials["batch"] == batch]
+        others = (t[t["trial"].isin(trials["trial"])] for t in (self.curves, self.weights))
+        return Tables(trials, *others)
 
     def weights_of(
         self, trial: int, features: Sequence[str], classes: Sequence[object] = ()

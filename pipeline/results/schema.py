@@ -55,6 +55,7 @@ class Config(Axes):
     figures: list[str]
     lead: str | None
     metric: str | None
+    gap: Annotated[float, Meta(gt=0, lt=1)] | None
     choices: dict[str, str | None]
     code_folders: list[str]
 
@@ -96,6 +97,8 @@ class TrialRow(Planned):
     outcome: str
     diverged: bool
     epochs: int
+    gradients: Number
+    stable_below: Number
     final_objective: Number
     optimum: Number
     certificate: Number
@@ -114,6 +117,11 @@ class TrialRow(Planned):
 SETTINGS = (*Position.__annotations__, *Start.__annotations__, *Options.__annotations__)
 """The settings that have a column in every sweep."""
 WITHIN_A_WINDOW = (*Position.__annotations__, *Start.__annotations__, "budget")
+
+
+def shapes_steps(key: str) -> bool:
+    """Whether a key only shapes the way to the optimum. An exact trial has no value for it."""
+    return key.partition(".")[0] in ("eta", "solver", "schedule", "init", "curve_spacing", "budget")
 
 
 class Choice(TrialRow):
@@ -314,8 +322,25 @@ PlanEntry = TypedDict(
         "config": list[int],
         "eta": list[Number],
         "lambda": list[float],
+        "values": NotRequired[list[dict[str, int | float]]],
     },
 )
+
+
+class Variant(TypedDict):
+    """A config at values that the zoom chose in its ranges."""
+
+    config: int
+    values: dict[str, int | float]
+
+
+class Extended(TypedDict):
+    """The sweep whose trials an extension holds."""
+
+    id: str
+    name: str
+    trials: int
+    rounds: int
 
 
 class Manifest(Heading):
@@ -325,9 +350,11 @@ class Manifest(Heading):
     id: str
     created: str
     rerun_of: str | None
+    extends: Extended | None
     parameters: list[str]
     constants: dict[str, Cell]
     datasets: list[Origin]
     environment: dict[str, str]
     configs: list[Config]
+    variants: list[Variant]
     plan: list[PlanEntry]

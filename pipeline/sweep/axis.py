@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pipeline.errors import UserError
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_PLAIN = rf"(?P<number>{_NUMBER})(?:\*\*(?P<power>{_NUMBER}))?"
+PLAIN = rf"(?P<number>{_NUMBER})(?:\*\*(?P<power>{_NUMBER}))?"
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ class Axis:
 
 ETA = Axis(
     "eta",
-    rf"{_PLAIN}(?P<unit>/L)?",
+    rf"{PLAIN}(?P<unit>/L)?",
     "a number, auto, a range such as 1e-5..1 or 1e-3..1:20, or a value such as 1.99/L",
     takes_zero=False,
     resolution=1.4,
 )
 LAMBDA = Axis(
     "lambda",
-    rf"(?:{_PLAIN})?(?P<unit>(?:^|(?<=[\d.])\*)lambda_max)?",
+    rf"(?:{PLAIN})?(?P<unit>(?:^|(?<=[\d.])\*)lambda_max)?",
     "a number, auto, a range such as 1e-5..1e5, or a value such as 0.5*lambda_max",
     takes_zero=True,
     resolution=1.1,
@@ -153,9 +153,9 @@ def parse_values(axis: Axis, given: object) -> Values:
 
 def _item(axis: Axis, text: str) -> Value | LogRange:
     if ".." not in text:
-        return _value(axis, text, text)[0]
+        return parse_value(axis, text, text)[0]
     span, counted, count = text.partition(":")
-    (low, base), (high, _) = (_value(axis, end, text) for end in span.split("..", 1))
+    (low, base), (high, _) = (parse_value(axis, end, text) for end in span.split("..", 1))
     if counted and not (count.isdecimal() and int(count) >= 2):
         raise UserError(f"{axis.name}={text}: the count after ':' must be a whole number from 2.")
     if low.number == 0 or (low.relative == high.relative and low.number > high.number):
@@ -163,7 +163,7 @@ def _item(axis: Axis, text: str) -> Value | LogRange:
     return LogRange(low, high, int(count) if counted else None, base)
 
 
-def _value(axis: Axis, text: str, whole: str) -> tuple[Value, float]:
+def parse_value(axis: Axis, text: str, whole: str) -> tuple[Value, float]:
     """The value, and the base if it is written as a power."""
     match = re.fullmatch(axis.syntax, text)
     if not text or not match:

@@ -14,12 +14,22 @@ from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
 from pipeline.results.schema import Cell
 from pipeline.sweep.axis import Values
+from pipeline.sweep.spans import Span
 
 MAX_TRIALS = 200_000
+MAX_CONFIGS = 10_000
 MAX_ROWS = 100_000_000  # of the weights and curves tables, which are held in memory
 NONE = "none"  # the start and the schedule of an exact trial
 
 T = TypeVar("T")
+
+
+def check_configs(count: int) -> None:
+    if count > MAX_CONFIGS:
+        raise UserError(
+            f"The keys other than eta and lambda make more than {MAX_CONFIGS:,} combinations, "
+            "which is the limit. Sweep fewer values."
+        )
 
 
 def check_size(trials: int, rows: int = 0) -> None:
@@ -80,6 +90,12 @@ class Grid:
     lam: Values
     labels: Mapping[str, Cell]
     """Its values of the other keys that vary in the sweep."""
+    spans: Mapping[str, Span] = field(default_factory=dict)
+    """The ranges of its parts' numbers, by dotted key."""
+    values: Mapping[str, float] = field(default_factory=dict)
+    """Its place in each range, once a study has chosen one."""
+    config: int = 0
+    """The position of the config that it comes from."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +108,3 @@ class Zoom:
 class Cluster:
     address: str | None = None
     workers: int | None = None
-
-
-def shapes_steps(key: str) -> bool:
-    """Whether a key only shapes the way to the optimum. An exact trial has no value for it."""
-    return key.partition(".")[0] in ("eta", "solver", "schedule", "init", "curve_spacing", "budget")

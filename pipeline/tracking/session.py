@@ -156,11 +156,15 @@ class Session:
         links, tags = {"Compare the trials": self.route}, {"ranked": "true"}
         if (record.folder / "report.html").exists():
             links["Report"] = run_route(self.experiment_id, self.run_id, "/artifacts/report.html")
-        if original_id := self._manifest["rerun_of"]:
-            original = self._store.get(original_id) or self._find_parent(original_id)
-            tags["rerun_of"] = original.id if original else original_id
-            if original:
-                links["Original sweep"] = run_route(original.experiment_id, original.id)
+        extends = self._manifest["extends"]
+        for tag, link, id in (
+            ("rerun_of", "Original sweep", self._manifest["rerun_of"]),
+            ("extends", "The sweep that it extends", extends and extends["id"]),
+        ):
+            if id:
+                original = self._store.get(id) or self._find_parent(id)
+                tags[tag] = original.id if original else id
+                links |= {link: run_route(original.experiment_id, original.id)} if original else {}
         loading = ""
         if model_id:
             first = next(filter(None, (w["model"] for w in record.summary["winners"])))

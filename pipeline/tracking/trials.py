@@ -33,7 +33,7 @@ CURVE_POINTS = 30
 _NAMED = (*Options.__annotations__, "init", "data", "validation")  # their values say what they are
 _OF_STEPS = ("solver", "schedule", "init", "seed")
 _SHADES = 7
-_COUNTS = ("diverged", "diverged_folds", "epochs")
+_COUNTS = ("diverged", "diverged_folds", "epochs", "gradients")
 # These are not logged for a diverged trial: one value of 1e300 would flatten every chart.
 _MEASURES = (
     *("val_loss", "val_se", "score", "train_loss"),

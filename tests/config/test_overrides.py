@@ -33,7 +33,7 @@ from pipeline.errors import UserError
             "solver=subgradient cannot run with penalty=l_half",
         ),
         ("solver=sgd schedule=backtracking", "backtracking needs the full gradient"),
-        ("solver.batch_size=8", "belongs to solver=sgd"),
+        ("solver.batch_size=8", "or solver=sgd: add"),
         ("solver=sgd solver.batch_size=0", "solver.batch_size=0"),
         ("penalty=elastic_net penalty.l1_ratio=much", "penalty.l1_ratio=much"),
         ("lambda=0.5*lambda_max", "penalty=l2 has no lambda_max"),

@@ -3,9 +3,10 @@
 import numpy as np
 
 from pipeline.core.design import Design
-from pipeline.core.loop import Method, Points, solve
+from pipeline.core.loop import solve
 from pipeline.core.objective import smoothness
 from pipeline.core.problem import Problem
+from pipeline.core.trials import Method, Points
 from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS, suitable
 
 

@@ -12,11 +12,12 @@ from pipeline.core.check import check_gradient, overlooked
 from pipeline.core.compiled import kernels
 from pipeline.core.compiled.jit import compiled
 from pipeline.core.design import Design
-from pipeline.core.loop import Method, Points, solve
+from pipeline.core.loop import solve
 from pipeline.core.losses.squared import Squared
 from pipeline.core.penalties.l2 import L2
 from pipeline.core.problem import Problem
 from pipeline.core.solvers.gd import GradientDescent
+from pipeline.core.trials import Method, Points
 from pipeline.data.splitting.splitters import Rows, ScikitLearn
 from pipeline.errors import UserError
 from tests.core.problems import fit, problem_of, table

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge, lars_path
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 from pipeline.data.builtin import Line, Synthetic
 from pipeline.data.wording import number
@@ -17,6 +18,7 @@ RNG = np.random.default_rng(0)
 X = RNG.standard_normal((100, 5)) + RNG.standard_normal((100, 1))
 X = (X - X.mean(axis=0)) / X.std(axis=0)
 Y = X @ [3, -2, 1, 0.4, 0] + RNG.standard_normal(100)
+SQUARES = "neg_mean_squared_error"
 ALL = "data.test_fraction=0"
 
 
@@ -104,7 +106,32 @@ def test_step_size(run):
 
 def test_methods(run):
     keys = f"schedule=constant,inverse eta=1/L lambda=0.1 curve_spacing=0 epochs=999 {ALL}"
-    assert f"took {descend(1, 0.1)[2]} epochs (constant)." in caption(run, "methods", keys)
+    said = caption(run, "methods", keys)
+    assert f"gap of 1e-06 and stay there cost {within(1e-6, 1, 0.1)} (constant)." in said
+    keys = "solver=sgd solver.average=true,false seed=0,1,2 eta=0.01 lambda=0.1 epochs=9"
+    record = run(keys, data=X, y=Y)
+    plot, ends = draw(record, "methods"), record.curves.query("epoch == 9")["relative_gap"]
+    medians = ends.groupby(record.trials["window"].to_numpy()).median()
+    assert list(plot.data["relative_gap"]) == list(medians) and "band their range" in plot.caption
+    assert len(plot.figure.axes[0].collections) == 2
+
+
+def within(gap, eta, lam):
+    return next(epochs for epochs in range(1, 999) if descend(eta, lam, epochs)[1] <= gap)
+
+
+def test_keys(run):
+    keys = f"solver=momentum solver.beta=0,0.99 eta=0.5/L,1/L lambda=0.1 curve_spacing=0 {ALL}"
+    said = caption(run, "keys", f"{keys} epochs=99")
+    assert f"solver.beta=0, where it is {within(1e-6, 1, 0.1)}; at 0.99 the gap is not" in said
+    rows = pd.DataFrame(X).add_prefix("x").assign(fold=np.arange(100) % 2)
+    keys = "solver=exact lambda=0.01,1 data.fold=fold data.scale=none penalty=l2,none"
+    said, folds = caption(run, "keys", keys, data=rows, y=Y), PredefinedSplit(rows["fold"])
+    for alphas in ([0], [0.5, 50]):
+        losses = (
+            -cross_val_score(Ridge(a), X, Y, cv=folds, scoring=SQUARES).mean() for a in alphas
+        )
+        assert f"it is {number(min(losses), 4)}" in said
 
 
 def test_objectives(run):

@@ -21,6 +21,7 @@ OVERVIEW = [
     "stability",
     "convergence",
     "step_size",
+    "keys",
     "objectives",
     "path",
     "weights",

@@ -121,7 +121,7 @@ def test_solvers_share_their_exact_trials_which_are_not_counted_as_swept(run):
     results = run("solver=gd,accelerated init=zeros,normal")
     exact = results.trials[results.trials["eta"].isna()]
     assert exact["lambda"].is_unique
-    assert [window["guide"] for window in results.summary["zoom"]["windows"]] == [2, 2, None]
+    assert [window["guide"] for window in results.summary["zoom"]["windows"]] == [1, None, 1]
     assert run("solver=gd,exact").summary["swept"] == ["eta", "lambda", "solver"]
     summary = run().summary
     assert summary["swept"] == ["eta", "lambda"]
@@ -142,13 +142,13 @@ def test_separated_classes_have_no_optimum_without_a_penalty(run):
         ("eta=1/L lambda=10,100,1000", "smallest that was tried", "apply it"),
         ("eta=1/L lambda=1e-9,1e-8", "largest that was tried", "apply it"),
         ("lambda=0.1 eta=1/L tol=0 epochs=5000", "at the optimum to rounding", "epochs="),
-        ("penalty=l1 lambda=2*lambda_max", "try lambda=auto", "apply it"),
-        ("lambda=1e-3,1 eta=1/L epochs=100", "try epochs=1000", "stopping"),
+        ("penalty=l1 lambda=2*lambda_max", " lambda=auto`", "apply it"),
+        ("lambda=1e-3,1 eta=1/L epochs=100", " epochs=1000`", "stopping"),
         ("lambda=1e-3,0.1 eta=1/L epochs=400", "Every smaller λ ran out of epochs", "stopping"),
         ("eta=100 zoom=none", "which is 1/L at λ = 0.0001", "winner is"),
         ("eta=100", "Every step size that was tried at this λ diverged", "converged"),
         ("data=line lambda=0.1 eta=1/L", "etasweep predict", "penalty=l1"),
-        ("penalty=l1,l2", "etasweep predict", "penalty=l1 for"),
+        ("penalty=l1,l2", "etasweep predict", "penalty=l1`"),
         ("solver=sgd schedule=inverse_sqrt eta=0.1/L lambda=1", "solver=exact", "inverse_sqrt"),
         ("eta=1/L,0.1/L lambda=10 epochs=300 validation=none", "converged", "epochs="),
     ],

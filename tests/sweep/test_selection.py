@@ -20,7 +20,7 @@ FOLDS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0])
 
 def field(*rows):
     trials = pd.DataFrame(
-        [TEMPLATE | {"epochs": 50, "lambda": 1.0, "wobble": 0.0} | r for r in rows]
+        [TEMPLATE | {"epochs": 5, "gradients": 50, "lambda": 1.0, "wobble": 0.0} | r for r in rows]
     )
     trials["trial"], trials["problem"] = trials.index, trials.groupby("lambda").ngroup()
     trials["diverged"] = trials["outcome"] == "diverged"
@@ -62,9 +62,9 @@ def test_the_luck_of_an_oscillating_fold_does_not_count_as_converged():
     assert choose(field({"score": 10.0}, lucky)).trial == 0
 
 
-def test_the_fewest_epochs_win_at_one_optimum():
-    rows = [{"score": 10.0}, {"eta": 0.2, "score": 10.00001, "epochs": 25}]
-    assert choose(field(*rows, {"lambda": 2.0, "score": 10.0001, "epochs": 5})).trial == 1
+def test_the_fewest_gradients_win_at_one_optimum():
+    rows = [{"score": 10.0}, {"eta": 0.2, "score": 10.00001, "gradients": 25}]
+    assert choose(field(*rows, {"lambda": 2.0, "score": 10.0001, "gradients": 5})).trial == 1
 
 
 def test_the_one_standard_error_choice_is_the_largest_lambda_within_it():

@@ -13,11 +13,12 @@ from sklearn.preprocessing import StandardScaler
 
 from pipeline import api
 from pipeline.core.design import Design
-from pipeline.core.loop import Method, Points, solve
+from pipeline.core.loop import solve
 from pipeline.core.losses.softmax import Softmax
 from pipeline.core.losses.tweedie import Poisson
 from pipeline.core.problem import Problem
 from pipeline.core.solvers.sgd import StochasticGradientDescent
+from pipeline.core.trials import Method, Points
 from pipeline.errors import UserError
 from pipeline.report import page, views
 from tests.options import PENALTIES, SCHEDULES, SOLVERS

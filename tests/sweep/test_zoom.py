@@ -65,7 +65,7 @@ def test_a_grid_that_all_diverges_has_no_winner_and_suggests_a_step_that_works(r
     assert results.best is None
     assert results.trials["diverged"].all()
     assert results.weights.empty
-    suggested = results.verdict.partition("try eta=")[2].partition(",")[0]
+    suggested = results.verdict.partition(" eta=")[2].partition("`")[0]
     assert run(f"eta={suggested} lambda=0.1").best["outcome"] == "converged"
 
 

@@ -51,10 +51,11 @@ def _prefetch_line(typing_context, address):
 
 
 @overload(prefetch, jit_options={"forceinline": True})
-def _prefetch(X, row):
-    def lines(X, row):
-        start = np.intp(X.ctypes.data) + row * X.strides[0]
-        for offset in range(0, min(X.strides[0] + 63, 1024), 64):  # the CPU follows on by itself
-            _prefetch_line(start + offset)
+def _prefetch(X, start, stop):
+    def lines(X, start, stop):
+        first = np.intp(X.ctypes.data) + np.intp(start) * X.strides[0]
+        size = (np.intp(stop) - np.intp(start)) * X.strides[0]
+        for offset in range(0, min(size + 63, 1024), 64):  # the CPU follows on by itself
+            _prefetch_line(first + offset)
 
     return lines

@@ -1,39 +1,49 @@
-"""The inner loops, for steps too small for NumPy. `jit.py` compiles them.
+"""The inner loops over many rows at a time, for steps too small for NumPy. `jit.py` compiles them.
 
-Each factory takes `residual`, a loss's derivative, and `update`, one weight's step, and returns a
-kernel that advances W (k, p) in place. `eta`, `lam` and `scale` have an entry per trial, and the
-columns of W from `d` on are not penalised. `packed` is `Targets.packed`.
-Numba keys its disk cache on a kernel's closure, and
-`assert source` puts the hash of the parts' code there.
+Each factory takes a `Code`, and returns a kernel that advances its `trials` in place: W (k, p), two
+arrays like it for a rule's memory, the derivatives that the rule keeps (n, k · outputs), each
+trial's η, λ and scale, and d, from which on the columns of W are not penalised. `done` steps came
+before those of `factors`. `packed` is `Targets.packed`. `order` has the rows that were drawn, epoch
+after epoch, and `places` says where each stands in X.
+
+Numba keys its disk cache on a kernel's closure, and `assert source` puts the hash of the parts'
+code there.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.core.arrays import Array, exp
+from pipeline.core.rule import Function
 
 Kernel = Callable[..., None]
-Function = Callable[..., Any]
 
-_AHEAD = 4  # rows: about as long as one takes to arrive from memory
-
-
-def prefetch(X: Array, row: int) -> None:
-    """Compiled, it starts to load a row into the CPU's cache before its shuffled turn."""
+AHEAD = 4  # rows: about as long as one takes to arrive from memory
 
 
-def weight_update(pull: Function, prox: Function) -> Function:
-    def update(penalty: Any, w: float, move: float, shrink: float) -> float:
-        """`move` is η times the loss's gradient, and `shrink` is η λ."""
-        return prox(penalty, w - move - shrink * pull(penalty, w), shrink)
+class Code(NamedTuple):
+    """What the loss, the penalty and the rule give a kernel."""
 
-    return update
+    source: str
+    residual: Function
+    """The loss's derivative."""
+    step: Function
+    """Of `rule.composed`."""
+    clock: Function
+    remembers: int
+    recalls: bool
+    renews: bool
 
 
-def residuals(source: str, residual: Function, update: Function) -> Kernel:
+def prefetch(X: Array, start: int, stop: int) -> None:
+    """Compiled, it starts to load some rows into the CPU's cache before their shuffled turn."""
+
+
+def residuals(code: Code) -> Kernel:
     """Not a step: turns predictions (k, rows) into the loss's derivatives, in place."""
+    source, residual = code[:2]
 
     def kernel(parts: Any, P: Array, y: Array) -> None:
         assert source
@@ -45,61 +55,69 @@ def residuals(source: str, residual: Function, update: Function) -> Kernel:
     return kernel
 
 
-def gram_steps(source: str, residual: Function, update: Function) -> Kernel:
-    """Constant full-batch steps on a `QuadraticLoss`."""
+def gram_steps(code: Code) -> Kernel:
+    """Full-batch steps on a `QuadraticLoss`. A Hessian of one row is a diagonal."""
+    source, _, step, clock, remembers = code[:5]
 
     def kernel(
-        parts: Any, trials: Any, hessian: Array, anchor: Array, slope: Array, steps: int
+        parts: Any, trials: Any, done: int, factors: Array, H: Array, anchor: Array, slope: Array
     ) -> None:
         assert source
-        (W, eta, lam, scale, d), penalty = trials, parts[1][0]
+        (W, A, B, _, eta, lam, scale, d), own = trials, (parts[2][0], parts[1][0])
         k, p = W.shape
         offset, G = np.empty((k, p)), np.empty((k, p))
-        for _ in range(steps):
+        for s in range(len(factors)):
+            when = clock(own[0], done + s + 1.0), 1.0
+            if len(H) > 1:
+                for t in range(k):
+                    for j in range(p):
+                        offset[t, j] = W[t, j] - anchor[j]
+                np.dot(offset, H, G)
             for t in range(k):
+                rate, strength, times = eta[t] * factors[s], lam[t], scale[t]
                 for j in range(p):
-                    offset[t, j] = W[t, j] - anchor[j]
-            np.dot(offset, hessian, G)
-            for t in range(k):
-                step, shrink = eta[t] * scale[t], eta[t] * lam[t]
-                for j in range(d):
-                    W[t, j] = update(penalty, W[t, j], step * (G[t, j] + slope[j]), shrink)
-                for j in range(d, p):
-                    W[t, j] -= step * (G[t, j] + slope[j])
+                    bend = G[t, j] if len(H) > 1 else (W[t, j] - anchor[j]) * H[0, j]
+                    g, memory = times * (bend + slope[j]), (A[t, j], B[t, j])
+                    held = strength if j < d else 0.0
+                    W[t, j], new = step(own, W[t, j], g, rate, held, memory, when)
+                    if remembers > 0:
+                        A[t, j] = new[0]
+                    if remembers > 1:
+                        B[t, j] = new[-1]
 
     return kernel
 
 
-def block_steps(source: str, residual: Function, update: Function, joint: bool = False) -> Kernel:
+def block_steps(code: Code, joint: bool = False) -> Kernel:
     """A step per factor, each on the next `size` rows of `order`; on all rows if that is empty.
 
     With `joint`, a trial has a row of V for each class, and the loss is softmax.
     """
+    source, residual, step, clock, remembers, recalls, renews = code
 
     def kernel(
-        parts: Any, trials: Any, X: Array, packed: Array, order: Array, size: int, factors: Array
+        parts: Any, trials: Any, done: int, factors: Array, X: Array, packed: Array, drawn: Any
     ) -> None:
         assert source
-        (W, eta, lam, scale, penalised), loss, penalty = trials, parts[0][0], parts[1][0]
-        k, p = len(W), X.shape[1]
+        (W, A, B, kept, eta, lam, scale, penalised), (order, places, size) = trials, drawn
+        loss, own = parts[0][0], (parts[2][0], parts[1][0])
+        k, n, p = len(W), len(packed), X.shape[1]
         outputs = W.shape[1] // p
-        V, d = W.reshape(k * outputs, p), penalised // outputs
-        rows, own = (
-            (np.empty((size, p)), np.empty((3, size))) if len(order) else (X, packed.T.copy())
-        )
-        y, offset, weight = own[0], own[1], own[2]
-        R, G = np.empty((len(V), size)), np.empty(V.shape)
+        V, A, B, d = W.reshape(-1, p), A.reshape(-1, p), B.reshape(-1, p), penalised // outputs
+        rows = np.empty((size, p)) if len(order) else X
+        known = np.empty((3, size)) if len(order) else packed.T.copy()
+        y, offset, weight = known[0], known[1], known[2]
+        R, G, at = np.empty((len(V), size)), np.empty(V.shape), 0
         for s in range(len(factors)):
-            count = size
-            if len(order):
-                count = min(size, len(order) - s * size)
-                for i in range(count):
-                    row = order[s * size + i]
-                    prefetch(X, order[min(s * size + i + _AHEAD, len(order) - 1)])
-                    y[i], offset[i], weight[i] = packed[row, 0], packed[row, 1], packed[row, 2]
-                    for j in range(p):
-                        rows[i, j] = X[row, j]
-                rows[count:] = 0.0
+            count = min(size, n - at % n, len(order) - at) if len(order) else size
+            for i in range(count if len(order) else 0):
+                row, place = order[at + i], places[at + i]
+                coming = places[min(at + i + AHEAD, len(order) - 1)]
+                prefetch(X, coming, coming + 1)
+                y[i], offset[i], weight[i] = packed[row, 0], packed[row, 1], packed[row, 2]
+                for j in range(p):
+                    rows[i, j] = X[place, j]
+            rows[count:] = 0.0
             np.dot(V, rows.T, R)
             for t in range(k):
                 for i in range(count):
@@ -114,82 +132,27 @@ def block_steps(source: str, residual: Function, update: Function, joint: bool =
                         total += R[c, i]
                     for c in range(first, first + outputs):
                         R[c, i] = weight[i] * (R[c, i] / total - (c - first == y[i]))
+            for i in range(count if recalls else 0):
+                for c in range(len(V)):
+                    R[c, i], now = R[c, i] - kept[order[at + i], c], R[c, i]
+                    if renews:
+                        kept[order[at + i], c] = now
             np.dot(R, rows, G)
+            when, at = (clock(own[0], done + s + 1.0), count / n), at + count
             for c in range(len(V)):
                 t = c // outputs
-                step, shrink = eta[t] * factors[s] * scale[t] / count, eta[t] * factors[s] * lam[t]
-                for j in range(d):
-                    V[c, j] = update(penalty, V[c, j], step * G[c, j], shrink)
-                for j in range(d, p):
-                    V[c, j] -= step * G[c, j]
-
-    return kernel
-
-
-def softmax_steps(source: str, residual: Function, update: Function) -> Kernel:
-    return block_steps(source, residual, update, joint=True)
-
-
-def row_steps(source: str, residual: Function, update: Function, across: bool = False) -> Kernel:
-    """A step per row of `order`. One pass updates the weights and predicts the next row.
-
-    With `across`, the vector units run across the trials, four weights at a time.
-    """
-
-    def kernel(
-        parts: Any, trials: Any, X: Array, packed: Array, order: Array, factors: Array
-    ) -> None:
-        assert source
-        (W, eta, lam, scale, d), loss, penalty = trials, parts[0][0], parts[1][0]
-        k, p = W.shape
-        V = W.T.copy() if across else W
-        predictions, r, shrink = np.zeros(k), np.empty(k), np.empty(k)
-        for s in range(-1, len(order)):  # a first step of size 0 only predicts
-            i, following = order[s], order[min(s + 1, len(order) - 1)]
-            prefetch(X, order[min(s + _AHEAD, len(order) - 1)])
-            target, offset, factor = packed[i, 0], packed[i, 1], factors[s] * (s >= 0)
-            pull = factor * packed[i, 2]
-            for t in range(k):
-                r[t] = eta[t] * pull * scale[t] * residual(loss, predictions[t] + offset, target)
-                shrink[t], predictions[t] = eta[t] * factor * lam[t], 0.0
-            if not across:
-                for t in range(k):
-                    rt, st, total = r[t], shrink[t], 0.0
-                    for j in range(d):
-                        w = update(penalty, W[t, j], rt * X[i, j], st)
-                        W[t, j] = w
-                        total += w * X[following, j]
-                    for j in range(d, p):
-                        W[t, j] -= rt * X[i, j]
-                        total += W[t, j] * X[following, j]
-                    predictions[t] = total
-                continue
-            x, ahead = X[i], X[following]
-            for j in range(0, d - 3, 4):
-                now = x[j], x[j + 1], x[j + 2], x[j + 3]
-                then = ahead[j], ahead[j + 1], ahead[j + 2], ahead[j + 3]
-                v0, v1, v2, v3 = V[j], V[j + 1], V[j + 2], V[j + 3]
-                for t in range(k):
-                    rt, st = r[t], shrink[t]
-                    w0 = update(penalty, v0[t], rt * now[0], st)
-                    w1 = update(penalty, v1[t], rt * now[1], st)
-                    w2 = update(penalty, v2[t], rt * now[2], st)
-                    w3 = update(penalty, v3[t], rt * now[3], st)
-                    v0[t], v1[t], v2[t], v3[t] = w0, w1, w2, w3
-                    predictions[t] += w0 * then[0] + w1 * then[1] + w2 * then[2] + w3 * then[3]
-            for j in range(d - d % 4, p):
-                value, next_value, penalised = x[j], ahead[j], 1.0 * (j < d)
-                for t in range(k):
-                    w = update(penalty, V[j, t], r[t] * value, shrink[t] * penalised)
-                    V[j, t] = w
-                    predictions[t] += w * next_value
-        if across:
-            for t in range(k):
+                rate, strength, times = eta[t] * factors[s], lam[t], scale[t] / count
                 for j in range(p):
-                    W[t, j] = V[j, t]
+                    g, memory = times * G[c, j], (A[c, j], B[c, j])
+                    held = strength if j < d else 0.0
+                    V[c, j], new = step(own, V[c, j], g, rate, held, memory, when)
+                    if remembers > 0:
+                        A[c, j] = new[0]
+                    if remembers > 1:
+                        B[c, j] = new[-1]
 
     return kernel
 
 
-def row_steps_across(source: str, residual: Function, update: Function) -> Kernel:
-    return row_steps(source, residual, update, across=True)
+def softmax_steps(code: Code) -> Kernel:
+    return block_steps(code, joint=True)

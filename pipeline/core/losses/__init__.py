@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,16 +22,12 @@ class Loss(Part):
     ufuncs and the instance's numeric fields.
     """
 
-    defined_by = "value"
-    claims = (
-        "quadratic",
-        "link",
-        "formula",
-        "baseline",
-        "second_derivative",
-        "estimator",
-        "best_constant",
-    )
+    claims: ClassVar = {
+        "value": (
+            *("quadratic", "link", "formula", "baseline"),
+            *("second_derivative", "estimator", "best_constant"),
+        )
+    }
 
     curvature: float = math.inf
     """An upper bound on ∂²ℓ/∂p². Without one, L is taken at the null model."""

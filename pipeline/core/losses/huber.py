@@ -1,17 +1,19 @@
 """ℓ = ½ r² within δ of zero and δ (|r| − δ/2) beyond, with r = p − y"""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.losses import Loss
+from pipeline.core.scale import Scale
 from pipeline.errors import UserError
 
 
 @dataclass(frozen=True)
 class Huber(Loss):
-    delta: float = 1.0
+    delta: Annotated[float, Scale("log", (1e-3, 1e3), (0.01, 10.0), unit="target")] = 1.0
     curvature = 1.0
     formula = "huber(pᵢ − yᵢ)"
 

@@ -1,17 +1,19 @@
 """The deviance of a mean μ = exp(p), for a variance that grows as μ to a power from 1 to 2"""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 
 from pipeline.core.arrays import Array, exp
 from pipeline.core.losses import TO_THE_END, Estimator, Loss
+from pipeline.core.scale import Scale
 from pipeline.errors import UserError
 
 
 @dataclass(frozen=True)
 class Tweedie(Loss):
-    power: float = 1.5
+    power: Annotated[float, Scale("linear", (1.0, 1.95), (1.0, 1.9))] = 1.5
     link = "log"
     baseline = "the mean"
     formula = "deviance(yᵢ, exp(pᵢ))"

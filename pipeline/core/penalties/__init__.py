@@ -1,5 +1,8 @@
 """A penalty R(w) = Σ r(wⱼ) is a smooth part plus a part with a kink at zero."""
 
+from functools import cached_property
+from typing import ClassVar
+
 import numpy as np
 
 from pipeline.core.arrays import Array
@@ -12,8 +15,7 @@ class Penalty(Part):
     SGD compiles `derivative` and `prox` for single numbers where it can, as it does a loss's.
     """
 
-    defined_by = "value"
-    claims = ("quadratic", "formula")
+    claims: ClassVar = {"value": ("quadratic", "formula")}
 
     curvature: float = 0.0
     """An upper bound on the smooth part's second derivative."""
@@ -43,7 +45,7 @@ class Penalty(Part):
     def has_prox(self) -> bool:
         return type(self).prox is not Penalty.prox
 
-    @property
+    @cached_property
     def is_elastic_net(self) -> bool:
         """Whether r is `kink · |w| + curvature / 2 · w²`, as ridge and the lasso are too."""
         w = np.outer([-1, 1], np.geomspace(1e-3, 1e3, 7))

@@ -1,17 +1,19 @@
 """R = r ‖w‖₁ + (1 − r) ‖w‖₂²"""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.penalties import Penalty, soft_threshold
+from pipeline.core.scale import Scale
 from pipeline.errors import UserError
 
 
 @dataclass(frozen=True)
 class ElasticNet(Penalty):
-    l1_ratio: float = 0.5
+    l1_ratio: Annotated[float, Scale("linear", (0.0, 1.0), (0.1, 1.0))] = 0.5
 
     def __post_init__(self) -> None:
         r = self.l1_ratio

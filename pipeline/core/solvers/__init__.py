@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from pipeline.core.problem import Problem
 from pipeline.core.schedules import Schedule
 
 NUMPY_OVERHEAD = 100_000  # the calls of one step, counted in multiplications
+_OF_A_RULE = ("rotates", "stable_below", "overshoot", "first_etas", "own_unit")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -48,8 +49,10 @@ S = TypeVar("S", bound=State)
 class Solver(Part, Generic[S]):
     """Only `step` is required. The defaults assume nothing, and so take no shortcut."""
 
-    defined_by = "step"
-    claims = ("rotates", "stable_below", "advance", "leaps", "first_etas", "epoch_work")
+    claims: ClassVar = {
+        "step": (*_OF_A_RULE, "joins", "advance", "leaps", "epoch_work"),
+        "update": _OF_A_RULE,
+    }
 
     takes_steps: bool = True
     """False for the exact solver alone, which has no η, start or schedule."""
@@ -57,8 +60,14 @@ class Solver(Part, Generic[S]):
     """Whether it samples rows, so that the seed matters."""
     rotates: bool = False
     """Whether it treats every direction alike, so that it may step in the Hessian's eigenbasis."""
+    joins: bool = False
+    """Whether it sees the rows only through the objective, so that folds may step as one batch."""
     stable_below: float | None = None
     """For steps of about η ∇J: the η·L past which they diverge on any quadratic."""
+    overshoot: float = 1.0
+    """The factor by which J may rise on a way that converges."""
+    passes: float = 1.0
+    """The cost of an epoch, in gradients of all rows."""
     safe_eta: float = 1.0
     """The η·L to suggest when every trial diverged."""
     caveat: str = "a fold's own limit can be a little lower"
@@ -70,8 +79,12 @@ class Solver(Part, Generic[S]):
             return "the penalty has a kink but no proximal map. Give it one, or use subgradient"
         return None
 
+    def own_unit(self, problem: Problem) -> float | None:
+        """What its η counts in, unless that is 1/L."""
+        return None
+
     def first_etas(self, problem: Problem) -> tuple[float, ...]:
-        """The values of η·L that `eta=auto` starts from."""
+        """The values that `eta=auto` starts from, in that unit."""
         if self.stable_below is None:
             return 0.001, 0.01, 0.1, 1.0, 10.0, 100.0
         # Slow, safe, and past the edge, which lies further out where L is only a bound.
@@ -82,6 +95,14 @@ class Solver(Part, Generic[S]):
         if self.stochastic:
             return 10.0 * problem.design.n * (problem.size + 10)
         return problem.gradient_work + NUMPY_OVERHEAD
+
+    def updates(self, rows: int) -> int:
+        """The steps in an epoch over so many rows, which the schedule counts."""
+        return 1
+
+    def state_size(self, problem: Problem) -> int:
+        """The numbers that it holds for one trial."""
+        return problem.size
 
     def leaps(self, problem: Problem, penalty: Penalty, schedule: Schedule) -> bool:
         """Whether any number of epochs costs about as much as a few."""
@@ -121,8 +142,10 @@ def scheduled(
     # Halve η until it is at most 1 / the curvature along the move. Measuring that with gradients
     # still works near the optimum, where a difference of objective values is lost in rounding.
     eta = np.minimum(state.eta, 2 * state.extra.get("accepted", state.eta))
+    accepted = np.zeros(len(eta), bool)
     while True:
         weights = move(eta)
+        state.extra["tries"] = state.extra.get("tries", 0) + ~accepted
         change = weights - origin
         bend = eta[:, 0] * row_dots(objective.gradient(weights) - gradient, change)
         accepted = np.isfinite(bend) & (bend <= row_dots(change, change) * (1 + 1e-9))

@@ -12,21 +12,21 @@ from pipeline.core.solvers import Solver, State, scheduled
 
 
 @dataclass(eq=False)
-class Momentum(State):
+class Leading(State):
     ahead: Array
     theta: Array
 
 
 @dataclass(frozen=True)
-class Accelerated(Solver[Momentum]):
-    rotates = True
+class Accelerated(Solver[Leading]):
+    rotates = joins = True
     stable_below = 2.0
     caveat = "with momentum the limit is lower"
 
-    def start(self, problem: Problem, state: State, seed: int) -> Momentum:
-        return Momentum(state.weights, np.ones_like(state.eta), **vars(state))
+    def start(self, problem: Problem, state: State, seed: int) -> Leading:
+        return Leading(state.weights, np.ones_like(state.eta), **vars(state))
 
-    def step(self, objective: Objective, schedule: Schedule, state: Momentum, epoch: int) -> None:
+    def step(self, objective: Objective, schedule: Schedule, state: Leading, epoch: int) -> None:
         ahead, theta = state.ahead, state.theta
         gradient = objective.gradient(ahead)
 

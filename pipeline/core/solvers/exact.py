@@ -7,12 +7,12 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact import optima
-from pipeline.core.loop import Method, Points, Solution
 from pipeline.core.outcome import CONVERGED, DIVERGED, STALLED
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State
+from pipeline.core.trials import Method, Points, Solution
 
 _OF_PULL = 0.01  # a slope that is not well below the kink's would pass for the optimum at any λ
 _TIGHTEST = 1e-9  # below it, the directions that are left curve too little for a float to tell
@@ -51,6 +51,7 @@ def solve_exactly(
             objective=points.scale * found.objective[None, at],
             loss=found.loss[None, at],
             certificate=slopes[None, at],
+            gradients=np.full((1, len(at)), np.nan),
             path=None,
         )
         for weights, slopes in zip(found.weights, found.certificate, strict=True)

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.compiled.steps import gd_steps
+from pipeline.core.compiled.steps import full_steps
 from pipeline.core.eigenbasis import diagonalises
 from pipeline.core.mean_loss import QuadraticLoss
 from pipeline.core.objective import Objective
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
+from pipeline.core.rule import Rule
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import NUMPY_OVERHEAD, Solver, State, scheduled
 
 
 @dataclass(frozen=True)
 class GradientDescent(Solver[State]):
-    rotates = True
+    rotates = joins = True
     stable_below = 2.0
 
     def step(self, objective: Objective, schedule: Schedule, state: State, epoch: int) -> None:
@@ -31,14 +32,16 @@ class GradientDescent(Solver[State]):
     def advance(
         self, objective: Objective, schedule: Schedule, state: State, start: int, stop: int
     ) -> None:
-        """Many constant steps can often be taken faster than one by one."""
+        """Many steps can often be taken faster than one by one."""
         loss, steps = objective.mean_loss, stop - start
         if schedule.constant and isinstance(loss, QuadraticLoss) and loss.hessian.ndim == 1:
             # Each step multiplies the gradient by 1 − η h, coordinate by coordinate.
             h = objective.scale * loss.hessian + objective.strength * objective.penalty.curvature
             reach = state.eta * _geometric_sum(1.0 - state.eta * h, steps)
             state.weights = state.weights - reach * state.pop_gradient(objective)
-        elif not (schedule.constant and gd_steps(objective, state, start, stop)):
+            return
+        factors = schedule.factor(np.arange(start + 1.0, stop + 1))
+        if schedule.searches or not full_steps(objective, Rule(), state, factors, start):
             super().advance(objective, schedule, state, start, stop)
 
     def leaps(self, problem: Problem, penalty: Penalty, schedule: Schedule) -> bool:

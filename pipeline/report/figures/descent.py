@@ -43,7 +43,7 @@ def plot(record: Record) -> Plot | None:
     place = listing(f"{number(end[f'w{index}'])} ({name})" for index, name in enumerate(names))
     caption = sentences(
         "Each ring joins points of equal objective, and each dot is a recorded epoch.",
-        f"After {count(end['epoch'], 'epoch')} at {name}, the {trial['outcome']} fit "
+        f"After {count(int(end['epoch']), 'epoch')} at {name}, the {trial['outcome']} fit "
         f"is at {place}.",
     )
     return Plot("The descent", caption, figure, terrain.table)

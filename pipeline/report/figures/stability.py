@@ -22,10 +22,10 @@ def plot(record: Record) -> Plot | None:
         return None
     shown = found[:_WINDOWS]
     figure, axes = canvas.panels(len(shown), height=3.0)
+    trials = pd.concat([window.trials for window in shown])
     for ax, window in zip(axes, shown, strict=True):
         canvas.title(ax, window.label)
-        _draw(ax, record, window)
-    trials = pd.concat([window.trials for window in shown])
+        _draw(ax, record, window, trials["stable_below"].nunique() == 1)
     canvas.legend(figure)
     caption = sentences(_caption(trials), views.left_out(len(shown), len(found)))
     data = pd.concat([_points(window) for window in found])
@@ -37,20 +37,29 @@ def _points(window: views.Panel) -> pd.DataFrame:
     severity = {outcome: rank for rank, outcome in enumerate(canvas.OUTCOMES)}
     trials = window.trials.sort_values("outcome", key=lambda outcomes: outcomes.map(severity))
     points = trials.drop_duplicates(["lambda", "eta"], keep="last").sort_values(["lambda", "eta"])
-    return points[["window", "lambda", "eta", "outcome"]].assign(boundary=2 / points["L"])
+    return points[["window", "lambda", "eta", "outcome"]].assign(
+        boundary=points["stable_below"] / points["L"]
+    )
 
 
-def _draw(ax: Axes, record: Record, window: views.Panel) -> None:
+def _draw(ax: Axes, record: Record, window: views.Panel, alone: bool) -> None:
+    """`alone` says that all panels have one limit."""
     points = _points(window)
     x = log_axis(ax.xaxis, points["lambda"], "penalty λ")
     y = log_axis(ax.yaxis, points[["eta", "boundary"]], "step size η")
-    edge = points.drop_duplicates("lambda")
-    # L is linear in λ, so this is the true boundary between the values tried as well.
-    positive = edge.loc[edge["lambda"] > 0, "lambda"]
-    lam = np.union1d(edge["lambda"], np.geomspace(positive.min(), positive.max(), 60))
-    at, height = x(lam), y(2 / np.interp(lam, edge["lambda"], 2 / edge["boundary"]))
-    ax.fill_between(at, height, ax.get_ylim()[1], color=canvas.RED, alpha=0.07, lw=0)
-    ax.plot(at, height, label="η = 2/L", **canvas.RULE)
+    if (limit := window.lead["stable_below"]) > 0:
+        edge = points.drop_duplicates("lambda")
+        # L is linear in λ, so this is the true boundary between the values tried as well.
+        positive = edge.loc[edge["lambda"] > 0, "lambda"]
+        lam = np.union1d(edge["lambda"], np.geomspace(positive.min(), positive.max(), 60))
+        at, height = x(lam), y(1 / np.interp(lam, edge["lambda"], 1 / edge["boundary"]))
+        ax.fill_between(at, height, ax.get_ylim()[1], color=canvas.RED, alpha=0.07, lw=0)
+        ax.plot(
+            at,
+            height,
+            label=f"η = {views.limit_name(limit)}" if alone else "the stable limit",
+            **canvas.RULE,
+        )
     size = 6 if len(points) < 400 else 3
     for outcome, rows in points.groupby("outcome"):
         ax.plot(x(rows["lambda"]), y(rows["eta"]), ms=size, **canvas.OUTCOMES[outcome])
@@ -59,16 +68,20 @@ def _draw(ax: Axes, record: Record, window: views.Panel) -> None:
 
 
 def _caption(trials: pd.DataFrame) -> str:
-    above = trials["eta"] > 2 / trials["L"]
+    limit = trials["stable_below"] / trials["L"]
+    above, below = trials["eta"] > limit, trials["eta"] <= limit
+    limits = " or ".join(map(views.limit_name, trials["stable_below"].dropna().unique()))
     tallies = [
         f"Of the {count(side.sum(), 'trial')} {where} it, {trials.loc[side, 'diverged'].sum():,} "
         f"diverged and {(trials.loc[side, 'outcome'] == 'converged').sum():,} converged."
-        for where, side in (("above", above), ("on or below", ~above))
+        for where, side in (("above", above), ("on or below", below))
         if side.any()
     ]
     return sentences(
-        "The line is η = 2/L, where L bounds the curvature of the objective's smooth part.",
+        f"The line is η = {limits}, where L bounds the curvature of the objective's smooth part."
+        * bool(limits),
         *tallies,
+        "A solver without a known limit has no line." * bool(trials["stable_below"].isna().any()),
         "A point with several starts shows its worst outcome."
         if trials.duplicated(["window", "eta", "lambda"]).any()
         else "",

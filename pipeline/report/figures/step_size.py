@@ -34,7 +34,9 @@ def plot(record: Record) -> Plot | None:
         whole = trials
     # In units of 1/L, problems of different scales share one axis and one boundary.
     relative = pd.concat([trials, whole])["L"].nunique() > 1 or views.typed_in_l(record)
-    boundary = 2 if relative else 2 / trials["L"].iloc[0]
+    limits = trials["stable_below"].unique()
+    limits = limits[(limits > 0) & (len(limits) == 1)]  # one solver's would mislead on another
+    boundaries = limits if relative else limits / trials["L"].iloc[0]
     trials, whole = (
         rows.assign(x=(rows["eta"] * (rows["L"] if relative else 1)).clip(upper=1e308))
         for rows in (trials, whole)
@@ -42,8 +44,9 @@ def plot(record: Record) -> Plot | None:
     figure, (cost, loss) = canvas.panels(2, height=3.1 if zoomed else 2.7, top=0.75)
     for ax in (cost, loss):
         label = "step size η × L" if relative else "step size η"
-        x = log_axis(ax.xaxis, [*trials["x"], *whole["x"], boundary], label)
-        canvas.mark_x(ax, x(boundary), "2/L")
+        x = log_axis(ax.xaxis, [*trials["x"], *whole["x"], *boundaries], label)
+        for limit, boundary in zip(limits, boundaries, strict=True):
+            canvas.mark_x(ax, x(boundary), views.limit_name(limit))
         if zoomed:
             draw_rounds(ax, whole["round"], whole["x"], x)
     _draw_cost(cost, record, trials, x)
@@ -115,9 +118,10 @@ def _caption(record: Record, window: views.Panel) -> str:
             f"The fastest is η = {number(best['eta'])} = {number(best['eta'] * best['L'])}/L, with "
             f"{count(best['epochs'], 'epoch')}."
         )
+    limit = lead["stable_below"]
+    where = f" where {views.limit_name(limit)} = {number(limit / lead['L'])}," if limit > 0 else ""
     return sentences(
-        f"At λ = {number(lead['lambda'])}{window.aside}, where 2/L = {number(2 / lead['L'])}, "
-        f"the fit {listing(parts)}.",
+        f"At λ = {number(lead['lambda'])}{window.aside},{where} the fit {listing(parts)}.",
         fastest,
         "Diverged trials have no value, and stand along the top." * ("diverged" in by_outcome),
     )

@@ -10,14 +10,13 @@ import pandas as pd
 from pipeline.core.outcome import OUTCOMES
 from pipeline.data.model import Model
 from pipeline.results.record import stepping
-from pipeline.results.schema import WITHIN_A_WINDOW, Findings, Round
+from pipeline.results.schema import WITHIN_A_WINDOW, Findings, Round, shapes_steps
 from pipeline.sweep.concluding import verdict
 from pipeline.sweep.concluding.insights import landscape
 from pipeline.sweep.concluding.split import scored_rows
 from pipeline.sweep.concluding.winner import as_stored, winner_of
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.searching.search import Searched
-from pipeline.sweep.spec import shapes_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +28,15 @@ class Conclusion:
     split: pd.DataFrame
 
 
-def conclude(study: Study, searched: Searched) -> Conclusion:
+def conclude(study: Study, searched: Searched, extending: str | None = None) -> Conclusion:
+    """`extending` is the command that would add values to this sweep, if one can."""
     trials, reasons = searched.tables.trials, searched.stop_reasons
     swept = _swept(study, trials)
     labels, models = _window_labels(trials, swept), dict[str, Model]()
-    winners = [winner_of(study, searched, windows, swept, models) for windows in study.datasets()]
+    winners = [
+        winner_of(study, searched, windows, swept, models, extending)
+        for windows in study.datasets()
+    ]
     first, verdicts = winners[0], [winner["verdict"] for winner in winners]
     if len(winners) > 1:
         firsts = trials.sort_values(["dataset", "window"]).drop_duplicates("dataset")

@@ -13,7 +13,9 @@ from pipeline.data.wording import count, number, quoted
 from pipeline.results.record import stepping
 from pipeline.results.schema import Best, Choice, OtherSplit
 from pipeline.sweep.planning.window import Window
+from pipeline.sweep.searching.search import LIMIT
 from pipeline.sweep.searching.selection import Candidate, beats
+from pipeline.sweep.spec import Zoom
 
 _AT_ROUNDING = 1e-10  # a certificate that more epochs cannot lower
 _FEW_FEATURES = 3  # a model that needs no thinning out
@@ -31,8 +33,14 @@ class Evidence:
     swept: Sequence[str]
     split: Sequence[str]
     """How the rows were split, which of them the saved model has seen, and open choices."""
+    methods: Sequence[str]
+    """How the solvers compare, and the values of ranges."""
     metric: str | None
     weights: pd.DataFrame
+    extending: str | None
+
+    def adding(self, word: str) -> str:
+        return f"`{self.extending} {word}`" if self.extending else word
 
     def features(self, trial: Choice) -> int:
         used = self.weights["feature"][self.weights["trial"] == trial["trial"]]
@@ -117,7 +125,7 @@ def without_winner(evidence: Evidence) -> Iterator[str]:
             bound = f"{limit:g}/L = {number(limit / L)}{at}"
             yield f"Steps are stable for η below {bound}; {solver.caveat}."
         factor = min(solver.safe_eta, float(f"{(steps['eta'] * steps['L']).min() / 2:.1g}"))
-        yield f"Next: try eta={number(factor / L)}, which is {factor:g}/L{at}."
+        yield f"Next: try {evidence.adding(f'eta={factor / L:.3g}')}, which is {factor:g}/L{at}."
 
 
 def with_winner(
@@ -130,6 +138,7 @@ def with_winner(
     yield from evidence.split
     yield from without_optimum(evidence.trials)
     yield from _convergence(best, evidence, approach)
+    yield from evidence.methods
     lams = evidence.trials["lambda"][evidence.trials["window"].isin([window.id, window.guide])]
     edge = _edge(best["lambda"], lams)
     if edge:
@@ -148,6 +157,10 @@ def with_winner(
             f"{number(simpler['val_loss'], 4)}): `predict --trial 1se`."
         )
     yield f"The zoom stopped because {stopped}."
+    if stopped.startswith(LIMIT):
+        rounds = max(2 * int(stopped.rpartition("=")[2]), Zoom.rounds)
+        yield f"Next: to let it go on, try {evidence.adding(f'zoom.rounds={rounds}')}."
+        return
     yield f"Next: {_to_converge(best, evidence) or _to_improve(best, evidence, edge)}."
 
 
@@ -266,15 +279,17 @@ def _to_converge(best: Best, evidence: Evidence) -> str:
         return "it is at the optimum to rounding, so a larger tol would stop it sooner"
     if evidence.trials["eta"].isna().any():
         return ""
-    if window.setting.penalty.value.convex and best["outcome"] == STALLED:
-        decays = any(not setting.schedule.value.constant for setting in used)
-        return "to reach the optimum, try solver=exact" + ", or schedule=inverse_sqrt" * (
-            not decays
+    convex = window.setting.penalty.value.convex
+    if convex and best["outcome"] == STALLED:
+        decay = (
+            "" if any(not s.schedule.value.constant for s in used) else ", or schedule=inverse_sqrt"
         )
+        return f"to reach the optimum, try {evidence.adding('solver=exact')}{decay}"
     if best["outcome"] == STALLED:
-        return "to get closer to a minimum, use a smaller η" * (best["eta"] == rivals["eta"].min())
-    exact = ", or solver=exact" * window.setting.penalty.value.convex
-    return f"to reach the optimum, try epochs={10 * rivals['budget'].max()}{exact}"
+        smaller = evidence.adding(f"eta={rivals['eta'].min() / 3:.2g}")
+        return f"to get closer to a minimum, try {smaller}" * (best["eta"] == rivals["eta"].min())
+    longer = evidence.adding(f"epochs={10 * rivals['budget'].max()}")
+    return f"to reach the optimum, try {longer}{', or solver=exact' * convex}"
 
 
 def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:
@@ -282,17 +297,19 @@ def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:
     searched = any(g.lam.auto for g in window.grids.values())
     loss, baseline, error = best["val_loss"], best["baseline_val_loss"], best["val_se"] or 0.0
     if loss is not None and edge and not searched and best["nonzeros"]:
-        return (
-            f"a {'smaller' if edge == 'smallest' else 'larger'} λ may be better, so try lambda=auto"
-        )
+        side = "smaller" if edge == "smallest" else "larger"
+        return f"a {side} λ may be better, so try {evidence.adding('lambda=auto')}"
     if loss is not None and baseline is not None and loss + error >= baseline:
         remedy = "look for features that say more"
         if best["lambda"] and not searched:
-            remedy = "try lambda=auto"
+            remedy = f"try {evidence.adding('lambda=auto')}"
         elif (best["certificate"] or 0) > _LOOSE and best["outcome"] == CONVERGED:
             remedy = "try a smaller tol"
         return f"it is not clearly better than a constant, so {remedy}"
     many = (best["nonzeros"] or 0) > _FEW_FEATURES
     if best["lambda"] and many and not any(setting.penalty.value.kink for setting in used):
-        return "apply it with `etasweep predict`, or try penalty=l1 for fewer features"
+        return (
+            "apply it with `etasweep predict`, or for fewer features try "
+            f"{evidence.adding('penalty=l1')}"
+        )
     return "apply it to new rows with `etasweep predict`"

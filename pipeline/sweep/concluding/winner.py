@@ -11,7 +11,7 @@ from pipeline.data.model import Model
 from pipeline.results.files import to_json
 from pipeline.results.record import Tables
 from pipeline.results.schema import Best, Choice, Winner
-from pipeline.sweep.concluding import verdict
+from pipeline.sweep.concluding import methods, verdict
 from pipeline.sweep.concluding.again import Again, other_splits, refit, with_test_rows
 from pipeline.sweep.concluding.choices import choices
 from pipeline.sweep.concluding.equivalents import estimator, formula
@@ -42,6 +42,7 @@ def winner_of(
     windows: list[Window],
     swept: list[str],
     models: dict[str, Model],
+    extending: str | None,
 ) -> Winner:
     """Adds its model, if there is one, to `models`."""
     dataset, tables = windows[0].dataset, searched.tables
@@ -74,9 +75,13 @@ def winner_of(
         "bases": {},
     }
     split = [winner["split"]["line"]]
-    evidence = verdict.Evidence(own, trials, field, swept, split, metric, tables.weights)
+    problem = chosen.problem if chosen else None
+    race = list(methods.compared(study, trials, tables.curves, swept, problem))
+    evidence = verdict.Evidence(
+        own, trials, field, swept, split, race, metric, tables.weights, extending
+    )
     if chosen is None:
-        sentences = [*verdict.without_winner(evidence), *split]
+        sentences = [*verdict.without_winner(evidence), *split, *race * bool(field)]
     else:
         model = tables.model_of(chosen.trial, _base(window))
         tested, sample = on_test(window, model), training_sample(window)
@@ -98,6 +103,7 @@ def winner_of(
         )
         near = winner["best_eta"] = _row(trials, step) if step else None
         approach = _approach(window, tables, chosen, near) if near and chosen.exact else None
+        race += methods.ranges(study, trials, best, near)
         reason = searched.stop_reasons[window.id]
         sentences = list(verdict.with_winner(evidence, best, winner["best_1se"], approach, reason))
         if loss.classifies and separates(model, window.data.train):

@@ -6,7 +6,7 @@ Work counts in multiplications, of which a core does some 1e10 a second.
 
 import math
 
-from pipeline.core.loop import checkpoints
+from pipeline.core.trials import checkpoints
 from pipeline.sweep.planning.window import Window
 
 _LEAST_EPOCHS, _MOST_EPOCHS = 100, 1_000_000
@@ -50,8 +50,9 @@ def batch_limit(window: Window, budget: int) -> int:
     if not window.takes_steps:
         return max(1, min(1024, _PATH_NUMBERS // max(window.fits * size, design.n // 4)))
     marks = len(checkpoints(budget, window.setting.spacing))
-    by_memory = _BATCH_NUMBERS // max(
-        size, marks, design.n * design.is_sparse * window.problem.outputs
-    )
+    # A solver's state is held about three times over, where a step's arrays are ten.
+    state = window.setting.solver.value.state_size(window.problem) // 3
+    predictions = design.n * design.is_sparse * window.problem.outputs
+    by_memory = _BATCH_NUMBERS // max(size, state, marks, predictions)
     by_work = max(32, int(_BATCH_WORK / (budget * window.epoch_work + 1)))
     return max(1, min(by_memory, 1024, by_work))

@@ -32,7 +32,7 @@ def trials_at(window: Window, index: int, grid: Grid, lams: Sequence[float]) -> 
     auto = _auto_etas(window)
     for lam in lams:
         unit = 1 / window.L(lam)
-        etas = grid.eta.values(unit, [c * unit for c in auto])
+        etas = grid.eta.values(unit, [c * window.unit(lam) for c in auto])
         if not all(0 < value < math.inf for value in (unit, *etas)):
             raise UserError(f"At lambda={lam:g}, L or eta leaves the range of a float.")
         yield from (Trial(index, eta, lam, epochs) for eta in etas)

@@ -5,20 +5,25 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from pipeline.results.schema import Cell, PlanEntry, Planned
+from pipeline.results.schema import Cell, PlanEntry, Planned, shapes_steps
 from pipeline.sweep.axis import rounded
 from pipeline.sweep.planning.budget import batch_limit
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.planning.window import Trial
 from pipeline.sweep.running.batch import Batch
-from pipeline.sweep.spec import NONE, Grid, shapes_steps
+from pipeline.sweep.spec import NONE, Grid
 
 
 class Plan:
-    """The batches so far: `entries` as they are stored, and `batches` as they are run."""
+    """The batches so far: `entries` as they are stored, and `batches` as they are run.
 
-    def __init__(self, study: Study, stored: Sequence[PlanEntry] = ()) -> None:
-        self.study = study
+    An extension starts in the round `since`.
+    """
+
+    def __init__(self, study: Study, stored: Sequence[PlanEntry] = (), since: int = 0) -> None:
+        self.study, self._since = study, since
+        self.grids: dict[int, Grid] = {}  # by trial
+        self._begun: dict[int, int] = {}  # the first round of each window
         self.entries: list[PlanEntry] = []
         self.batches: list[Batch] = []
         self.trials: dict[int, list[Trial]] = defaultdict(list)  # by window
@@ -36,6 +41,21 @@ class Plan:
     @property
     def rounds(self) -> int:
         return self.entries[-1]["round"] + 1 if self.entries else 0
+
+    def age(self, window: int) -> int:
+        """The rounds that count against the zoom's limit."""
+        return self.rounds - max(self._begun.get(window, self.rounds), self._since)
+
+    def newcomers(self) -> list[Trial]:
+        """A start or seed that is new to its window, at every point that the others were tried."""
+        study, found = self.study, list[Trial]()
+        for window in (window for window in study.windows if window.takes_steps):
+            tried = self.trials[window.id]
+            old = {(study.grids[t.grid].init, study.grids[t.grid].seed) for t in tried}
+            new = [i for i, grid in window.grids.items() if (grid.init, grid.seed) not in old]
+            points = dict.fromkeys(trial[1:] for trial in tried)
+            found += [Trial(i, *point) for i in new for point in points]
+        return found
 
     def unknown(self, trials: Iterable[Trial]) -> list[Trial]:
         """Those that differ from every planned trial and from each other in what they would do."""
@@ -62,21 +82,27 @@ class Plan:
             count = -(-len(members) // limit)
             for i in range(count):
                 share = members[i * len(members) // count : (i + 1) * len(members) // count]
+                grids = [study.grids[trial.grid] for _, trial in share]
                 entry: PlanEntry = {
                     "round": number,
                     "budget": budget,
                     "trial": [trial_id for trial_id, _ in share],
-                    "config": [trial.grid for _, trial in share],
+                    "config": [grid.config for grid in grids],
                     "eta": [trial.eta for _, trial in share],
                     "lambda": [trial.lam for _, trial in share],
                 }
+                if any(grid.values for grid in grids):
+                    entry["values"] = [dict(grid.values) for grid in grids]
                 self._append(entry)
 
     def _append(self, entry: PlanEntry) -> None:
         study = self.study
-        points = zip(entry["config"], entry["eta"], entry["lambda"], strict=True)
+        values = entry.get("values") or [{}] * len(entry["trial"])
+        indices = list(map(study.index, entry["config"], values))
+        points = zip(indices, entry["eta"], entry["lambda"], strict=True)
         trials = [Trial(*point, entry["budget"]) for point in points]
-        grids, window = [study.grids[i] for i in entry["config"]], study.window_of(trials[0])
+        grids, window = [study.grids[i] for i in indices], study.window_of(trials[0])
+        self.grids.update(zip(entry["trial"], grids, strict=True))
         rows = zip(entry["trial"], trials, strict=True)
         batch = Batch(
             id=len(self.batches),
@@ -90,7 +116,8 @@ class Plan:
         )
         for trial in trials:
             self._known.add(study.identity(trial))
-            self.trials[study.window_of(trial).id].append(trial)
+            self.trials[own := study.window_of(trial).id].append(trial)
+            self._begun.setdefault(own, entry["round"])
         self.entries.append(entry)
         self.batches.append(batch)
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pipeline.core.arrays import Matrix
-from pipeline.core.loop import Method
 from pipeline.core.losses import Loss
 from pipeline.core.objective import lambda_max, scale_of, smoothness, strong_lambda
 from pipeline.core.problem import Problem
+from pipeline.core.trials import Method
 from pipeline.data.dataset import Dataset
 from pipeline.data.splitting.wild import WildCell, tame
 from pipeline.sweep.running.workload import Workload
@@ -38,6 +38,8 @@ class Window:
     """Windows with the same one score on the same rows, and share a winner."""
     guide: int | None
     """The window of exact trials that searches for λ on its behalf."""
+    raced: bool = False
+    """Whether its solver is compared with another."""
 
     @property
     def takes_steps(self) -> bool:
@@ -62,6 +64,10 @@ class Window:
 
     def L(self, lam: float) -> float:
         return smoothness(self.problem, self.setting.penalty.value, lam, self.scale)
+
+    def unit(self, lam: float) -> float:
+        """What `eta=auto` counts in."""
+        return self.setting.solver.value.own_unit(self.problem) or 1 / self.L(lam)
 
     @cached_property
     def lambda_max(self) -> float:

@@ -10,13 +10,14 @@ import pandas as pd
 from pipeline.core.arrays import Array
 from pipeline.core.exact import optima
 from pipeline.core.inits import Init
-from pipeline.core.loop import Method, Points, Solution, solve
+from pipeline.core.loop import solve, solve_each
 from pipeline.core.losses import Loss
 from pipeline.core.objective import lambda_max, scale_of, smoothness
 from pipeline.core.outcome import CONVERGED, DIVERGED
 from pipeline.core.problem import Problem
 from pipeline.core.solvers.exact import solve_exactly
 from pipeline.core.threads import serial_blas
+from pipeline.core.trials import Method, Points, Solution
 from pipeline.data.model import INTERCEPT
 from pipeline.results.record import Tables
 from pipeline.results.schema import Cell, Planned
@@ -47,6 +48,13 @@ class Batch:
     start: Array | None = None
     """For exact trials: an optimum at a nearby λ, in the user's units."""
 
+    def relabelled(self, tables: Tables) -> Tables:
+        """Its stored tables, with the ids and the swept keys of the sweep that now holds them."""
+        planned = _columns(self.rows) | _columns(self.labels)
+        found = tables.trials.drop(columns=list(planned), errors="ignore").reset_index(drop=True)
+        first = pd.DataFrame(planned | {"eta": tables.trials["eta"].to_numpy()})
+        return replace(tables, trials=pd.concat([first, found], axis=1))
+
 
 def run_batch(workloads: Sequence[Workload], batch: Batch) -> Tables:
     with np.errstate(all="ignore"), serial_blas():
@@ -69,6 +77,8 @@ def run_batch(workloads: Sequence[Workload], batch: Batch) -> Tables:
             "outcome": solution.outcome.astype(str),
             "diverged": ~alive,
             "epochs": solution.epochs,
+            "gradients": solution.gradients[solution.last, np.arange(len(ids))],
+            "stable_below": method.solver.stable_below or np.nan,
             "final_objective": solution.final(solution.objective),
             "optimum": optimum,
             "certificate": solution.final(solution.certificate),
@@ -102,7 +112,7 @@ def _step(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> 
     )
     own = (whole.outcome != DIVERGED) & ~arrived
     quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
-    folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
+    folds = solve_each([fit.train for fit in fits[1:]], quiet, points.select(own))
     scores = validate(workload, fits[1:], folds, own, batch.metric)
     for i, found in enumerate(known):
         for column, value in zip(SCORES, found.scores, strict=True) if found and arrived[i] else ():
@@ -146,6 +156,7 @@ def _curves(workload: Workload, ids: Array, solution: Solution, optimum: Array) 
     first, way = np.abs(values[0]), values[0] - optimum
     distance = np.where(way > 1e-12 * first, way, first + 1e-300)
     columns = {
+        "gradients": solution.gradients,
         "objective_value": values,
         "train_loss": solution.loss,
         "certificate": np.minimum(solution.certificate, _LARGEST),

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.loop import Solution
 from pipeline.core.outcome import DIVERGED, STALLED
 from pipeline.core.problem import Problem
+from pipeline.core.trials import Solution
 from pipeline.results.record import standard_error
 from pipeline.sweep.running.metrics import score
 from pipeline.sweep.running.workload import Fit, Workload

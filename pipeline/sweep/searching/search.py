@@ -9,14 +9,18 @@ import pandas as pd
 
 from pipeline.core.threads import serial_blas
 from pipeline.results.record import Tables
+from pipeline.results.schema import Variant
 from pipeline.sweep.planning.grids import first_trials
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.window import Trial
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.running.executors import Runner, inline
 from pipeline.sweep.searching.known import Known
+from pipeline.sweep.searching.numbers import further_values
 from pipeline.sweep.searching.selection import Candidate, candidates, choose
 from pipeline.sweep.searching.zoom import Proposal, Tried, propose, propose_at
+
+LIMIT = "it reached its limit"
 
 
 class Listener:
@@ -48,7 +52,8 @@ def search(
     replay: bool = False,
 ) -> Searched:
     """Run the batches that are not `finished`, and add rounds to the plan unless in a `replay`."""
-    done, listener = dict(finished or {}), listener or Listener()
+    done = {id: plan.batches[id].relabelled(tables) for id, tables in (finished or {}).items()}
+    listener, seeds = listener or Listener(), len({grid.seed for grid in plan.study.grids})
     runner = runner or inline(plan.study.workloads)
     known, seen, field = Known(plan.study), 0, list[Candidate]()
     with serial_blas():
@@ -65,14 +70,33 @@ def search(
                 for batch in stage:
                     known.add(batch, done[batch.id])
 
-            # The seeds of a setting run in one round, so earlier candidates never change.
+            if seeds > 1:  # a later round may bring a setting another seed
+                seen, field = 0, []
             newest = [done[batch.id].trials for batch in plan.batches[seen:]]
             field += candidates(pd.concat(newest).sort_values("trial") if newest[1:] else newest[0])
             seen, (further, reasons) = len(plan.batches), _next_round(plan, field)
+            while not (further or replay) and _vary(plan, field, reasons):
+                further, reasons = _next_round(plan, field)
+                further = plan.unknown([*further, *plan.newcomers()])
             if replay or not further:
                 return Searched(Tables.concat([done[b.id] for b in plan.batches]), field, reasons)
             plan.add_round(further)
             listener.planned(plan)
+
+
+def _vary(plan: Plan, field: list[Candidate], reasons: list[str]) -> bool:
+    """Give the study further values of its ranges, if it needs any."""
+    study = plan.study
+    if not study.zoom.rounds or any(reason.startswith(LIMIT) for reason in reasons):
+        return False
+    variants: list[Variant] = [
+        {"config": config, "values": values}
+        for config in study.families
+        for values in further_values(plan, field, config)
+    ]
+    if variants:
+        study.vary(variants)
+    return bool(variants)
 
 
 def _stage(batch: Batch) -> tuple[int, bool]:
@@ -90,7 +114,7 @@ def _next_round(plan: Plan, field: list[Candidate]) -> tuple[list[Trial], list[s
     found: dict[int, Proposal] = {}
     for window in sorted(windows, key=lambda window: window.guide is not None):
         tried, guide = Tried(plan.trials[window.id], fields[window.id]), window.guide
-        if guide is None and not tried.trials:  # the sweep was begun in format 1, without guides
+        if guide is None and not tried.trials:  # it was opened after the first round
             trials, reason = list(first_trials(window)), ""
         elif guide is None or (optimum := choose(fields[guide])) is None:
             trials, reason = propose(window, tried, zoom.tol)
@@ -105,10 +129,9 @@ def _next_round(plan: Plan, field: list[Candidate]) -> tuple[list[Trial], list[s
         ):
             reason = found[guide].stop_reason
         trials = plan.unknown(trials)
-        if trials and plan.rounds > zoom.rounds:
-            trials, reason = [], f"it reached its limit, zoom.rounds={zoom.rounds}"
+        if trials and plan.age(window.id) > zoom.rounds:
+            trials, reason = [], f"{LIMIT}, zoom.rounds={zoom.rounds}"
         found[window.id] = Proposal(trials, reason)
     proposals = [found[window.id] for window in windows]
-    return [t for proposal in proposals for t in proposal.trials], [
-        p.stop_reason for p in proposals
-    ]
+    reasons = [proposal.stop_reason for proposal in proposals]
+    return [trial for proposal in proposals for trial in proposal.trials], reasons

@@ -29,7 +29,8 @@ class Candidate:
     converged: bool
     """Exact, or converged without a stalled fold, whose score depends on where it stopped."""
     unfinished: bool
-    epochs: float
+    cost: float
+    """In gradients of all rows."""
     objective: float
     """Under `average`."""
     score: float
@@ -71,7 +72,7 @@ def candidates(trials: pd.DataFrame) -> list[Candidate]:
         *(column(name)[first] for name in ("window", "problem", "eta", "lambda")),
         mean(converged) == 1,
         mean(outcome == UNFINISHED) > 0,
-        mean(column("epochs")),
+        mean(np.fmax(column("gradients"), column("epochs"))),
         mean(column("final_objective") / column("scale")),
         mean(column("score")),
     ]
@@ -116,16 +117,14 @@ def _fastest(best: Candidate, field: Sequence[Candidate]) -> Candidate:
         return best.exact and level
 
     same = [c for c in field if c.problem == best.problem and not c.exact and arrives(c)]
-    fastest = min(same, key=lambda c: (not c.converged, c.epochs, c.trial), default=best)
+    fastest = min(same, key=lambda c: (not c.converged, c.cost, c.trial), default=best)
     return fastest if best.converged else best
 
 
 def furthest(field: Sequence[Candidate]) -> Candidate | None:
     """The best step size on one problem: the first to converge, or else the lowest."""
     steps = [candidate for candidate in field if not candidate.exact]
-    return min(
-        steps, key=lambda c: (0, c.epochs) if c.converged else (1, c.objective), default=None
-    )
+    return min(steps, key=lambda c: (0, c.cost) if c.converged else (1, c.objective), default=None)
 
 
 def one_standard_error(

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from pipeline.core.objective import weak_lambda
+from pipeline.results.race import GOOD
 from pipeline.sweep.axis import ETA, LAMBDA, refine, rounded
 from pipeline.sweep.planning import budget
 from pipeline.sweep.planning.grids import per_decade, trials_at
@@ -15,8 +16,9 @@ from pipeline.sweep.planning.window import Trial, Window
 from pipeline.sweep.searching.selection import Candidate, choose, furthest, one_standard_error
 
 _COARSE = replace(LAMBDA, resolution=1.5)  # for values of λ that do not decide the winner
+_ENDS = replace(ETA, resolution=2.0)  # for those of η that only bound the good ones
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
-_PARABOLA = 8.0  # between three even points, one dips by at most 1/8 of its rise to an outer one
+PARABOLA = 8.0  # between three even points, one dips by at most 1/8 of its rise to an outer one
 _OVERFITTED = 0.25  # a score this much above the best will not come down again at a smaller λ
 
 
@@ -44,7 +46,7 @@ def propose(window: Window, tried: Tried, tol: float) -> Proposal:
     least = min(candidate.lam for candidate in field)
     best = choose(field if scored else [c for c in field if c.lam == least])
     assert best is not None
-    etas = _next_etas(window, tried.trials, best)
+    etas = _next_etas(window, tried.trials, best, tried.field)
     if not scored:
         return Proposal(
             _untried(window, tried, etas, lams), "it needs validation to compare values of λ"
@@ -72,7 +74,7 @@ def propose_at(window: Window, tried: Tried, lam: float) -> Proposal:
         return Proposal(trials, "more values of η would cost too much")
     if here:
         best = furthest([candidate for candidate in tried.field if candidate.lam == lam])
-        trials += _untried(window, tried, _next_etas(window, here, best), [lam])
+        trials += _untried(window, tried, _next_etas(window, here, best, tried.field), [lam])
     return Proposal(trials, _without_lambda(window))
 
 
@@ -96,6 +98,8 @@ def _sound(field: Sequence[Candidate]) -> list[Candidate]:
 
 def _unit(window: Window, lam: float) -> float:
     """Of η. Where it was given in 1/L, it follows L from one λ to another."""
+    if not any(grid.eta.items for grid in window.grids.values()):
+        return window.unit(lam)
     relative = all(all(grid.eta.relative) for grid in window.grids.values())
     return 1 / window.L(lam) if relative else 1.0
 
@@ -123,16 +127,26 @@ def _untried(
     ]
 
 
-def _next_etas(window: Window, tried: Sequence[Trial], best: Candidate | None) -> list[float]:
+def _next_etas(
+    window: Window, tried: Sequence[Trial], best: Candidate | None, field: Sequence[Candidate]
+) -> list[float]:
     if not window.takes_steps or not any(grid.eta.movable for grid in window.grids.values()):
         return []
     etas, solver, floor = _etas_of(window, tried), window.setting.solver.value, 0.0
     eta = _eta_of(window, best.eta, best.lam) if best else etas[0]
-    if best and best.improves and solver.stable_below and not solver.stochastic:
+    plain = solver.stable_below and solver.overshoot == 1 and not solver.stochastic
+    if best and best.improves and plain:
         # No exact gradient step below 1/L does better than 1/L.
         floor = min(eta, 1.01 * _eta_of(window, 1 / window.L(best.lam), best.lam))
     axis = replace(ETA, low=floor, high=math.inf if best else eta)
-    return [rounded(x, 3) for x in refine(axis, etas, eta, lambda edge: edge == eta)]
+    new = refine(axis, etas, eta, lambda edge: edge == eta)
+    if window.raced and best and best.converged:  # how far do the good step sizes reach?
+        quick = (c for c in field if c.converged and c.cost <= GOOD * best.cost)
+        good = [_eta_of(window, c.eta, c.lam) for c in quick if c.lam == best.lam]
+        for end, side in ((min(good), -1), (max(good), 1)):
+            i = etas.index(end) + side
+            new += _ENDS.between(end, etas[i]) if 0 <= i < len(etas) else [end * 10**side]
+    return [rounded(x, 3) for x in new]
 
 
 class _Profile:
@@ -194,7 +208,7 @@ def _around_the_best(window: Window, profile: _Profile) -> tuple[list[float], st
     reach = tuple(10 ** (i / density) for i in range(1, decades * density + 1))
     axis = replace(_COARSE if best >= top else LAMBDA, high=0.99 * top, reach=reach)
     best = min(best, min((lam for lam in lams if lam >= 0.99 * top), default=best)) or low
-    new = refine(axis, lams, best, promising, lambda lam: profile.level(lam, best, _PARABOLA))
+    new = refine(axis, lams, best, promising, lambda lam: profile.level(lam, best, PARABOLA))
     if profile.best.lam >= 0.99 * top:
         return new, "no λ scores better than one that leaves next to no weight"
     return new, "the validation score stopped improving around the best λ"

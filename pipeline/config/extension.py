@@ -1,0 +1,128 @@
+"""A stored sweep's frozen configs, with more values for some of their keys."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from pipeline.config.app import compose
+from pipeline.config.build import Sweep, anchor, build, retract_claims
+from pipeline.config.expand import AXES, parse, values_of
+from pipeline.config.overrides import protect
+from pipeline.config.parts import GROUPS
+from pipeline.config.replay import PATHS, located
+from pipeline.config.site import SITE_KEYS
+from pipeline.data.spec import Source
+from pipeline.errors import UserError, nearest
+from pipeline.results.schema import Config, Manifest
+from pipeline.sweep.spec import check_configs
+from pipeline.tracking.address import mask_passwords
+
+_PLAIN = ("objective", "epochs", "tol", "seed", "curve_spacing")
+_WHOLE = ("name", "description", "lead", "gap", "zoom")
+_FROZEN = ("data", "validation", "refit", "metric")
+
+
+def of_the_site(key: str) -> bool:
+    """Whether it says only where the data is, or where to run and log."""
+    return key in PATHS or key.partition(".")[0] in SITE_KEYS
+
+
+def extended(
+    manifest: Manifest,
+    words: Sequence[str],
+    site: Mapping[str, str],
+    folder: Path | None,
+    table: Source | None,
+) -> Sweep:
+    """`words` give the new values, and `site` is as for a rerun."""
+    configs = located(manifest, site)
+    name = re.sub(r"^[\d-]+_\d+_|(-extended)?(-\d+)?$", "", manifest["name"])
+    for config in configs:
+        config["name"] = f"{name}-extended"
+    command = ["etasweep", "extend", manifest["name"], *map(mask_passwords, words)]
+    command += ["--config-dir", str(folder)] if folder else []
+    return build(_widened(configs, words, folder), shlex.join(command), table)
+
+
+def _widened(stored: list[Config], words: Sequence[str], folder: Path | None) -> list[Config]:
+    """The old configs keep their places, and every combination with a new value follows."""
+    given = {o.key_or_group: o for o in parse(None, [protect(word) for word in words])}
+    values = {key: values_of(override) for key, override in given.items()}
+    anchor(configs := deepcopy(stored), folder)
+    retract_claims(configs, words)
+
+    def composed(head: str) -> list[Any]:
+        own = [str(given[key].input_line) for key in given if key.partition(".")[0] == head]
+        folders = (Path(each) for each in reversed(configs[0]["code_folders"]))
+        return compose(own, next((f for f in folders if any(f.glob(f"{head}/*.yaml"))), None))
+
+    for key, own in values.items():
+        head, _, name = key.partition(".")
+        _check(key, own)
+        if head in _WHOLE and not (name and head in values):
+            change = {head: {name: own[0]}} if name else {head: composed(head)[0][head]}
+            configs = [_merged(config, change, whole=not name) for config in configs]
+        elif key in AXES:
+            new = [value for each in own for value in _listed(each)]
+            configs = [
+                _merged(c, {key: list(dict.fromkeys([*_listed(c.get(key)), *new]))})
+                for c in configs
+            ]
+        elif key in GROUPS:
+            options = [{key: o[key], "choices": {key: o["choices"][key]}} for o in composed(key)]
+            configs = _joined(configs, configs, options, whole=True)
+        elif key in _PLAIN:
+            configs = _joined(configs, configs, [{key: value} for value in own])
+        elif head not in values:  # or else it is meant for the options that are named with it
+            having = [config for config in configs if name in _node(config, head)]
+            if not having:
+                raise UserError(f"There is no key {key!r} in this sweep. Name its {head} too.")
+            configs = _joined(configs, having, [{head: {name: value}} for value in own])
+    return configs
+
+
+def _check(key: str, values: Sequence[object]) -> None:
+    head, _, name = key.partition(".")
+    if head in _FROZEN:
+        raise UserError(
+            f"{key} cannot change: old and new trials must be scored alike, on the same data and "
+            "split. Start a new sweep with `etasweep run`."
+        )
+    known = (*GROUPS, "zoom") if name else (*AXES, *GROUPS, *_PLAIN, *_WHOLE)
+    if head not in known:
+        raise UserError(f"A sweep cannot be extended by {key!r}. {nearest(head, known)}")
+    if head in _WHOLE and len(values) > 1:
+        raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
+    if head == "zoom" and name not in ("", "rounds", "tol"):
+        raise UserError(f"There is no key {key!r}. {nearest(key, ['zoom.rounds', 'zoom.tol'])}")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _node(config: Any, group: str) -> Mapping[str, object]:
+    return config[group]
+
+
+def _merged(config: Any, change: Mapping[str, Any], whole: bool = False) -> Config:
+    """A `whole` node takes the place of the old one, and any other changes some of its keys."""
+    found = deepcopy(config)
+    for key, value in change.items():
+        inner = isinstance(value, dict) and (key == "choices" or not whole)
+        found[key] = found[key] | value if inner else deepcopy(value)
+    return found
+
+
+def _joined(
+    configs: list[Config], bases: list[Config], changes: Sequence[Any], whole: bool = False
+) -> list[Config]:
+    check_configs(len(configs) + len(bases) * len(changes))
+    known, new = {json.dumps(config, sort_keys=True) for config in configs}, {}
+    for config in (_merged(base, change, whole) for base in bases for change in changes):
+        new[json.dumps(config, sort_keys=True)] = config
+    return [*configs, *(config for text, config in new.items() if text not in known)]

@@ -1,0 +1,182 @@
+"""The inner loops that go row by row. `kernels.py` says what they are given."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.compiled.kernels import AHEAD, Code, Kernel, prefetch
+from pipeline.core.penalties import soft_threshold
+
+_WIDEST = 1e50  # a factor that weights are stored without
+
+
+def row_steps(code: Code) -> Kernel:
+    """A step per row. One pass updates the weights and predicts the next row."""
+    source, residual, step, clock, remembers, recalls, renews = code
+
+    def kernel(
+        parts: Any, trials: Any, done: int, factors: Array, X: Array, packed: Array, drawn: Any
+    ) -> None:
+        assert source
+        (W, A, B, kept, eta, lam, scale, d), (order, places, _) = trials, drawn
+        loss, own = parts[0][0], (parts[2][0], parts[1][0])
+        (k, p), last, share = W.shape, len(order) - 1, 1.0 / len(packed)
+        R = np.array([(W[t] * X[places[0]]).sum() for t in range(k)])
+        for s in range(len(order)):
+            row, i, following = order[s], places[s], places[min(s + 1, last)]
+            coming = places[min(s + AHEAD, last)]
+            prefetch(X, coming, coming + 1)
+            target, offset, weight = packed[row, 0], packed[row, 1], packed[row, 2]
+            when = clock(own[0], done + s + 1.0), share
+            for t in range(k):
+                now = weight * residual(loss, R[t] + offset, target)
+                R[t] = scale[t] * (now - kept[row, t] if recalls else now)
+                if renews:
+                    kept[row, t] = now
+            for t in range(k):
+                r, rate, strength, total = R[t], eta[t] * factors[s], lam[t], 0.0
+                for j in range(p):
+                    held, memory = strength if j < d else 0.0, (A[t, j], B[t, j])
+                    w, new = step(own, W[t, j], r * X[i, j], rate, held, memory, when)
+                    W[t, j] = w
+                    total += w * X[following, j]
+                    if remembers > 0:
+                        A[t, j] = new[0]
+                    if remembers > 1:
+                        B[t, j] = new[-1]
+                R[t] = total
+
+    return kernel
+
+
+def row_steps_across(code: Code) -> Kernel:
+    """The same for many trials of few weights: the vector units run across the trials."""
+    source, residual, step, clock, remembers, recalls, renews = code
+
+    def kernel(
+        parts: Any, trials: Any, done: int, factors: Array, X: Array, packed: Array, drawn: Any
+    ) -> None:
+        assert source
+        (W, A, B, kept, eta, lam, scale, d), (order, places, _) = trials, drawn
+        loss, own = parts[0][0], (parts[2][0], parts[1][0])
+        (k, p), last, share = W.shape, len(order) - 1, 1.0 / len(packed)
+        V, first, second = np.zeros((p + 3, k)), np.zeros((p + 3, k)), np.zeros((p + 3, k))
+        x, ahead, held = np.zeros(p + 3), np.zeros(p + 3), 1.0 * (np.arange(p + 3) < d)
+        for t in range(k):
+            for j in range(p):
+                V[j, t], first[j, t], second[j, t] = W[t, j], A[t, j], B[t, j]
+        P, R, rates = (W * X[places[0]]).sum(axis=1), np.empty(k), np.empty(k)
+        for s in range(len(order)):
+            row, i, following = order[s], places[s], places[min(s + 1, last)]
+            coming = places[min(s + AHEAD, last)]
+            prefetch(X, coming, coming + 1)
+            target, offset, weight = packed[row, 0], packed[row, 1], packed[row, 2]
+            when = clock(own[0], done + s + 1.0), share
+            for t in range(k):
+                now = weight * residual(loss, P[t] + offset, target)
+                R[t] = scale[t] * (now - kept[row, t] if recalls else now)
+                rates[t], P[t] = eta[t] * factors[s], 0.0
+                if renews:
+                    kept[row, t] = now
+            for j in range(p):
+                x[j], ahead[j] = X[i, j], X[following, j]
+            for at in range(0, p, 4):  # four weights at a time, padded with zeros
+                now4 = x[at], x[at + 1], x[at + 2], x[at + 3]
+                then = ahead[at], ahead[at + 1], ahead[at + 2], ahead[at + 3]
+                mask = held[at], held[at + 1], held[at + 2], held[at + 3]
+                v, a, b = V[at : at + 4], first[at : at + 4], second[at : at + 4]
+                for t in range(k):
+                    r, rate, strength, total = R[t], rates[t], lam[t], P[t]
+                    for j in range(4):
+                        w, new = step(
+                            own,
+                            v[j, t],
+                            r * now4[j],
+                            rate,
+                            strength * mask[j],
+                            (a[j, t], b[j, t]),
+                            when,
+                        )
+                        v[j, t] = w
+                        total += w * then[j]
+                        if remembers > 0:
+                            a[j, t] = new[0]
+                        if remembers > 1:
+                            b[j, t] = new[-1]
+                    P[t] = total
+        for t in range(k):
+            for j in range(p):
+                W[t, j], A[t, j], B[t, j] = V[j, t], first[j, t], second[j, t]
+
+    return kernel
+
+
+def sparse_steps(code: Code, kinked: bool = False) -> Kernel:
+    """Plain steps under an elastic net, at the cost of their rows' non-zeros.
+
+    A row is its sparse part plus a `centre` that all share, and the weights are held as
+    `factor · (u + shift · centre)`, so that ridge and centring each change one number. The kink's
+    cuts add up in `cut`, and reach a weight when it is next needed, or at the end of the epoch.
+    """
+    source, residual = code[:2]
+
+    def kernel(
+        parts: Any, trials: Any, done: int, factors: Array, X: Any, packed: Array, drawn: Any
+    ) -> None:
+        assert source
+        (W, _, _, _, eta, lam, scale, d), (order, _, size), loss = trials, drawn, parts[0][0]
+        (starts, columns, values, centre, along, curvature, kink), n = X, len(packed)
+        length, R, paid = (centre * centre).sum(), np.empty(size), np.zeros(d)
+        for t in range(len(W)):
+            u, factor, shift, cut, at = W[t], 1.0, 0.0, 0.0, 0
+            inner, bias = (u[:d] * centre).sum(), u[d] if len(u) > d else 0.0
+            for s in range(len(factors)):
+                count, rate = min(size, n - at % n), eta[t] * factors[s]
+                for i in range(count):
+                    row, total = order[at + i], 0.0
+                    coming = order[min(at + i + AHEAD, len(order) - 1)]
+                    prefetch(values, starts[coming], starts[coming + 1])
+                    prefetch(columns, starts[coming], starts[coming + 1])
+                    prefetch(packed, coming, coming + 1)
+                    prefetch(along, coming, coming + 1)
+                    later = order[min(at + i + 3 * AHEAD, len(order) - 1)]
+                    prefetch(starts, later, later + 1)
+                    for e in range(starts[row], starts[row + 1]):
+                        j = columns[e]
+                        if kinked:
+                            w = u[j] + shift * centre[j]
+                            change, paid[j] = soft_threshold(w, cut - paid[j]) - w, cut
+                            u[j] += change
+                            inner += change * centre[j]
+                        total += u[j] * values[e]
+                    p = factor * (total + inner + shift * (along[row] + length)) + bias
+                    slope = packed[row, 2] * residual(loss, p + packed[row, 1], packed[row, 0])
+                    R[i] = rate * scale[t] / count * slope
+                factor *= 1.0 - rate * lam[t] * curvature
+                if not 1 / _WIDEST < abs(factor) < _WIDEST:
+                    settle(u, factor, shift, centre, cut, paid)
+                    factor, shift, cut, inner = 1.0, 0.0, 0.0, (u[:d] * centre).sum()
+                for i in range(count):
+                    row, move = order[at + i], R[i] / factor
+                    for e in range(starts[row], starts[row + 1]):
+                        u[columns[e]] -= move * values[e]
+                    inner, shift = inner - move * along[row], shift - move
+                    bias -= R[i] * (len(u) > d)
+                cut, at = cut + rate * lam[t] * kink / abs(factor), at + count
+                if at % n == 0:
+                    settle(u, factor, shift, centre, cut, paid)
+                    factor, shift, cut, inner = 1.0, 0.0, 0.0, (u[:d] * centre).sum()
+            u[d:] = bias
+
+    return kernel
+
+
+def kinked_sparse_steps(code: Code) -> Kernel:
+    return sparse_steps(code, kinked=True)
+
+
+def settle(u: Array, factor: float, shift: float, centre: Array, cut: float, paid: Array) -> None:
+    """Make u the weights themselves."""
+    for j in range(len(centre)):
+        u[j], paid[j] = factor * soft_threshold(u[j] + shift * centre[j], cut - paid[j]), 0.0

@@ -1,0 +1,116 @@
+"""Each swept key alone, with all the others at their best."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from pipeline.data.wording import number
+from pipeline.report import canvas, views
+from pipeline.report.plot import Plot
+from pipeline.report.scales import Place, fitting_axis
+from pipeline.report.text import cell, distinct, sentences
+from pipeline.results import race, ranking
+from pipeline.results.record import Record
+from pipeline.results.schema import shapes_steps
+
+_KEYS, _NAMES = 6, 12
+_ELSEWHERE = ("eta", "lambda", "seed", "budget", "tol", "curve_spacing")
+_TOP_ROW = 0.95  # of a panel's height
+_SAME = 1e-4  # of a score
+
+
+def plot(record: Record) -> Plot | None:
+    keys = [key for key in record.summary["swept"] if key not in _ELSEWHERE]
+    if not keys:
+        return None
+    runners, gap = views.runners(record)
+    runners = runners.assign(best=race.costs(runners, record.curves, gap))
+    scored, cost = _scored(record), f"gradients to a gap of {gap:g}"
+    found = []
+    for key in keys:
+        by_cost = shapes_steps(key) and np.isfinite(runners["best"]).any()
+        rows = runners if by_cost else scored
+        best = rows.dropna(subset=[key, "best"]).sort_values("best", kind="stable")
+        if len(best := best.drop_duplicates(key)) > 1:
+            own = best[["trial", "best"]].assign(key=key, value=best[key].astype(object))
+            found.append(own.assign(measure=cost if by_cost else "validation score"))
+    if not found:
+        return None
+    shown = found[:_KEYS]
+    figure, axes = canvas.panels(len(shown), columns=2 + (len(shown) in (3, 5, 6)), height=2.2)
+    for ax, rows in zip(axes, shown, strict=True):
+        _draw(ax, rows)
+    canvas.legend(figure)
+    caption = sentences(
+        "Each point is the best over all other settings, η and λ among them, and less is better.",
+        f"Costs are at λ = {number(runners['lambda'].iloc[0])}."
+        if any(rows["measure"].iloc[0] == cost for rows in shown)
+        else "",
+        *map(_sentence, shown),
+        views.left_out(len(shown), len(found), "keys"),
+    )
+    data = pd.concat(found)[["key", "value", "measure", "best", "trial"]]
+    return Plot("Each key alone", caption, figure, data)
+
+
+def _scored(record: Record) -> pd.DataFrame:
+    """With `best` as the score of a trial's optimum where that is known, or else its own."""
+    trials = ranking.over_seeds(record.trials)
+    optimum = trials["score"].where(trials["eta"].isna()).groupby(trials["problem"])
+    return trials.assign(best=optimum.transform("min").fillna(trials["score"]))
+
+
+def _draw(ax: Axes, rows: pd.DataFrame) -> None:
+    key, numeric = rows["key"].iloc[0], not any(isinstance(v, str) for v in rows["value"])
+    ax.set_xlabel(key)
+    rows = rows if numeric else rows.head(_NAMES)
+    if numeric:
+        at = _axis(ax, rows["value"].to_numpy(float))(rows["value"].to_numpy(float))
+    else:
+        at, names = np.arange(len(rows), dtype=float), distinct(map(cell, rows["value"]), 14)
+        ax.set_xticks(at, names, rotation=20 * (sum(map(len, names)) > 30))
+        ax.set_xlim(-0.5, len(rows) - 0.5)
+    values = rows["best"].to_numpy(float)
+    reached, order = np.isfinite(values), np.argsort(at)
+    y = fitting_axis(ax.yaxis, values, rows["measure"].iloc[0])
+    heights = y(np.where(reached, values, np.nan))
+    ax.plot(at[order], heights[order], "o-" if numeric else "o", color=canvas.BLUE, ms=5)
+    ax.plot(at[:1], heights[:1], label="the best", **canvas.WINNER)
+    low, high = ax.get_ylim()
+    room = max(0.08 * (high - low), 1e-3 * abs(high))  # so that rounding is not magnified
+    ax.set_ylim(low - room, high + 2 * room)
+    missed: canvas.Style = canvas.OUTCOMES["stalled"] | {"label": "does not reach the gap"}
+    top = np.full((~reached).sum(), _TOP_ROW)
+    ax.plot(at[~reached], top, transform=ax.get_xaxis_transform(), **missed)
+
+
+def _axis(ax: Axes, values: np.ndarray) -> Place:
+    """Values that crowd below 1, as those of a decay do, are placed by their distance from it."""
+    if not (values.min() >= 0 and 0.95 < values.max() < 1):
+        return fitting_axis(ax.xaxis, values, ax.get_xlabel())
+    marks = [
+        x
+        for x in (0, 0.5, 0.8, 0.9, 0.97, 0.99, 0.999, 0.9999)
+        if values.min() <= x <= values.max()
+    ]
+
+    def place(points: object) -> np.ndarray:
+        return -np.log10(1 - np.asarray(points, dtype=float))
+
+    marks = marks if marks[1:] else [values.min(), values.max()]
+    ax.set_xticks(place(marks), [f"{mark:g}" for mark in marks])
+    return place
+
+
+def _sentence(rows: pd.DataFrame) -> str:
+    first, last = rows.iloc[0], rows.iloc[-1]
+    what = "score" if first["measure"].endswith("score") else "cost"
+    if last["best"] - first["best"] <= _SAME * abs(first["best"]):
+        return f"The {what} is the same at every {first['key']}."
+    worst = (
+        f"it is {number(last['best'], 4)}" if last["best"] < np.inf else "the gap is not reached"
+    )
+    return (
+        f"The {what} is least at {first['key']}={cell(first['value'])}, where it is "
+        f"{number(first['best'], 4)}; at {cell(last['value'])} {worst}."
+    )
