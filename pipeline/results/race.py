@@ -42,7 +42,8 @@ def leaders(trials: pd.DataFrame, curves: pd.DataFrame, gap: float) -> pd.DataFr
     """
     trials = trials.assign(cost=costs(trials, curves, gap))
     by_setting = (trials["final_objective"] / trials["scale"]).groupby(settings_of(trials))
-    trials["left"] = by_setting.transform("mean", skipna=False)
+    left = by_setting.transform("mean", skipna=False)
+    trials["left"] = left.where(trials["outcome"] != "converged", -np.inf)
     trials = trials.sort_values(["cost", "left", "gradients", "trial"])
     windows = trials.groupby("window")
     good = np.isfinite(trials["cost"]) & (trials["cost"] <= GOOD * windows["cost"].transform("min"))

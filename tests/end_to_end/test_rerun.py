@@ -128,6 +128,14 @@ def test_the_stored_sweep_of_format_2_opens_whole(tmp_path):
     assert api.rerun(folder).comparison.reproduced
 
 
+def test_a_stored_extension_with_a_range_opens_whole(tmp_path):
+    folder = shutil.copytree(STORED.with_name("format_2_extended"), tmp_path / "sweeps" / "a")
+    stored = api.load(folder)
+    assert stored.manifest["variants"] and set(stored.trials["solver"]) == {"momentum", "saga"}
+    assert "Each key alone" in api.report(folder).read_text()
+    assert api.rerun(folder).comparison.reproduced
+
+
 def test_an_interrupted_sweep_of_format_1_resumes(run, tmp_path):
     folder = shutil.copytree(f"{STORED}_interrupted", tmp_path / "old")
     expected = run(

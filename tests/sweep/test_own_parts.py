@@ -59,8 +59,18 @@ def own(run, tmp_path):
 
 
 @pytest.mark.parametrize(("objective", "n"), [("average", 1), ("total", 442)])
-def test_adam_takes_the_steps_of_a_plain_loop_and_is_not_judged_by_2_over_L(example, objective, n):
-    results = example("solver=adam", f"{ALL_ROWS} objective={objective}")
+def test_a_step_of_your_own_runs_as_written_and_is_not_judged_by_2_over_L(own, objective, n):
+    results = own(
+        "solver",
+        "Solver",
+        "def step(self, objective, schedule, state, epoch):",
+        "    g, kept = objective.gradient(state.weights), state.extra",
+        "    m = kept['m'] = 0.9 * kept.get('m', 0) + 0.1 * g",
+        "    v = kept['v'] = 0.999 * kept.get('v', 0) + 0.001 * g**2",
+        "    m, v = m / (1 - 0.9**epoch), v / (1 - 0.999**epoch)",
+        "    state.weights = state.weights - state.eta * m / (np.sqrt(v) + 1e-8)",
+        keys=f"eta=0.1,3 lambda=0.1 epochs=500 {ALL_ROWS} objective={objective}",
+    )
     A, mask = np.c_[StandardScaler().fit_transform(X), np.ones(442)], np.r_[np.ones(10), 0]
     for trial, eta in enumerate((0.1, 3)):
         (w, m, v), values = np.zeros((3, 11)), []
@@ -73,6 +83,20 @@ def test_adam_takes_the_steps_of_a_plain_loop_and_is_not_judged_by_2_over_L(exam
         np.testing.assert_allclose(curve["objective_value"], np.take(values, curve["epoch"]))
     assert results.trials["outcome"][0] == "unfinished"
     assert not results.trials["diverged"].any()
+
+
+@pytest.mark.filterwarnings("error:Numba cannot compile")
+def test_a_rule_of_your_own_serves_all_rows_and_compiled_mini_batches(example):
+    results = example("solver=rmsprop", f"{ALL_ROWS} solver.batch_size=all,442 epochs=20")
+    A, mask = np.c_[StandardScaler().fit_transform(X), np.ones(442)], np.r_[np.ones(10), 0]
+    assert len(results.trials) == 16
+    for eta, decay, found in results.trials[["eta", "solver.decay", "final_objective"]].to_numpy():
+        w, v = np.zeros((2, 11))
+        for t in range(20):
+            g = 2 * A.T @ (A @ w - Y) / 442 + 0.2 * mask * w
+            v = decay * v + (1 - decay) * g**2
+            w = w - eta * np.cos(np.pi * t / 40) ** 2 * g / (np.sqrt(v) + 1e-8)
+        assert found == pytest.approx(np.mean((A @ w - Y) ** 2) + 0.1 * mask @ w**2)
 
 
 def test_poisson_predicts_and_scores_on_the_scale_of_the_counts(example, tmp_path):

@@ -11,8 +11,11 @@ from pipeline.core.penalties import soft_threshold
 _WIDEST = 1e50  # a factor that weights are stored without
 
 
-def row_steps(code: Code) -> Kernel:
-    """A step per row. One pass updates the weights and predicts the next row."""
+def row_steps(code: Code, across: bool = False) -> Kernel:
+    """A step per row. One pass updates the weights and predicts the next row.
+
+    With `across`, the vector units run across the trials, four weights at a time.
+    """
     source, residual, step, clock, remembers, recalls, renews = code
 
     def kernel(
@@ -22,82 +25,50 @@ def row_steps(code: Code) -> Kernel:
         (W, A, B, kept, eta, lam, scale, d), (order, places, _) = trials, drawn
         loss, own = parts[0][0], (parts[2][0], parts[1][0])
         (k, p), last, share = W.shape, len(order) - 1, 1.0 / len(packed)
-        R = np.array([(W[t] * X[places[0]]).sum() for t in range(k)])
-        for s in range(len(order)):
-            row, i, following = order[s], places[s], places[min(s + 1, last)]
-            coming = places[min(s + AHEAD, last)]
-            prefetch(X, coming, coming + 1)
-            target, offset, weight = packed[row, 0], packed[row, 1], packed[row, 2]
-            when = clock(own[0], done + s + 1.0), share
-            for t in range(k):
-                now = weight * residual(loss, R[t] + offset, target)
-                R[t] = scale[t] * (now - kept[row, t] if recalls else now)
-                if renews:
-                    kept[row, t] = now
-            for t in range(k):
-                r, rate, strength, total = R[t], eta[t] * factors[s], lam[t], 0.0
-                for j in range(p):
-                    held, memory = strength if j < d else 0.0, (A[t, j], B[t, j])
-                    w, new = step(own, W[t, j], r * X[i, j], rate, held, memory, when)
-                    W[t, j] = w
-                    total += w * X[following, j]
-                    if remembers > 0:
-                        A[t, j] = new[0]
-                    if remembers > 1:
-                        B[t, j] = new[-1]
-                R[t] = total
-
-    return kernel
-
-
-def row_steps_across(code: Code) -> Kernel:
-    """The same for many trials of few weights: the vector units run across the trials."""
-    source, residual, step, clock, remembers, recalls, renews = code
-
-    def kernel(
-        parts: Any, trials: Any, done: int, factors: Array, X: Array, packed: Array, drawn: Any
-    ) -> None:
-        assert source
-        (W, A, B, kept, eta, lam, scale, d), (order, places, _) = trials, drawn
-        loss, own = parts[0][0], (parts[2][0], parts[1][0])
-        (k, p), last, share = W.shape, len(order) - 1, 1.0 / len(packed)
-        V, first, second = np.zeros((p + 3, k)), np.zeros((p + 3, k)), np.zeros((p + 3, k))
+        turned, R, P = np.zeros((3, (p + 3) * across, k)), np.empty(k), np.zeros(k)
         x, ahead, held = np.zeros(p + 3), np.zeros(p + 3), 1.0 * (np.arange(p + 3) < d)
         for t in range(k):
             for j in range(p):
-                V[j, t], first[j, t], second[j, t] = W[t, j], A[t, j], B[t, j]
-        P, R, rates = (W * X[places[0]]).sum(axis=1), np.empty(k), np.empty(k)
+                P[t] += W[t, j] * X[places[0], j]
+                if across:
+                    turned[0, j, t], turned[1, j, t], turned[2, j, t] = W[t, j], A[t, j], B[t, j]
         for s in range(len(order)):
             row, i, following = order[s], places[s], places[min(s + 1, last)]
-            coming = places[min(s + AHEAD, last)]
+            coming, factor = places[min(s + AHEAD, last)], factors[s]
             prefetch(X, coming, coming + 1)
             target, offset, weight = packed[row, 0], packed[row, 1], packed[row, 2]
             when = clock(own[0], done + s + 1.0), share
             for t in range(k):
                 now = weight * residual(loss, P[t] + offset, target)
-                R[t] = scale[t] * (now - kept[row, t] if recalls else now)
-                rates[t], P[t] = eta[t] * factors[s], 0.0
+                R[t], P[t] = scale[t] * (now - kept[row, t] if recalls else now), 0.0
                 if renews:
                     kept[row, t] = now
+            if not across:
+                for t in range(k):
+                    r, rate, strength, total = R[t], eta[t] * factor, lam[t], 0.0
+                    for j in range(p):
+                        pull, memory = strength if j < d else 0.0, (A[t, j], B[t, j])
+                        w, new = step(own, W[t, j], r * X[i, j], rate, pull, memory, when)
+                        W[t, j] = w
+                        total += w * X[following, j]
+                        if remembers > 0:
+                            A[t, j] = new[0]
+                        if remembers > 1:
+                            B[t, j] = new[-1]
+                    P[t] = total
+                continue
             for j in range(p):
                 x[j], ahead[j] = X[i, j], X[following, j]
-            for at in range(0, p, 4):  # four weights at a time, padded with zeros
-                now4 = x[at], x[at + 1], x[at + 2], x[at + 3]
+            for at in range(0, p, 4):  # past p, all is zero
+                cells = x[at], x[at + 1], x[at + 2], x[at + 3]
                 then = ahead[at], ahead[at + 1], ahead[at + 2], ahead[at + 3]
                 mask = held[at], held[at + 1], held[at + 2], held[at + 3]
-                v, a, b = V[at : at + 4], first[at : at + 4], second[at : at + 4]
+                v, a, b = turned[0, at:], turned[1, at:], turned[2, at:]
                 for t in range(k):
-                    r, rate, strength, total = R[t], rates[t], lam[t], P[t]
+                    r, rate, strength, total = R[t], eta[t] * factor, lam[t], P[t]
                     for j in range(4):
-                        w, new = step(
-                            own,
-                            v[j, t],
-                            r * now4[j],
-                            rate,
-                            strength * mask[j],
-                            (a[j, t], b[j, t]),
-                            when,
-                        )
+                        pull, memory = strength * mask[j], (a[j, t], b[j, t])
+                        w, new = step(own, v[j, t], r * cells[j], rate, pull, memory, when)
                         v[j, t] = w
                         total += w * then[j]
                         if remembers > 0:
@@ -105,11 +76,15 @@ def row_steps_across(code: Code) -> Kernel:
                         if remembers > 1:
                             b[j, t] = new[-1]
                     P[t] = total
-        for t in range(k):
+        for t in range(k * across):
             for j in range(p):
-                W[t, j], A[t, j], B[t, j] = V[j, t], first[j, t], second[j, t]
+                W[t, j], A[t, j], B[t, j] = turned[0, j, t], turned[1, j, t], turned[2, j, t]
 
     return kernel
+
+
+def row_steps_across(code: Code) -> Kernel:
+    return row_steps(code, across=True)
 
 
 def sparse_steps(code: Code, kinked: bool = False) -> Kernel:

@@ -8,43 +8,15 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
-from pipeline.data.model import INTERCEPT
 from pipeline.data.wording import count, number, quoted
 from pipeline.results.record import stepping
 from pipeline.results.schema import Best, Choice, OtherSplit
+from pipeline.sweep.concluding.advice import advice
+from pipeline.sweep.concluding.evidence import Evidence
 from pipeline.sweep.planning.window import Window
-from pipeline.sweep.searching.search import LIMIT
-from pipeline.sweep.searching.selection import Candidate, beats
-from pipeline.sweep.spec import Zoom
+from pipeline.sweep.searching.selection import beats
 
-_AT_ROUNDING = 1e-10  # a certificate that more epochs cannot lower
-_FEW_FEATURES = 3  # a model that needs no thinning out
 _RARE = 0.25  # of the rows: accuracy then says little of the positive class
-_LOOSE = 1e-3  # a certificate at which "converged" may still be far from the optimum
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """What one data set's trials showed."""
-
-    windows: dict[int, Window]
-    trials: pd.DataFrame
-    field: Sequence[Candidate]
-    swept: Sequence[str]
-    split: Sequence[str]
-    """How the rows were split, which of them the saved model has seen, and open choices."""
-    methods: Sequence[str]
-    """How the solvers compare, and the values of ranges."""
-    metric: str | None
-    weights: pd.DataFrame
-    extending: str | None
-
-    def adding(self, word: str) -> str:
-        return f"`{self.extending} {word}`" if self.extending else word
-
-    def features(self, trial: Choice) -> int:
-        used = self.weights["feature"][self.weights["trial"] == trial["trial"]]
-        return len(set(used) - {INTERCEPT})
 
 
 @dataclass(frozen=True)
@@ -157,11 +129,7 @@ def with_winner(
             f"{number(simpler['val_loss'], 4)}): `predict --trial 1se`."
         )
     yield f"The zoom stopped because {stopped}."
-    if stopped.startswith(LIMIT):
-        rounds = max(2 * int(stopped.rpartition("=")[2]), Zoom.rounds)
-        yield f"Next: to let it go on, try {evidence.adding(f'zoom.rounds={rounds}')}."
-        return
-    yield f"Next: {_to_converge(best, evidence) or _to_improve(best, evidence, edge)}."
+    yield f"Next: {advice(best, evidence, edge, stopped)}."
 
 
 def _edge(lam: float, lams: pd.Series) -> str:
@@ -267,49 +235,3 @@ def _convergence(best: Best, evidence: Evidence, approach: Approach | None) -> I
             f"{number(gainer.score, 4)} against {number(optimum.score, 4)}, by more than a "
             "standard error."
         )
-
-
-def _to_converge(best: Best, evidence: Evidence) -> str:
-    """Advice for a winner whose optimum no trial has found. It names nothing that was tried."""
-    rivals = evidence.trials[evidence.trials["problem"] == best["problem"]]
-    window, used = evidence.windows[best["window"]], [w.setting for w in evidence.windows.values()]
-    if (rivals["outcome"] == CONVERGED).any():
-        return ""
-    if (best["certificate"] or 0) < _AT_ROUNDING:
-        return "it is at the optimum to rounding, so a larger tol would stop it sooner"
-    if evidence.trials["eta"].isna().any():
-        return ""
-    convex = window.setting.penalty.value.convex
-    if convex and best["outcome"] == STALLED:
-        decay = (
-            "" if any(not s.schedule.value.constant for s in used) else ", or schedule=inverse_sqrt"
-        )
-        return f"to reach the optimum, try {evidence.adding('solver=exact')}{decay}"
-    if best["outcome"] == STALLED:
-        smaller = evidence.adding(f"eta={rivals['eta'].min() / 3:.2g}")
-        return f"to get closer to a minimum, try {smaller}" * (best["eta"] == rivals["eta"].min())
-    longer = evidence.adding(f"epochs={10 * rivals['budget'].max()}")
-    return f"to reach the optimum, try {longer}{', or solver=exact' * convex}"
-
-
-def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:
-    window, used = evidence.windows[best["window"]], [w.setting for w in evidence.windows.values()]
-    searched = any(g.lam.auto for g in window.grids.values())
-    loss, baseline, error = best["val_loss"], best["baseline_val_loss"], best["val_se"] or 0.0
-    if loss is not None and edge and not searched and best["nonzeros"]:
-        side = "smaller" if edge == "smallest" else "larger"
-        return f"a {side} λ may be better, so try {evidence.adding('lambda=auto')}"
-    if loss is not None and baseline is not None and loss + error >= baseline:
-        remedy = "look for features that say more"
-        if best["lambda"] and not searched:
-            remedy = f"try {evidence.adding('lambda=auto')}"
-        elif (best["certificate"] or 0) > _LOOSE and best["outcome"] == CONVERGED:
-            remedy = "try a smaller tol"
-        return f"it is not clearly better than a constant, so {remedy}"
-    many = (best["nonzeros"] or 0) > _FEW_FEATURES
-    if best["lambda"] and many and not any(setting.penalty.value.kink for setting in used):
-        return (
-            "apply it with `etasweep predict`, or for fewer features try "
-            f"{evidence.adding('penalty=l1')}"
-        )
-    return "apply it to new rows with `etasweep predict`"

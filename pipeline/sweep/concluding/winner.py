@@ -16,6 +16,7 @@ from pipeline.sweep.concluding.again import Again, other_splits, refit, with_tes
 from pipeline.sweep.concluding.choices import choices
 from pipeline.sweep.concluding.equivalents import estimator, formula
 from pipeline.sweep.concluding.errors import describe_errors
+from pipeline.sweep.concluding.evidence import Evidence
 from pipeline.sweep.concluding.final_scores import (
     Predicted,
     on_test,
@@ -77,9 +78,7 @@ def winner_of(
     split = [winner["split"]["line"]]
     problem = chosen.problem if chosen else None
     race = list(methods.compared(study, trials, tables.curves, swept, problem))
-    evidence = verdict.Evidence(
-        own, trials, field, swept, split, race, metric, tables.weights, extending
-    )
+    evidence = Evidence(own, trials, field, swept, split, race, metric, tables.weights, extending)
     if chosen is None:
         sentences = [*verdict.without_winner(evidence), *split, *race * bool(field)]
     else:

@@ -80,6 +80,8 @@ def propose_at(window: Window, tried: Tried, lam: float) -> Proposal:
 
 def _without_lambda(window: Window) -> str:
     moves = window.takes_steps and any(grid.eta.movable for grid in window.grids.values())
+    if not moves and any(grid.spans for grid in window.grids.values()):
+        return "its ranges need no more refining"
     return "η needs no more refining" if moves else "only fixed values were given"
 
 
