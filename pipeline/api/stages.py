@@ -61,13 +61,18 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
         several |= any(key.startswith("loss.") for key in old["parameters"])
         kept = [batch for batch in plan.batches if several or batch.metric != SQUARED_ERROR]
         plan.add_round([*plan.study.first_round(), *plan.newcomers()])
-        limit = old["configs"][0]["zoom"]
-        if plan.size == len(original.trials) and sweep.configs[0]["zoom"] == limit:
-            raise UserError(f"{old['name']} already holds all of these trials.")
+        was, now = old["configs"][0], sweep.configs[0]
+        if plan.size == len(original.trials) and all(
+            was.get(k) == now.get(k) for k in ("zoom", "gap", "lead")
+        ):
+            raise UserError(
+                f"That adds no trial. {old['name']} already holds these values, or they make no "
+                "difference, as a seed where nothing is random."
+            )
         manifest = new_manifest(sweep, plan, None) | {"extends": extends}
         for key, before in old["environment"].items():
-            if (now := manifest["environment"].get(key, before)) != before:
-                manifest["environment"][key] = f"{before} and then {now}"
+            if (after := manifest["environment"].get(key, before)) != before:
+                manifest["environment"][key] = f"{before} and then {after}"
         folder = catalog.create(site.output_dir, manifest)
         with _sole_writer(folder):
             journal = _Journal(folder, manifest, observer)

@@ -74,7 +74,7 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
     site = build_site(first)
     return Sweep(
         grids=tuple(grids),
-        zoom=Zoom(zoom["rounds"], zoom.get("tol", 0.0)),
+        zoom=Zoom(zoom["rounds"], zoom.get("tol", 0.0), zoom.get("guided", False)),
         batch_trials=first["batch_trials"],
         gap=first["gap"],
         site=site,

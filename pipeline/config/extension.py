@@ -45,7 +45,10 @@ def extended(
         config["name"] = f"{name}-extended"
     command = ["etasweep", "extend", manifest["name"], *map(mask_passwords, words)]
     command += ["--config-dir", str(folder)] if folder else []
-    return build(_widened(configs, words, folder), shlex.join(command), table)
+    zoom, configs = configs[0]["zoom"], _widened(configs, words, folder)
+    for config in configs if zoom["rounds"] or zoom.get("guided") else ():
+        config["zoom"] |= {} if config["zoom"]["rounds"] else {"guided": True}
+    return build(configs, shlex.join(command), table)
 
 
 def _widened(stored: list[Config], words: Sequence[str], folder: Path | None) -> list[Config]:

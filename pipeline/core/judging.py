@@ -28,7 +28,7 @@ def judge(
         steps = 0 * steps
     swings = solver.overshoot > 1 and not solver.stochastic
     scale = points.scale * problem.null_loss
-    stalled = outcome.has_stalled(marks, values, slopes, steps, scale, swings)
+    stalled = outcome.has_stalled(marks, values, slopes, steps, scale, swings or solver.settles)
     stalled |= slopes[-1] < outcome.ROUNDING * points.scale * problem.gradient_scale
 
     diverged = outcome.ran_away(values, reference)

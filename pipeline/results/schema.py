@@ -23,6 +23,7 @@ Size = Annotated[float, Meta(ge=0, le=1e300)]
 class ZoomConfig(TypedDict):
     rounds: Seed
     tol: NotRequired[Size]
+    guided: NotRequired[bool]
 
 
 Axes = TypedDict("Axes", {"eta": object, "lambda": object})

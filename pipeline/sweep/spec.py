@@ -102,6 +102,8 @@ class Grid:
 class Zoom:
     rounds: int = 20
     tol: float = 1e-4
+    guided: bool = False
+    """Whether it keeps its exact trials without any round, as in an extension that ends a zoom."""
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,9 @@ def test_keys(run):
             -cross_val_score(Ridge(a), X, Y, cv=folds, scoring=SQUARES).mean() for a in alphas
         )
         assert f"it is {number(min(losses), 4)}" in said
+    said = caption(run, "keys", f"{keys} metric=r2", data=rows, y=Y)
+    best = cross_val_score(Ridge(0), X, Y, cv=folds).mean()
+    assert "The r2 is" in said and f"it is {number(best, 4)}" in said
 
 
 def test_objectives(run):

@@ -79,7 +79,7 @@ def test_a_new_seed_runs_wherever_the_zoom_went_and_it_can_be_extended_again(run
     again = api.extend(new.folder, "solver=gd", "lambda=0.3")
     kept = again.trials.head(len(new.trials))
     assert_allclose(kept["final_objective"], new.trials["final_objective"], rtol=0)
-    assert again.name.endswith("diabetes-extended") and "least for solver=momentum" in again.verdict
+    assert again.name.count("extended") == 1 and "least for solver=momentum" in again.verdict
     assert api.rerun(again.folder).comparison.identical
 
 
@@ -124,7 +124,7 @@ def test_the_verdicts_command_runs_as_it_stands_and_helps(run, keys, capsys):
         ("data.seed=1", "same data and split"),
         ("validation.folds=3", "validation.folds cannot change"),
         ("loss=softmax", "another way|classes"),
-        ("lambda=1", "already holds all"),
+        ("lambda=1", "adds no trial"),
         ("lamda=2", "Did you mean 'lambda'"),
         ("solver.beta=0.5", "Name its solver too"),
         ("solver=adam schedule=backtracking", "backtracking needs"),
@@ -139,6 +139,18 @@ def test_what_cannot_be_added_is_refused_before_anything_is_written(run, tmp_pat
     with pytest.raises(UserError, match=said):
         api.extend(old.folder, *more.replace("OTHER", str(other)).split())
     assert list(old.folder.parent.iterdir()) == [old.folder]
+
+
+def test_the_zoom_can_be_switched_off_and_on_and_the_gap_changed(run):
+    old = run("solver=gd,momentum")
+    new = api.extend(old.folder, "lambda=0.55", "eta=0.05", "zoom=none")
+    added = new.trials[len(old.trials) :]
+    assert ((added["lambda"] == 0.55) | (added["eta"] == 0.05)).all() and added[
+        "round"
+    ].nunique() == 1
+    assert api.rerun(new.folder).comparison.identical
+    assert "gap of 0.01 at" in api.extend(new.folder, gap=0.01).verdict
+    assert api.extend(run("zoom=none").folder, zoom="auto").trials["eta"].isna().any()
 
 
 def test_a_table_in_memory_is_given_again(run):

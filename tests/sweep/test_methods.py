@@ -1,5 +1,7 @@
 """Ranges of any number, and what it costs each solver to reach a gap."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -179,3 +181,49 @@ def test_the_extra_passes_of_svrg_are_not_free(run):
         trials.at["svrg", "epochs"] < trials.at["saga", "epochs"] < trials.at["svrg", "gradients"]
     )
     assert results.best["solver"] == "saga" and "least for solver=saga" in results.verdict
+
+
+def costs_in(verdict):
+    found = re.findall(r"• solver=(\w+): ([\d.]+) at .*? from (\S+) to (\S+),", verdict)
+    return {name: np.array(numbers, float) for name, *numbers in found}
+
+
+def test_each_method_is_tuned_for_the_cost_that_the_verdict_gives(run):
+    keys = "solver=gd,adam,momentum lambda=0.01 epochs=150 gap=1e-3"
+    zoomed, dense = (
+        costs_in(run(f"{keys} {more}").verdict) for more in ("", "eta=1e-3..1e4:141 zoom=none")
+    )
+    assert len(dense) == 3
+    for name, (cost, low, high) in dense.items():
+        assert (
+            zoomed[name][0] <= 1.3 * cost
+            and zoomed[name][1] < 2.5 * low
+            and zoomed[name][2] > high / 2.5
+        )
+
+
+def test_a_tie_and_a_short_budget_are_said_to_be_that(run):
+    keys = "solver=gd,momentum solver.beta=0 lambda=1 gap=1e-4 eta=0.005,0.1"
+    verdict = run(f"{keys} epochs=999").verdict
+    assert "to within 10%, for the first 2" in verdict
+    cost = int(
+        re.search(r"gd: (\d+) at η = 0.1; the values of η tried next to it cost over", verdict)[1]
+    )
+    assert f"next to it do not reach it in {cost + 1}." in run(f"{keys} epochs={cost + 1}").verdict
+
+
+def test_noise_that_dies_out_is_no_stall(run):
+    keys = (
+        "solver=saga,svrg eta=0.1/L..0.5/L:40 epochs=100 tol=0 validation=none zoom=none "
+        "lambda=0.01"
+    )
+    results = run(keys)
+    slopes = results.curves.query("epoch >= 25").groupby("trial")["certificate"]
+    fell = slopes.agg(
+        lambda s: 1e-12 < s.tail(8).max() < s.head(8).max() / 3 and (s.diff() > 0).any()
+    )
+    assert fell.sum() > 10 and set(results.trials["outcome"][fell.index[fell]]) == {"unfinished"}
+
+
+def test_the_reason_to_stop_is_that_of_the_steps_where_only_they_could_move(run):
+    assert "stopped because η needs no more" in run("solver=sgd lambda=0.01").verdict

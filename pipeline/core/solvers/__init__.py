@@ -66,6 +66,8 @@ class Solver(Part, Generic[S]):
     """For steps of about η ∇J: the η·L past which they diverge on any quadratic."""
     overshoot: float = 1.0
     """The factor by which J may rise on a way that converges."""
+    settles: bool = False
+    """Whether the noise of its sampling dies out, and so sets no floor."""
     passes: float = 1.0
     """The cost of an epoch, in gradients of all rows."""
     safe_eta: float = 1.0

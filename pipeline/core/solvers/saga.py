@@ -16,7 +16,7 @@ class Saga(Ruled):
 
     batch_size: int | str = field(default=1, init=False)
     remembers = 1
-    recalls = renews = True
+    recalls = renews = settles = True
     stable_below = 2.0
     safe_eta = 0.01
     caveat = "steps on single rows need far less"

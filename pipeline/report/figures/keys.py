@@ -8,7 +8,7 @@ from pipeline.data.wording import number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import Place, fitting_axis
-from pipeline.report.text import cell, distinct, sentences
+from pipeline.report.text import cell, distinct, listing, sentences
 from pipeline.results import race, ranking
 from pipeline.results.record import Record
 from pipeline.results.schema import shapes_steps
@@ -26,14 +26,16 @@ def plot(record: Record) -> Plot | None:
     runners, gap = views.runners(record)
     runners = runners.assign(best=race.costs(runners, record.curves, gap))
     scored, cost = _scored(record), f"gradients to a gap of {gap:g}"
-    found = []
+    metric, found = record.summary["metric"], []
+    score, sign = (metric, -1) if metric else ("validation score", 1)
     for key in keys:
         by_cost = shapes_steps(key) and np.isfinite(runners["best"]).any()
         rows = runners if by_cost else scored
         best = rows.dropna(subset=[key, "best"]).sort_values("best", kind="stable")
         if len(best := best.drop_duplicates(key)) > 1:
             own = best[["trial", "best"]].assign(key=key, value=best[key].astype(object))
-            found.append(own.assign(measure=cost if by_cost else "validation score"))
+            own["best"] *= 1 if by_cost else sign
+            found.append(own.assign(measure=cost if by_cost else score))
     if not found:
         return None
     shown = found[:_KEYS]
@@ -42,7 +44,7 @@ def plot(record: Record) -> Plot | None:
         _draw(ax, rows)
     canvas.legend(figure)
     caption = sentences(
-        "Each point is the best over all other settings, η and λ among them, and less is better.",
+        "Each point is the best over all other settings, η and λ among them.",
         f"Costs are at λ = {number(runners['lambda'].iloc[0])}."
         if any(rows["measure"].iloc[0] == cost for rows in shown)
         else "",
@@ -104,13 +106,18 @@ def _axis(ax: Axes, values: np.ndarray) -> Place:
 
 def _sentence(rows: pd.DataFrame) -> str:
     first, last = rows.iloc[0], rows.iloc[-1]
-    what = "score" if first["measure"].endswith("score") else "cost"
-    if last["best"] - first["best"] <= _SAME * abs(first["best"]):
-        return f"The {what} is the same at every {first['key']}."
+    by_cost = first["measure"].startswith("gradients")
+    what, slack = ("cost", race.LEVEL - 1) if by_cost else (first["measure"], _SAME)
+    level = rows["value"][(rows["best"] - first["best"]).abs() <= slack * abs(first["best"])]
+    if len(level) == len(rows):
+        return f"The {what} is about the same at every {first['key']}."
+    others = (
+        f", and about the same at {listing(map(cell, level.iloc[1:5]))}" if len(level) > 1 else ""
+    )
     worst = (
         f"it is {number(last['best'], 4)}" if last["best"] < np.inf else "the gap is not reached"
     )
     return (
-        f"The {what} is least at {first['key']}={cell(first['value'])}, where it is "
-        f"{number(first['best'], 4)}; at {cell(last['value'])} {worst}."
+        f"The {what} is best at {first['key']}={cell(first['value'])}, where it is "
+        f"{number(first['best'], 4)}{others}; at {cell(last['value'])} {worst}."
     )

@@ -57,7 +57,12 @@ def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:
             remedy = "try a smaller tol"
         return f"it is not clearly better than a constant, so {remedy}"
     many = (best["nonzeros"] or 0) > _FEW_FEATURES
-    if best["lambda"] and many and not any(setting.penalty.value.kink for setting in used):
+    if (
+        best["lambda"]
+        and many
+        and loss is not None
+        and not any(setting.penalty.value.kink for setting in used)
+    ):
         return (
             "apply it with `etasweep predict`, or for fewer features try "
             f"{evidence.adding('penalty=l1')}"

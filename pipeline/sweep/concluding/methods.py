@@ -18,54 +18,62 @@ def compared(
     study: Study, trials: pd.DataFrame, curves: pd.DataFrame, swept: Sequence[str], at: int | None
 ) -> Iterator[str]:
     """On the problem `at`, if as many methods were tried there as anywhere."""
-    keys = [key for key in swept if key.startswith(("solver", "schedule"))]
-    if not keys or not len(trials := race.entrants(trials, at)):
+    if not any(key.startswith(("solver", "schedule")) for key in swept):
         return
-    if not study.windows[trials["window"].iloc[0]].setting.penalty.value.convex:
-        return
-    gap = race.gap_for(trials, curves, study.gap)
-    ranged = {key for spans in study.spans.values() for key in spans}
-    keys = [key for key in keys if trials[key].nunique(dropna=False) > 1]
-    apart = [key for key in keys if key not in ranged]
-    leaders = race.leaders(trials, curves, gap).drop_duplicates(apart or ["problem"])
+    convex = [window.id for window in study.windows if window.setting.penalty.value.convex]
+    trials = race.entrants(trials[trials["window"].isin(convex)], at)
+    leaders, gap = race.standings(trials, curves, study.ranged, study.gap)
     if len(leaders) < 2:
         return
-    rows = [row for _, row in leaders.head(_NAMED).iterrows()]
+    keys, rows = race.method_keys(trials), [row for _, row in leaders.head(_NAMED).iterrows()]
     varies = trials[keys].groupby(trials["solver"].to_numpy()).nunique() > 1
-    first = rows[0]
-    shown = [
+    names = [
         settings(r, [k for k in keys if "." not in k or varies.at[r["solver"], k]]) for r in rows
     ]
-    goal = f"a relative gap of {gap:g} at λ = {number(first['lambda'])}"
+    first, problem = rows[0], [key for key in swept if key.startswith(("loss", "penalty"))]
+    at_problem = ", ".join(
+        filter(None, [f"λ = {number(first['lambda'])}", settings(first, problem)])
+    )
+    goal = f"a relative gap of {gap:g} at {at_problem}"
     if math.isinf(first["cost"]):
-        yield f"No method reaches {goal}. The nearest is {shown[0]}."
+        yield f"No method reaches {goal}."
         return
-    yield f"The cost to reach {goal}, in gradients of all rows, is least for {shown[0]}:"
-    for name, row in zip(shown, rows, strict=True):
-        yield f"• {name}: {_result(row)}."
+    level = (leaders["cost"] <= race.LEVEL * first["cost"]).sum()
+    least = (
+        f"least for {names[0]}"
+        if level < 2
+        else f"least, to within 10%, for the first {level} of these"
+    )
+    yield f"The cost to reach {goal}, in gradients of all rows, is {least}:"
+    for name, row in zip(names, rows, strict=True):
+        passes = study.windows[row["window"]].setting.solver.value.passes
+        yield f"• {name}: {_result(row, passes * row['budget'])}."
     if more := len(leaders) - len(rows):
         yield f"• {more:,} more cost at least as much."
 
 
-def _result(row: pd.Series) -> str:
+def _result(row: pd.Series, budget: float) -> str:
     if row["diverged"]:
         return "diverged at every η"
     if math.isinf(row["cost"]):
-        return f"not within its {number(row['gradients'], 9)}"
-    low, high, good = row["eta_from"], row["eta_to"], "no other η was tried"
+        return f"not reached in its {row['gradients']:,.0f}"
+    low, high, cut = row["eta_from"], row["eta_to"], budget < race.GOOD * row["cost"]
+    good = "no other η was tried"
     if high > low:
+        factor = f"{float(f'{high / low:.2g}'):,g}" + " or more" * bool(row["open"] or cut)
         good = (
-            f"η from {number(low)} to {number(high)}, a factor of {number(high / low, 2)}, costs "
-            "at most twice that"
+            f"η from {number(low)} to {number(high)}, a factor of {factor}, costs at most twice "
+            "that"
         )
     elif row["etas"] > 1:
-        good = "every other η that was tried costs over twice that"
-    return f"{number(round(row['cost'], 1), 9)} at η = {number(row['eta'])}; {good}"
+        how = f"do not reach it in {budget:,.0f}" if cut else "cost over twice that"
+        good = f"the values of η tried next to it {how}"
+    return f"{round(row['cost'], 1):,g} at η = {number(row['eta'])}; {good}"
 
 
 def ranges(study: Study, trials: pd.DataFrame, best: Choice, near: Choice | None) -> Iterator[str]:
     """`near` is the best stepping trial, where the winner is exact and so lacks a solver's keys."""
-    for key in dict.fromkeys(key for spans in study.spans.values() for key in spans):
+    for key in study.ranged:
         values = pd.to_numeric(trials[key], errors="coerce").dropna()
         row, who = (best, "the winner") if best.get(key) is not None else (near, "the best η")
         if values.nunique() > 1 and row and row.get(key) is not None:

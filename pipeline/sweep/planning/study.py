@@ -52,7 +52,7 @@ class Study:
         self._loaded: dict[DataSpec, Dataset] = {}
         self._workloads: dict[Hashable, Workload] = {}
         self._datasets: dict[Hashable, int] = {}
-        self._raced = len({g.setting.solver.name for g in grids} - {"exact"}) > 1
+        self.ranged = list({key: None for grid in grids for key in grid.spans})
 
         ranged = [grid for grid in self._typed if grid.spans]
         self.spans = {g.config: spans_for(g, self._data(g.setting.data)) for g in ranged}
@@ -103,7 +103,8 @@ class Study:
     def _wants_guide(self, grid: Grid) -> bool:
         """Which λ is best depends on the optimum alone, unless the user has fixed the way there."""
         setting, moves = grid.setting, grid.eta.movable or grid.lam.movable
-        free = self.zoom.rounds > 0 and setting.epochs is None and setting.validation.value.scores
+        zooms = self.zoom.rounds > 0 or self.zoom.guided
+        free = zooms and setting.epochs is None and setting.validation.value.scores
         return free and moves and setting.penalty.value.convex and setting.solver.value.takes_steps
 
     def _data(self, spec: DataSpec) -> Dataset:
@@ -123,7 +124,7 @@ class Study:
         rows = replace(_table(spec), drop=()), validation
         dataset = self._datasets.setdefault(rows, len(self._datasets))
         workload = self._workloads[spec, validation]
-        window = Window(id, setting, grids, loss, data, workload, dataset, guide, self._raced)
+        window = Window(id, setting, grids, loss, data, workload, dataset, guide)
         if not spec.intercept and not window.problem.top_curvature(0.0) > 0:
             raise UserError("Every feature is zero and there is no intercept: nothing to fit.")
         if setting.metric and guide is None:

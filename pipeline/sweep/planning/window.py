@@ -38,8 +38,6 @@ class Window:
     """Windows with the same one score on the same rows, and share a winner."""
     guide: int | None
     """The window of exact trials that searches for λ on its behalf."""
-    raced: bool = False
-    """Whether its solver is compared with another."""
 
     @property
     def takes_steps(self) -> bool:

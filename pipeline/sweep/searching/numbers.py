@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from pipeline.results.race import LEVEL
 from pipeline.results.schema import shapes_steps
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.searching.selection import Candidate, choose, furthest
 from pipeline.sweep.searching.zoom import PARABOLA
 from pipeline.sweep.spec import Grid
 
-_SAME_COST = 1.1  # the gap between checkpoints, to which a cost is known
 _SAME_GAP = 1.5  # between two trials' distances from their optimum
 
 
@@ -65,9 +65,8 @@ def _least_lambda(field: Sequence[Candidate]) -> list[Candidate]:
 
 def _as_quick(other: Candidate | None, best: Candidate, optimum: Candidate | None) -> bool:
     if other and best.converged:
-        return other.converged and other.cost <= _SAME_COST * best.cost
+        return other.converged and other.cost <= LEVEL * best.cost
     if other and optimum:
-        return other.objective - optimum.objective <= _SAME_GAP * (
-            best.objective - optimum.objective
-        )
+        gap = best.objective - optimum.objective
+        return other.objective - optimum.objective <= _SAME_GAP * gap
     return False

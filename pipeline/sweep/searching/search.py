@@ -17,6 +17,7 @@ from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.running.executors import Runner, inline
 from pipeline.sweep.searching.known import Known
 from pipeline.sweep.searching.numbers import further_values
+from pipeline.sweep.searching.racing import further_steps
 from pipeline.sweep.searching.selection import Candidate, candidates, choose
 from pipeline.sweep.searching.zoom import Proposal, Tried, propose, propose_at
 
@@ -78,6 +79,8 @@ def search(
             while not (further or replay) and _vary(plan, field, reasons):
                 further, reasons = _next_round(plan, field)
                 further = plan.unknown([*further, *plan.newcomers()])
+            if not (further or replay):
+                further = further_steps(plan, field, [done[b.id] for b in plan.batches])
             if replay or not further:
                 return Searched(Tables.concat([done[b.id] for b in plan.batches]), field, reasons)
             plan.add_round(further)
@@ -87,7 +90,7 @@ def search(
 def _vary(plan: Plan, field: list[Candidate], reasons: list[str]) -> bool:
     """Give the study further values of its ranges, if it needs any."""
     study = plan.study
-    if not study.zoom.rounds or any(reason.startswith(LIMIT) for reason in reasons):
+    if not study.zoom.rounds or reasons[0].startswith(LIMIT):
         return False
     variants: list[Variant] = [
         {"config": config, "values": values}
@@ -122,16 +125,17 @@ def _next_round(plan: Plan, field: list[Candidate]) -> tuple[list[Trial], list[s
             trials, reason = [], ""  # η waits for the best λ
         else:
             trials, reason = propose_at(window, tried, optimum.lam)
-        if (
-            guide is not None
-            and fields[guide]
-            and any(g.lam.movable for g in window.grids.values())
-        ):
+        searched = any(grid.lam.movable for grid in window.grids.values())
+        if guide is not None and fields[guide] and searched:
             reason = found[guide].stop_reason
+        elif guide is not None and not searched:  # η was all that could move
+            found[guide] = found[guide]._replace(stop_reason=reason)
         trials = plan.unknown(trials)
         if trials and plan.age(window.id) > zoom.rounds:
             trials, reason = [], f"{LIMIT}, zoom.rounds={zoom.rounds}"
         found[window.id] = Proposal(trials, reason)
     proposals = [found[window.id] for window in windows]
     reasons = [proposal.stop_reason for proposal in proposals]
+    if plan.study.spans and (cut := [reason for reason in reasons if reason.startswith(LIMIT)]):
+        reasons = cut[:1] * len(windows)  # values of a range are judged against each other
     return [trial for proposal in proposals for trial in proposal.trials], reasons

@@ -8,7 +8,6 @@ from itertools import product
 from typing import NamedTuple
 
 from pipeline.core.objective import weak_lambda
-from pipeline.results.race import GOOD
 from pipeline.sweep.axis import ETA, LAMBDA, refine, rounded
 from pipeline.sweep.planning import budget
 from pipeline.sweep.planning.grids import per_decade, trials_at
@@ -46,7 +45,7 @@ def propose(window: Window, tried: Tried, tol: float) -> Proposal:
     least = min(candidate.lam for candidate in field)
     best = choose(field if scored else [c for c in field if c.lam == least])
     assert best is not None
-    etas = _next_etas(window, tried.trials, best, tried.field)
+    etas = _next_etas(window, tried.trials, best)
     if not scored:
         return Proposal(
             _untried(window, tried, etas, lams), "it needs validation to compare values of λ"
@@ -68,14 +67,33 @@ def propose_at(window: Window, tried: Tried, lam: float) -> Proposal:
     """For a window whose guide has found the best λ: only η is left to search."""
     here = [trial for trial in tried.trials if trial.lam == lam]
     trials = [t for i, grid in window.grids.items() for t in trials_at(window, i, grid, [lam])]
-    points = len({(trial.eta, trial.lam) for trial in tried.trials})
-    auto = all(grid.eta.auto for grid in window.grids.values())
-    if auto and points >= budget.allowance(window):
+    if _spent(window, tried.trials):
         return Proposal(trials, "more values of η would cost too much")
     if here:
         best = furthest([candidate for candidate in tried.field if candidate.lam == lam])
-        trials += _untried(window, tried, _next_etas(window, here, best, tried.field), [lam])
+        trials += _untried(window, tried, _next_etas(window, here, best), [lam])
     return Proposal(trials, _without_lambda(window))
+
+
+def propose_around(
+    window: Window, tried: Sequence[Trial], lam: float, best: float, low: float, high: float
+) -> list[Trial]:
+    """Values of η beside the `best` at this λ, and past both ends of the good ones, if any are."""
+    if _spent(window, tried) or not any(grid.eta.movable for grid in window.grids.values()):
+        return []
+    etas = _etas_of(window, [trial for trial in tried if trial.lam == lam])
+    eta = _eta_of(window, best, lam)
+    new = refine(ETA, etas, eta, lambda edge: edge == eta)
+    for end, side in ((low, -1), (high, 1)) if low > 0 else ():
+        i = etas.index(end := _eta_of(window, end, lam)) + side
+        new += _ENDS.between(end, etas[i]) if 0 <= i < len(etas) else [end * 10**side]
+    return _untried(window, Tried(tried, ()), [rounded(x, 3) for x in new], [lam])
+
+
+def _spent(window: Window, tried: Sequence[Trial]) -> bool:
+    """Whether `eta=auto` has done all the work that it may beside a guide."""
+    auto = window.guide is not None and all(grid.eta.auto for grid in window.grids.values())
+    return auto and len({(trial.eta, trial.lam) for trial in tried}) >= budget.allowance(window)
 
 
 def _without_lambda(window: Window) -> str:
@@ -129,9 +147,7 @@ def _untried(
     ]
 
 
-def _next_etas(
-    window: Window, tried: Sequence[Trial], best: Candidate | None, field: Sequence[Candidate]
-) -> list[float]:
+def _next_etas(window: Window, tried: Sequence[Trial], best: Candidate | None) -> list[float]:
     if not window.takes_steps or not any(grid.eta.movable for grid in window.grids.values()):
         return []
     etas, solver, floor = _etas_of(window, tried), window.setting.solver.value, 0.0
@@ -141,14 +157,7 @@ def _next_etas(
         # No exact gradient step below 1/L does better than 1/L.
         floor = min(eta, 1.01 * _eta_of(window, 1 / window.L(best.lam), best.lam))
     axis = replace(ETA, low=floor, high=math.inf if best else eta)
-    new = refine(axis, etas, eta, lambda edge: edge == eta)
-    if window.raced and best and best.converged:  # how far do the good step sizes reach?
-        quick = (c for c in field if c.converged and c.cost <= GOOD * best.cost)
-        good = [_eta_of(window, c.eta, c.lam) for c in quick if c.lam == best.lam]
-        for end, side in ((min(good), -1), (max(good), 1)):
-            i = etas.index(end) + side
-            new += _ENDS.between(end, etas[i]) if 0 <= i < len(etas) else [end * 10**side]
-    return [rounded(x, 3) for x in new]
+    return [rounded(x, 3) for x in refine(axis, etas, eta, lambda edge: edge == eta)]
 
 
 class _Profile:
