@@ -220,7 +220,7 @@ def test_noise_that_dies_out_is_no_stall(run):
     results = run(keys)
     slopes = results.curves.query("epoch >= 25").groupby("trial")["certificate"]
     fell = slopes.agg(
-        lambda s: 1e-12 < s.tail(8).max() < s.head(8).max() / 3 and (s.diff() > 0).any()
+        lambda s: s.min() > 1e-12 and s.tail(8).max() < s.head(8).max() / 3 and (s.diff() > 0).any()
     )
     assert fell.sum() > 10 and set(results.trials["outcome"][fell.index[fell]]) == {"unfinished"}
 
