@@ -99,7 +99,9 @@ def _specialised(
     source = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
     step = composed(*map(_register, (rule.estimate, rule.update, penalty.derivative, penalty.prox)))
     functions = _register(loss.derivative), _register(step), _register(rule.clock)
-    kernel = factory(Code(source, *functions, rule.remembers, rule.recalls, rule.renews))
+    kernel = factory(
+        Code(source, *functions, rule.remembers, rule.recalls, rule.renews, rule is Rule)
+    )
     # A file name of its own, so that processes that compile other parts never share an index.
     kernel.__qualname__ = "_".join(each.__name__ for each in (factory, loss, penalty, rule))
     return _compile(kernel, given, on_disk=ours)

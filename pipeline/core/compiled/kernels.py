@@ -35,6 +35,7 @@ class Code(NamedTuple):
     remembers: int
     recalls: bool
     renews: bool
+    plain: bool
 
 
 def prefetch(X: Array, start: int, stop: int) -> None:
@@ -93,7 +94,7 @@ def block_steps(code: Code, joint: bool = False) -> Kernel:
 
     With `joint`, a trial has a row of V for each class, and the loss is softmax.
     """
-    source, residual, step, clock, remembers, recalls, renews = code
+    source, residual, step, clock, remembers, recalls, renews, plain = code
 
     def kernel(
         parts: Any, trials: Any, done: int, factors: Array, X: Array, packed: Array, drawn: Any
@@ -142,7 +143,13 @@ def block_steps(code: Code, joint: bool = False) -> Kernel:
             for c in range(len(V)):
                 t = c // outputs
                 rate, strength, times = eta[t] * factors[s], lam[t], scale[t] / count
-                for j in range(p):
+                if plain:  # it is linear, so η goes into the two factors once
+                    times, strength, none = rate * scale[t] / count, rate * strength, (0.0, 0.0)
+                    for j in range(d):
+                        V[c, j] = step(own, V[c, j], times * G[c, j], 1.0, strength, none, when)[0]
+                    for j in range(d, p):
+                        V[c, j] -= times * G[c, j]
+                for j in range(0 if plain else p):
                     g, memory = times * G[c, j], (A[c, j], B[c, j])
                     held = strength if j < d else 0.0
                     V[c, j], new = step(own, V[c, j], g, rate, held, memory, when)

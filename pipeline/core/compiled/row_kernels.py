@@ -16,7 +16,7 @@ def row_steps(code: Code, across: bool = False) -> Kernel:
 
     With `across`, the vector units run across the trials, four weights at a time.
     """
-    source, residual, step, clock, remembers, recalls, renews = code
+    source, residual, step, clock, remembers, recalls, renews, plain = code
 
     def kernel(
         parts: Any, trials: Any, done: int, factors: Array, X: Array, packed: Array, drawn: Any
@@ -26,28 +26,34 @@ def row_steps(code: Code, across: bool = False) -> Kernel:
         loss, own = parts[0][0], (parts[2][0], parts[1][0])
         (k, p), last, share = W.shape, len(order) - 1, 1.0 / len(packed)
         turned, R, P = np.zeros((3, (p + 3) * across, k)), np.empty(k), np.zeros(k)
+        rates, strengths = np.empty(k), lam.copy()
         x, ahead, held = np.zeros(p + 3), np.zeros(p + 3), 1.0 * (np.arange(p + 3) < d)
         for t in range(k):
             for j in range(p):
                 P[t] += W[t, j] * X[places[0], j]
                 if across:
                     turned[0, j, t], turned[1, j, t], turned[2, j, t] = W[t, j], A[t, j], B[t, j]
-        for s in range(len(order)):
+        for s in range(-1 if plain else 0, len(order)):  # a plain step of size 0 only predicts
             row, i, following = order[s], places[s], places[min(s + 1, last)]
-            coming, factor = places[min(s + AHEAD, last)], factors[s]
+            coming, factor = places[min(s + AHEAD, last)], factors[s] * (s >= 0)
             prefetch(X, coming, coming + 1)
             target, offset, weight = packed[row, 0], packed[row, 1], packed[row, 2]
             when = clock(own[0], done + s + 1.0), share
             for t in range(k):
-                now = weight * residual(loss, P[t] + offset, target)
-                R[t], P[t] = scale[t] * (now - kept[row, t] if recalls else now), 0.0
+                slope, P[t] = residual(loss, P[t] + offset, target), 0.0
+                if plain:  # it is linear, so η goes into the two factors once
+                    R[t] = eta[t] * (factor * weight) * scale[t] * slope
+                    strengths[t] = eta[t] * factor * lam[t]
+                    continue
+                R[t] = scale[t] * (weight * slope - (kept[row, t] if recalls else 0.0))
+                rates[t] = eta[t] * factor
                 if renews:
-                    kept[row, t] = now
+                    kept[row, t] = weight * slope
             if not across:
                 for t in range(k):
-                    r, rate, strength, total = R[t], eta[t] * factor, lam[t], 0.0
-                    for j in range(p):
-                        pull, memory = strength if j < d else 0.0, (A[t, j], B[t, j])
+                    r, rate, strength, total = R[t], 1.0 if plain else rates[t], strengths[t], 0.0
+                    for j in range(d if plain else p):
+                        pull, memory = strength if plain or j < d else 0.0, (A[t, j], B[t, j])
                         w, new = step(own, W[t, j], r * X[i, j], rate, pull, memory, when)
                         W[t, j] = w
                         total += w * X[following, j]
@@ -55,6 +61,9 @@ def row_steps(code: Code, across: bool = False) -> Kernel:
                             A[t, j] = new[0]
                         if remembers > 1:
                             B[t, j] = new[-1]
+                    for j in range(d if plain else p, p):
+                        W[t, j] -= r * X[i, j]
+                        total += W[t, j] * X[following, j]
                     P[t] = total
                 continue
             for j in range(p):
@@ -65,7 +74,7 @@ def row_steps(code: Code, across: bool = False) -> Kernel:
                 mask = held[at], held[at + 1], held[at + 2], held[at + 3]
                 v, a, b = turned[0, at:], turned[1, at:], turned[2, at:]
                 for t in range(k):
-                    r, rate, strength, total = R[t], eta[t] * factor, lam[t], P[t]
+                    r, rate, strength, total = R[t], 1.0 if plain else rates[t], strengths[t], P[t]
                     for j in range(4):
                         pull, memory = strength * mask[j], (a[j, t], b[j, t])
                         w, new = step(own, v[j, t], r * cells[j], rate, pull, memory, when)

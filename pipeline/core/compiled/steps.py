@@ -105,9 +105,7 @@ def _dense_steps(
     if loss.joint:  # its kernel has a residual of its own
         kernel, loss = kernels.softmax_steps, Squared()
     elif size == 1 and len(order):
-        kernel = (
-            row_kernels.row_steps_across if k >= max(_ACROSS, p // 2) else row_kernels.row_steps
-        )
+        kernel = row_kernels.row_steps_across if k >= max(_ACROSS, 2 * p) else row_kernels.row_steps
     work = len(factors) * (2 * size + 2 + 4 * rule.remembers) * (p + 20)
     arguments = X, rows.targets.packed, drawn
     return _run(kernel, loss, objective, rule, state, work, done, factors, *arguments)

@@ -32,16 +32,16 @@ class GradientDescent(Solver[State]):
     def advance(
         self, objective: Objective, schedule: Schedule, state: State, start: int, stop: int
     ) -> None:
-        """Many steps can often be taken faster than one by one."""
+        """Many constant steps can often be taken faster than one by one."""
         loss, steps = objective.mean_loss, stop - start
         if schedule.constant and isinstance(loss, QuadraticLoss) and loss.hessian.ndim == 1:
             # Each step multiplies the gradient by 1 − η h, coordinate by coordinate.
             h = objective.scale * loss.hessian + objective.strength * objective.penalty.curvature
             reach = state.eta * _geometric_sum(1.0 - state.eta * h, steps)
             state.weights = state.weights - reach * state.pop_gradient(objective)
-            return
-        factors = schedule.factor(np.arange(start + 1.0, stop + 1))
-        if schedule.searches or not full_steps(objective, Rule(), state, factors, start):
+        elif not (
+            schedule.constant and full_steps(objective, Rule(), state, np.ones(steps), start)
+        ):
             super().advance(objective, schedule, state, start, stop)
 
     def leaps(self, problem: Problem, penalty: Penalty, schedule: Schedule) -> bool:

@@ -62,7 +62,7 @@ def plot(record: Record) -> Plot | None:
     caption = sentences(
         "Each method at the best η that it was given.",
         "A line is the median over the seeds, and a band their range." * banded,
-        _caption(trials, gap) if counted else "",
+        _caption(trials, gap, " in every seed" * banded) if counted else "",
         views.left_out(len(trials), len(found), "methods"),
     )
     columns = ["trial", "method", "eta", "lambda", "outcome", "epochs", "gradients", "relative_gap"]
@@ -95,12 +95,12 @@ def _ending(record: Record, trial: pd.Series) -> str:
     return f"η = {views.step(record, trial)}: {trial['outcome']}{norm}"
 
 
-def _caption(trials: pd.DataFrame, gap: float) -> str:
+def _caption(trials: pd.DataFrame, gap: float, seeds: str) -> str:
     reach = trials[np.isfinite(trials["cost"])].sort_values("cost", kind="stable")
     rest = trials.drop(reach.index).query("not diverged").sort_values("relative_gap")
     costs = [f"{number(round(row.cost, 1), 9)} ({row.method})" for row in reach.itertuples()]
     return sentences(
-        f"To come within the dotted gap of {gap:g} and stay there cost {listing(costs[:5])}."
+        f"To come within the dotted gap of {gap:g} and stay there{seeds} cost {listing(costs[:5])}."
         if costs
         else f"None comes within a gap of {gap:g}.",
         f"Of those that do not, the closest ends at {number(rest['relative_gap'].iloc[0], 2)} "

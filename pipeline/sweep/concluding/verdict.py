@@ -43,7 +43,7 @@ def leak(target: str, sources: Sequence[str]) -> str:
 
 def separated(target: str) -> str:
     return (
-        f"Possible leak: the features separate the two classes of {target!r} without a single "
+        f"Possible leak: the features separate the classes of {target!r} without a single "
         "error in training. If that is genuine, the probabilities are still likely too confident."
     )
 
