@@ -205,7 +205,7 @@ def test_the_parity_of_the_epochs_does_not_rank_an_oscillating_trial(run):
 def test_separable_classes_and_a_missing_value_marker_are_pointed_out(run):
     table = frame()
     apart = table[(table["a"] - 3).abs() > 0.3].assign(y=lambda t: t["a"] > 3)
-    assert "separate the two classes" in run("eta=1/L lambda=1e-3", data=apart, target="y").verdict
+    assert "separate the classes" in run("eta=1/L lambda=1e-3", data=apart, target="y").verdict
     marked = table.assign(y=table["y"].mask(table.index < 9, -200))
     notes = run("eta=1/L lambda=1", data=marked, target="y").summary["data"]["notes"]
     assert any("data.missing=[-200]" in note for note in notes)

@@ -111,5 +111,6 @@ def local_cluster(workers: int) -> LocalCluster:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             preload=[_IGNORE_CTRL_C],
-            silence_logs=logging.ERROR,
+            # A batch's errors reach the driver. A worker's own are of a scheduler that is closing.
+            silence_logs=logging.CRITICAL,
         )
