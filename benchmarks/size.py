@@ -1,8 +1,10 @@
 """The default sweep, with report and MLflow, on large files."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
@@ -11,8 +13,9 @@ from benchmarks.tables import regression, scattered
 from pipeline import api
 
 
-def dense(n, d, suffix, path):
+def dense(n, d, suffix, path, counts=False):
     X, y = regression(n, d, informative=min(d, 30))
+    y = np.clip(y + 4.5, 0, 9).round() if counts else y
     frame, path = pd.DataFrame(X).add_prefix("x").assign(label=y), path.with_suffix(suffix)
     if suffix == ".csv":
         frame.to_csv(path, index=False, float_format="%.7g")
@@ -35,10 +38,15 @@ def size():
         ("1,000,000 × 100, CSV", dense, 1_000_000, 100, ".csv"),
         ("200 × 20,000, CSV", dense, 200, 20_000, ".csv"),
         ("100,000 × 50,000, 0.1% filled, LIBSVM", libsvm, 100_000, 50_000),
+        ("100,000 × 100, `loss=softmax`", partial(dense, counts=True), 100_000, 100, ".parquet"),
+        ("500,000 × 100, `loss=poisson`", partial(dense, counts=True), 500_000, 100, ".parquet"),
+        ("100,000 × 100, `solver=saga`", dense, 100_000, 100, ".parquet"),
     ):
         with tempfile.TemporaryDirectory() as folder:
             path, numbers = write(*shape, Path(folder, "table"))
-            command = Command(ETASWEEP, "run", f"data.path={path}", "data.target=label")
+            command = Command(
+                ETASWEEP, "run", f"data.path={path}", "data.target=label", *name.split("`")[1::2]
+            )
             cwd, seconds, peak = watched(command)
             results = api.load(output_dir=cwd / "outputs")
             limit = 3 * 8 * numbers / 1e6 + 1000

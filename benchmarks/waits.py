@@ -47,7 +47,8 @@ def waits():
         show("`--help`", command("--help"))
         show("`list`", command("list"))
         show("a refused override", partial(command("run eta=-1"), status=2))
-        for keys in ("penalty=l1", "data=breast_cancer", "solver=sgd"):
+        methods = "solver=gd,momentum,adam,saga", "solver=momentum solver.beta=0.5..0.99"
+        for keys in ("penalty=l1", "data=breast_cancer", "solver=sgd", *methods):
             show(f"`run {keys}`", command(f"run {keys}"))
         for n, d in ((500, 10), (100_000, 100)):
             X, y = regression(n, d, correlation=0.5)
@@ -57,6 +58,7 @@ def waits():
             show(f"`run` on a CSV of {size}", command("run data.path=table.csv data.target=y"))
             for words in ("report", "predict table.csv --out out.csv", "rerun", "resume"):
                 show(f"`{words.split()[0]}`, {size}", command(words))
+            show(f"`extend` by ten λ, {size}", command("extend table lambda=0.02..0.05:10"))
             in_python = partial(api.run, data=frame, target="y", output_dir=f"{home}/python")
             show(f"`api.run`, {size}", in_python)
             bare = partial(in_python, report=False, tracking="none")
