@@ -127,17 +127,10 @@ class Session:
 
     def _log_model(self, record: Record, winner: Winner) -> str:
         """As an output of the parent and of the winner's run, whose metrics are the model's."""
-        source, best, translator = (
-            record.folder / str(winner["model"]),
-            winner["best"],
-            self._translator,
-        )
+        source, best = record.folder / str(winner["model"]), winner["best"]
         assert best is not None
-        store, params, note = (
-            self._store,
-            translator.params(best),
-            how_to_load(self.run_id, source.stem),
-        )
+        store, translator = self._store, self._translator
+        params, note = translator.params(best), how_to_load(self.run_id, source.stem)
         model_id, whole = store.model(self.experiment_id, self.run_id, source.stem, params, note)
         if not whole:
             with tempfile.TemporaryDirectory() as staged:

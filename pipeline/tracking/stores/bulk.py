@@ -10,7 +10,7 @@ import sqlite3
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -63,7 +63,7 @@ class BulkStore:
     def __init__(self, connection: sqlite3.Connection, artifact_root: str) -> None:
         self._db = connection
         self._artifact_root = artifact_root
-        self._written = 0
+        self._written, self._heads = 0, count(uuid.uuid4().int % 16**5)
         # A transaction that outgrows the cache locks readers out before it commits.
         self._db.execute("PRAGMA cache_size = -32000")
 
@@ -103,9 +103,9 @@ class BulkStore:
         return self._runs(condition, experiment_id, *chain(*tags.items()))
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
-        # The UI labels and colours a run by the start of its id, so ids must differ there.
-        # In rising order, they at least visit each page of an index once.
-        fresh = sorted(uuid.uuid4().hex for _ in runs)
+        # The UI labels a run by the start of its id, so ids must differ there. They also rise,
+        # since random ones would touch every page of an index: that triples a large sweep's time.
+        fresh = [f"{next(self._heads) % 16**5:05x}{uuid.uuid4().hex[5:]}" for _ in runs]
         ids = [r.id or self._free(r.proposed_id) or new for r, new in zip(runs, fresh, strict=True)]
         location = self._location(experiment_id)
         datasets = {
