@@ -19,10 +19,9 @@ class Uncentred:
 
     def __init__(self, design: Design) -> None:
         assert design.transform is not None
-        T = sparse.lil_array(design.transform)
-        self.shift = T[[-1]].toarray()[0] * design.mask
-        T[[-1]] = 1 - design.mask
-        self.Z: Matrix = sparse.vstack([block.rows for block in design.blocks], "csr") @ T.tocsr()
+        self.shift = design.transform[[-1]].toarray()[0] * design.mask
+        T = sparse.vstack([design.transform[:-1], sparse.csr_array([1 - design.mask])], "csr")
+        self.Z: Matrix = sparse.vstack([block.rows for block in design.blocks], "csr") @ T
         self.Z.sort_indices()
         # For each column, the nearest one on its left with which it shares a row.
         before, nearest = np.r_[-1, self.Z.indices[:-1]], np.full(design.p, -1)
@@ -50,9 +49,10 @@ class Arrow(Model):
     price = 8.0
 
     def __init__(self, table: Uncentred, bends: Array) -> None:
-        H = (table.Z.T @ (table.Z * bends[:, None]).tocsr()).tocsr()
-        self._table, self.columns, self._diagonal = table, np.arange(H.shape[0]), H.diagonal()
-        rows = H[table.rest].toarray()
+        from pipeline.core.compiled.gram import gram_rows
+
+        self._table, self.columns = table, np.arange(table.Z.shape[1])
+        rows, self._diagonal = gram_rows(table.Z, bends, table.rest)
         self._corner, self._edge = rows[:, table.rest], rows[:, table.levels]
 
     def regularise(self, ridge: Array) -> None:
