@@ -114,8 +114,8 @@ def _hashed(table: Table, numbers: Array, codes: list[Array], rows: Array, salt:
 
 def _share(values: Array, sample: Array, sampled: Array) -> Array:
     """How much of the sample has each of the values, without its own row."""
-    sample = np.sort(sample)
-    times = np.searchsorted(sample, values, "right") - np.searchsorted(sample, values) - sampled
+    seen, counts = np.unique(sample, return_counts=True)
+    times = np.append(counts, 0)[pd.Index(seen).get_indexer(values)] - sampled
     return np.maximum(times, _UNSEEN) / len(sample)
 
 
