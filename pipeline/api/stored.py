@@ -94,10 +94,8 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
         from pipeline.config.replay import thaw_site
 
         figures = thaw_site(first.manifest, {}).figures
-    path, home = (
-        page.build(first, figures),
-        catalog.home_of(first.folder, catalog.output_dir(changes)),
-    )
+    path = page.build(first, figures)
+    home = catalog.home_of(first.folder, catalog.output_dir(changes))
     if changes.get("tracking") != "none":
         tracker.update(home, first, changes.get("tracking.uri"), warnings.warn)
     return path

@@ -38,27 +38,16 @@ class SharedRows:
             for rows, columns, own, users in pieces:
                 if not (users := [i for i in users if i in raw]):
                     continue
-                W, dense = np.concatenate([raw[i] for i in users]), isinstance(rows, np.ndarray)
-                apart = dense and 1 < len(W) < _PACKING_PAYS and outputs == 1
-                P = (
-                    (W[:, None] @ columns)[:, 0]
-                    if apart
-                    else W @ columns
-                    if dense
-                    else (rows @ W.T).T
-                )
+                W = np.concatenate([raw[i] for i in users])
+                apart = 1 < len(W) < _PACKING_PAYS and outputs == 1
+                P = _product(W, columns, rows, apart)
                 lost = own.weighed(own.value(P)).sum(axis=1) if values else np.zeros(len(W))
-                R = self._rows.derivative(P, own)
-                pulled = (
-                    (R[:, None] @ rows)[:, 0] if apart else R @ rows if dense else (columns @ R.T).T
-                )
+                pulled = _product(self._rows.derivative(P, own), rows, columns, apart)
                 at = 0
                 for i in users:
                     end, (total, before) = at + len(points[i]), sums.get(i, (0.0, 0.0))
-                    sums[i], at = (
-                        (total + lost[at:end], before + pulled[at * outputs : end * outputs]),
-                        end,
-                    )
+                    sums[i] = total + lost[at:end], before + pulled[at * outputs : end * outputs]
+                    at = end
             return sums
 
         work = sum(design.work * len(raw[i]) for i, design in designs.items())
@@ -89,6 +78,13 @@ class SharedLoss:
         points = {i: W[self.owner == i] for i in dict.fromkeys(self.owner.tolist())}
         losses, gradients = zip(*self.rows.pull(points, values).values(), strict=True)
         return np.concatenate(losses), np.concatenate(gradients)
+
+
+def _product(A: Array, M: Matrix, transposed: Matrix, apart: bool) -> Array:
+    """A M, or if `apart` a product for each row of A."""
+    if not isinstance(M, np.ndarray):
+        return (transposed @ A.T).T
+    return (A[:, None] @ M)[:, 0] if apart else A @ M
 
 
 def _pieces(problems: Sequence[Problem]) -> list[Piece]:

@@ -78,10 +78,8 @@ class Model:
         `probability` is that of the positive class, which `attrs["positive"]` names. Each column
         with unseen levels or filled cells gives a `UserWarning`.
         """
-        classes, chances = (
-            self.encoder.classes or (),
-            self.names_classes and LINKS[self.link].calibrated,
-        )
+        classes = self.encoder.classes or ()
+        chances = self.names_classes and LINKS[self.link].calibrated
         if threshold is not None and not (chances and len(classes) == 2 and 0 <= threshold <= 1):
             raise UserError(
                 f"The threshold {threshold} cannot be used. It is a probability from 0 to 1, for a "

@@ -13,6 +13,7 @@ from scipy import sparse, special
 from sklearn.linear_model import ElasticNet, LogisticRegression, PoissonRegressor
 
 from pipeline.core import threads
+from pipeline.core.compiled.gram import gram_rows
 from pipeline.core.design import Design, to_dense
 from pipeline.core.exact import curvature, optima
 from pipeline.core.losses import Loss
@@ -322,6 +323,15 @@ def test_fits_with_many_columns_share_a_rough_factor_and_still_reach_the_optimum
     X, y = matrix(problems[-1])[:, :-1], problems[-1].y
     peer = LogisticRegression(C=1 / (2 * lams[-1] * len(y)), solver="newton-cholesky", tol=1e-12)
     np.testing.assert_allclose(found.weights[-1, -1, :-1], peer.fit(X, y).coef_[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_of_a_sparse_gram_matrix_are_those_of_the_dense_one(seed):
+    rng, wanted = np.random.default_rng(seed), np.array([0, 3, 4, 11])
+    X, weights = rng.standard_normal((60, 12)) * (rng.random((60, 12)) < 0.2), rng.random(60)
+    rows, diagonal = gram_rows(sparse.csr_array(X), weights, wanted)
+    np.testing.assert_allclose(rows, ((X.T * weights) @ X)[wanted], atol=1e-14)
+    np.testing.assert_allclose(diagonal, weights @ X**2)
 
 
 def test_thousands_of_levels_take_few_newton_steps_to_the_optimum():

@@ -129,10 +129,8 @@ class Diagonal(Model):
     price = 300.0  # more than its cost, since it gains little from being new
 
     def __init__(self, diagonal: Array) -> None:
-        self._diagonal, self.columns = (
-            np.maximum(diagonal, jitter(diagonal)),
-            np.arange(len(diagonal)),
-        )
+        self._diagonal = np.maximum(diagonal, jitter(diagonal))
+        self.columns = np.arange(len(diagonal))
 
     def regularise(self, ridge: Array) -> None:
         self._steps = 1 / (self._diagonal + ridge)

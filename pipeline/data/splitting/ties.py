@@ -66,10 +66,8 @@ def _strata(units: Array, sizes: Array, classes: Array | None) -> Array:
     if classes.max() < 2:
         hits = np.bincount(units, classes, len(sizes))
         return (hits > 0).astype(np.int8) + (hits == sizes)
-    strata, rarest_last = (
-        np.zeros(len(sizes), dtype=np.int16),
-        np.argsort(-np.bincount(classes)[classes], kind="stable"),
-    )
+    strata = np.zeros(len(sizes), dtype=np.int16)
+    rarest_last = np.argsort(-np.bincount(classes)[classes], kind="stable")
     strata[units[rarest_last]] = classes[rarest_last]
     return strata
 
@@ -106,10 +104,8 @@ def set_aside(ties: Ties, n: int, classes: Array | None, fraction: float, seed: 
         return tested
     units = ties.units(n)
     sizes = np.bincount(units)
-    order, strata = (
-        np.random.default_rng(seed).permutation(len(sizes)),
-        _strata(units, sizes, classes),
-    )
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    strata = _strata(units, sizes, classes)
     for stratum in range(strata.max() + 1):
         own = order[strata[order] == stratum]
         if len(own) >= (2 if classes is None else _LEAST_TESTED):

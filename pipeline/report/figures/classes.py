@@ -68,10 +68,8 @@ def _several(confusion: np.ndarray, names: list[str]) -> str:
 
 def _draw_confusion(ax: Axes, confusion: np.ndarray, names: list[str]) -> None:
     canvas.title(ax, "confusion matrix")
-    shares, edges = (
-        confusion / confusion.sum(axis=1, keepdims=True).clip(1),
-        np.arange(len(names) + 1) - 0.5,
-    )
+    shares = confusion / confusion.sum(axis=1, keepdims=True).clip(1)
+    edges = np.arange(len(names) + 1) - 0.5
     ax.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), rows in np.ndenumerate(confusion) if len(names) <= _NUMBERED else ():
         colour = "white" if shares[row, column] > 0.6 else canvas.INK

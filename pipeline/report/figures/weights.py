@@ -52,10 +52,8 @@ def plot(record: Record) -> Plot | None:
 
 def _table(record: Record, model: Model) -> pd.DataFrame:
     refit, features = record.summary["refit"], views.for_each_class(record, model.encoder.features)
-    weights, against = (
-        pd.DataFrame([model.weights.ravel()], columns=features),
-        views.against(record),
-    )
+    weights = pd.DataFrame([model.weights.ravel()], columns=features)
+    against = views.against(record)
     table = pd.DataFrame({"weight": views.contrasts(weights, against).iloc[0]})
     table.insert(0, "against", pd.Series(against, dtype=str).reindex(table.index, fill_value=""))
     table["sd"] = pd.Series(

@@ -55,10 +55,8 @@ def _auto_lambdas(window: Window) -> list[float]:
     density, design = per_decade(window), window.problem.design
     strong, alone = window.strong_lambda / window.scale, window.takes_steps and window.guide is None
     if math.isnan(window.lambda_max):
-        power, decades = (
-            round(math.log10(strong)) + 1,
-            6 if alone or window.problem.loss.quadratic else 5,
-        )
+        power = round(math.log10(strong)) + 1
+        decades = 6 if alone or window.problem.loss.quadratic else 5
         lams = [rounded(10 ** (power - i / density), 3) for i in range(decades * density + 1)]
     else:
         # With more features than rows, the path fits every row within about two decades.

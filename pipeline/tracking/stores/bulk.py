@@ -172,10 +172,8 @@ class BulkStore:
         model_id, status = self._one(f"{query} AND lifecycle_stage = 'active'", run_id, name)
         if model_id is None:
             model_id = f"m-{uuid.uuid4().hex}"
-            head, place = (
-                (model_id, experiment_id),
-                f"{self._location(experiment_id)}/models/{model_id}/artifacts",
-            )
+            head = model_id, experiment_id
+            place = f"{self._location(experiment_id)}/models/{model_id}/artifacts"
             row = (*head, name, place, run_id, _PENDING, "active", now(), now(), None, None)
             with transaction(self._db):
                 self._insert("logged_models", [row])
