@@ -49,12 +49,16 @@ def timed(call):
 
 
 def _resident():
-    """Of this process and all its children, in MB."""
-    total = 0
+    """Of this process and all its children, in MB.
+
+    A child that is being started still shows its parent's memory, which counts once.
+    """
+    by_size = {}
     for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
         with suppress(psutil.Error):
-            total += process.memory_info().rss
-    return total / 1e6
+            memory = process.memory_info()
+            by_size[memory.vms] = memory.rss
+    return sum(by_size.values()) / 1e6
 
 
 def watched(call):
