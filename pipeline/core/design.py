@@ -6,13 +6,13 @@ one copy of the rows and of their Gram matrices, and a sparse table stays sparse
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix, row_dots
-from pipeline.core.threads import THREAD_WORK, parallel_map
+from pipeline.core.threads import THREAD_WORK, lazy, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
 _SHARES = 8
@@ -48,11 +48,11 @@ class Block:
     weights: Array | None = None
     """How many rows each counts as."""
 
-    @cached_property
+    @lazy
     def gram(self) -> Array:
         return _gram(self.rows, None if self.weights is None else np.sqrt(self.weights)[:, None])
 
-    @cached_property
+    @lazy
     def sums(self) -> Array:
         return (np.ones(self.rows.shape[0]) if self.weights is None else self.weights) @ self.rows
 
@@ -78,39 +78,39 @@ class Design:
             X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.c_[X, ones]
         return cls((Block(X, weights),), intercept=intercept)
 
-    @cached_property
+    @lazy
     def n(self) -> int:
         return sum(block.rows.shape[0] for block in self.blocks)
 
-    @cached_property
+    @lazy
     def weights(self) -> Array | None:
         found = [block.weights for block in self.blocks if block.weights is not None]
         return np.concatenate(found) if found else None
 
-    @cached_property
+    @lazy
     def mass(self) -> float:
         """The rows, each counted by its weight."""
         return float(self.n if self.weights is None else self.weights.sum())
 
-    @cached_property
+    @lazy
     def p(self) -> int:
         return (self.blocks[0].rows if self.transform is None else self.transform).shape[1]
 
-    @cached_property
+    @lazy
     def is_sparse(self) -> bool:
         return sparse.issparse(self.blocks[0].rows)
 
-    @cached_property
+    @lazy
     def work(self) -> int:
         """Dense multiplications that take as long as one product with a vector."""
         return sum(block.rows.size for block in self.blocks) * (10 if self.is_sparse else 1)
 
-    @cached_property
+    @lazy
     def mask(self) -> Array:
         """1 for a weight and 0 for the intercept."""
         return np.r_[np.ones(self.p - self.intercept), np.zeros(int(self.intercept))]
 
-    @cached_property
+    @lazy
     def gram(self) -> Array:
         """XᵀX, with the rows' weights."""
         return self.inner()
@@ -156,7 +156,7 @@ class Design:
             total += h @ X**2 + offset * (2 * (h * column) @ X + offset * (h @ column**2))
         return total
 
-    @cached_property
+    @lazy
     def parted(self) -> tuple[Matrix, Array, Array]:
         """Sparse X without its intercept, as S plus c in every row: S, c and S · c."""
         rows, T, d = self.stacked().blocks[0].rows, self.transform, self.p - self.intercept
@@ -165,7 +165,7 @@ class Design:
         part, centre = sparse.csr_array(rows[:, :-1] @ T[:-1, :d]), T[[-1]].toarray()[0, :d]
         return part, centre, part @ centre
 
-    @cached_property
+    @lazy
     def row_squares(self) -> Array:
         """Each row's squared length."""
         if self.is_sparse:
@@ -174,18 +174,18 @@ class Design:
         pieces = (self.columns(rows, np.arange(self.p)) for rows, _ in self.pieces(_RUN_ROWS))
         return np.concatenate([row_dots(X, X) for X in pieces])
 
-    @cached_property
+    @lazy
     def _transposed(self) -> Matrix | None:
         return None if self.transform is None else self.transform.T.tocsr()
 
-    @cached_property
+    @lazy
     def centred(self) -> bool:
         """Whether the intercept is orthogonal to every other column, or absent."""
         if not self.intercept:
             return True
         return bool(np.all(np.abs(self.sums[:-1]) <= 1e-12 * self.mass * self.unit))
 
-    @cached_property
+    @lazy
     def sums(self) -> Array:
         """Of each column, with the rows' weights."""
         return self.from_raw(reduce(np.add, [block.sums for block in self.blocks]))

@@ -1,7 +1,6 @@
 """Rows, their targets and a loss, with the constants that follow from them."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from pipeline.core.design import Design, to_dense
 from pipeline.core.losses import Loss
 from pipeline.core.mean_loss import MeanLoss, QuadraticLoss, RowLoss
 from pipeline.core.targets import Targets
-from pipeline.core.threads import serial_blas
+from pipeline.core.threads import lazy, serial_blas
 
 _COMPILING_PAYS = 3e7  # derivatives of a loss
 _MAX_GRAM = 2_500  # the side of the largest matrix that is formed and decomposed
@@ -24,11 +23,11 @@ class Problem:
     offset: Array | None = None
     _tops: dict[float, float] = field(default_factory=dict, repr=False)
 
-    @cached_property
+    @lazy
     def by_rows(self) -> RowLoss:
         return RowLoss(self.design, self.targets)
 
-    @cached_property
+    @lazy
     def targets(self) -> Targets:
         return Targets(self.loss, self.y, self.design.weights, self.offset)
 
@@ -37,7 +36,7 @@ class Problem:
         """The p of a row: one, or one for each class. Each has its own weights and intercept."""
         return self.targets.outputs
 
-    @cached_property
+    @lazy
     def mask(self) -> Array:
         """1 for a weight and 0 for an intercept."""
         return np.tile(self.design.mask, self.outputs)
@@ -50,19 +49,19 @@ class Problem:
         """As `Targets` takes it."""
         return self.design.predict(W.reshape(-1, self.design.p))
 
-    @cached_property
+    @lazy
     def narrow(self) -> bool:
         """Whether a product with XᵀX is cheaper than one with X and one with Xᵀ."""
         design = self.design
         return design.p <= min(design.n + 1, _MAX_GRAM) and design.p**2 <= 2 * design.work
 
-    @cached_property
+    @lazy
     def decomposable(self) -> bool:
         """Whether `spectrum` is affordable."""
         design = self.design
         return self.narrow or (not design.is_sparse and design.n <= _MAX_GRAM)
 
-    @cached_property
+    @lazy
     def curvature(self) -> float:
         """The loss's bound, or for a loss without one its mean curvature at the null model."""
         if self.loss.curvature < np.inf:
@@ -71,12 +70,12 @@ class Problem:
             self.loss.second_derivative(self.targets.shaped(self._constant), self.y)
         )
 
-    @cached_property
+    @lazy
     def row_curvature(self) -> float:
         """The largest of one row's loss."""
         return self.curvature * float((self.design.row_squares * self.targets.packed[:, 2]).max())
 
-    @cached_property
+    @lazy
     def gradient_work(self) -> float:
         """The cost of one trial's gradient and step, in multiplications."""
         design = self.design
@@ -91,12 +90,12 @@ class Problem:
         many = not self.loss.quadratic and evaluations * self.design.n > _COMPILING_PAYS
         return replace(self.by_rows, compiled=many)
 
-    @cached_property
+    @lazy
     def hessian(self) -> Array:
         """Of the mean loss; its upper bound where the loss is not quadratic."""
         return self.curvature / self.design.mass * self.design.gram
 
-    @cached_property
+    @lazy
     def spectrum(self) -> tuple[Array, Array]:
         """The non-zero eigenvalues (r,) and eigenvectors (d, r) of the weights' Hessian."""
         d = self.design.p - self.design.intercept
@@ -116,7 +115,7 @@ class Problem:
             self._tops[ridge] = self._top(np.ones(self.design.p), ridge)
         return self._tops[ridge]
 
-    @cached_property
+    @lazy
     def _top_of_weights(self) -> float:
         if self.decomposable:
             return float(self.spectrum[0].max(initial=0.0))
@@ -141,7 +140,7 @@ class Problem:
             # The value's error is about the square of `tol`, which bounds the vector's.
             return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-5)[0][0])
 
-    @cached_property
+    @lazy
     def null(self) -> Array:
         """The null model: zero weights, with the intercept at its best value."""
         weights = np.zeros((self.outputs, self.design.p))
@@ -158,19 +157,19 @@ class Problem:
     def _constant(self) -> Array:
         return self.targets.constant(self.null.reshape(self.outputs, -1)[:, -1])
 
-    @cached_property
+    @lazy
     def null_loss(self) -> float:
         return self.targets.mean(self.targets.value(self._constant))
 
-    @cached_property
+    @lazy
     def origin_loss(self) -> float:
         return self.targets.mean(self.targets.value(self._constant * self.origin.any()))
 
-    @cached_property
+    @lazy
     def null_gradient(self) -> Array:
         return self.by_rows.gradient(self.null[None])[0]
 
-    @cached_property
+    @lazy
     def gradient_scale(self) -> float:
         """What a certificate is relative to: the slope at the null model.
 

@@ -5,8 +5,8 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,14 @@ R = TypeVar("R")
 
 THREAD_WORK = 1_000_000  # multiplications that pay for waking a thread
 _NAME = "etasweep-pool"
+
+
+class lazy(cached_property[R]):
+    """Python 3.11's `cached_property` has one lock for all instances, so threads take turns."""
+
+    def __init__(self, compute: Callable[[Any], R]) -> None:
+        super().__init__(compute)
+        self.lock = nullcontext()
 
 
 def _blas() -> ThreadpoolController:

@@ -1,6 +1,5 @@
 """Keeps a fit's model of the curvature for as long as that is cheaper than building another."""
 
-from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -11,6 +10,7 @@ from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal, Rough
 from pipeline.core.joint import joint_hessian
 from pipeline.core.mean_loss import QuadraticLoss
 from pipeline.core.problem import Problem
+from pipeline.core.threads import lazy
 
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
 _TALL = 200  # rows for each column, from which on the whole fit's Hessian serves its folds
@@ -29,7 +29,7 @@ class Curvature:
         self.aim = problem.null
         """Where the last step would have ended if nothing had cut it short."""
 
-    @cached_property
+    @lazy
     def quadratic(self) -> QuadraticLoss | None:
         """The mean loss, where it is cheaper without the rows."""
         problem, design = self._problem, self._design
@@ -89,11 +89,11 @@ class Curvature:
         )
         return (Rough if rough else Primal)(H, columns, price)
 
-    @cached_property
+    @lazy
     def _uncentred(self) -> Uncentred | None:
         return None if self._problem.loss.joint else Uncentred.of(self._design)
 
-    @cached_property
+    @lazy
     def _robust(self) -> bool:
         """Whether the loss is least at p = y, but not quadratic."""
         loss, y = self._problem.loss, self._problem.y
