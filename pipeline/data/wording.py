@@ -5,16 +5,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 ABSENT = "–"
+_BILLION = 1e9
 _SHOWN = 6
 
 
-def number(value: Any, digits: int = 3) -> str:
-    """`digits` significant digits, whole below a billion, and in a form that `eta=` accepts."""
+def number(value: Any, digits: int = 3, whole_below: float = _BILLION) -> str:
+    """`digits` significant digits, or a whole number, in a form that `eta=` accepts."""
     if value is None or value != value:
         return ABSENT
-    if 10**digits - 0.5 <= abs(value) < 1e9:
+    if 10**digits - 0.5 <= abs(value) < whole_below:
         return f"{value:.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+
+
+def with_error(value: float, error: float | None) -> str:
+    """Beside a value with an exponent, a large error has one too."""
+    if not error:
+        return number(value, 4)
+    return f"{number(value, 4)} ± {number(error, 3, _BILLION if abs(value) < _BILLION else 0)}"
 
 
 def count(times: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from pipeline.data.wording import count, number
+from pipeline.data.wording import count, number, with_error
 from pipeline.report import comparison, tables, text
 from pipeline.results import ranking
 from pipeline.results.files import atomic
@@ -93,7 +93,7 @@ def _write(folder: Path, template: str, **content: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, cell=text.cell, counted=count)
+    environment.filters.update(number=number, with_error=with_error, cell=text.cell, counted=count)
     page = environment.get_template(template).render(colours=OUTCOME_COLOURS, **content)
     path = folder / "report.html"
     with atomic(path) as scratch:

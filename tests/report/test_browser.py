@@ -1,6 +1,7 @@
 """The report in Chromium: on a desk, on a phone and on paper."""
 
 import os
+import re
 import shutil
 from itertools import combinations
 from urllib.parse import unquote, urlsplit
@@ -80,10 +81,12 @@ def test_with_many_keys_swept_no_text_covers_another(tab, run):
             assert apart, (file.name, one[0], two[0])
 
 
-def test_a_number_reads_the_same_in_its_card_and_in_the_verdict(tab, run):
+@pytest.mark.parametrize(("size", "form"), [(330, r"\d+ ± \d+"), (50_000, r"[\d.]+e9 ± [\d.]+e8")])
+def test_a_number_reads_the_same_in_its_card_and_in_the_verdict(tab, run, size, form):
     X = np.random.default_rng(0).normal(size=(90, 2))
-    show(tab, run("solver=exact", data=X[:, :1], y=330 * X.sum(axis=1)))
+    show(tab, run("solver=exact", data=X[:, :1], y=size * X.sum(axis=1)))
     verdict = tab.locator(".verdict").inner_text()
+    assert re.search(f"validation loss is {form},", verdict)
     for card in tab.locator(".card b").all_inner_texts()[1:]:
         assert f" {card}" in verdict and "e+" not in verdict
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
-from pipeline.data.wording import count, number, quoted
+from pipeline.data.wording import count, number, quoted, with_error
 from pipeline.results.record import stepping
 from pipeline.results.schema import Best, Choice, OtherSplit
 from pipeline.sweep.concluding.advice import advice
@@ -155,9 +155,8 @@ def _point(best: Best, swept: Sequence[str]) -> str:
 def _scores(best: Best, window: Window, metric: str | None) -> Iterator[str]:
     constant = window.loss.value.baseline
     if best["val_loss"] is not None:
-        error = "" if best["val_se"] is None else f" ± {number(best['val_se'])}"
         yield (
-            f"Its validation loss is {number(best['val_loss'], 4)}{error}, against "
+            f"Its validation loss is {with_error(best['val_loss'], best['val_se'])}, against "
             f"{number(best['baseline_val_loss'], 4)} for predicting {constant}."
         )
     if best["seeds"] > 1 and best["mean_score"] is not None:
