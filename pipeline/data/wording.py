@@ -5,24 +5,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 ABSENT = "–"
-_BILLION = 1e9
 _SHOWN = 6
 
 
-def number(value: Any, digits: int = 3, whole_below: float = _BILLION) -> str:
-    """`digits` significant digits, or a whole number, in a form that `eta=` accepts."""
+def number(value: Any, digits: int = 3, beside: float | None = None) -> str:
+    """`digits` significant digits, in a form that `eta=` accepts.
+
+    It is whole below a billion, unless it stands `beside` a larger one, as an error does.
+    """
     if value is None or value != value:
         return ABSENT
-    if 10**digits - 0.5 <= abs(value) < whole_below:
+    if 10**digits - 0.5 <= abs(value) and max(abs(value), abs(beside or 0)) < 1e9:
         return f"{value:.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
 
 
 def with_error(value: float, error: float | None) -> str:
-    """Beside a value with an exponent, a large error has one too."""
-    if not error:
-        return number(value, 4)
-    return f"{number(value, 4)} ± {number(error, 3, _BILLION if abs(value) < _BILLION else 0)}"
+    return number(value, 4) + (f" ± {number(error, beside=value)}" if error else "")
 
 
 def count(times: int, noun: str) -> str:

@@ -9,12 +9,12 @@ import pandas as pd
 from pipeline.data.wording import ABSENT, number
 
 
-def cell(value: Any, digits: int = 4) -> str:
+def cell(value: Any, digits: int = 4, beside: float | None = None) -> str:
     """Any setting or result as text."""
     if pd.api.types.is_bool(value):
         return str(value).lower()
     if value is None or pd.api.types.is_float(value):
-        return number(value, digits)
+        return number(value, digits, beside)
     return ABSENT if value is pd.NA else str(value)
 
 

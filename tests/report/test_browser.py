@@ -89,6 +89,8 @@ def test_a_number_reads_the_same_in_its_card_and_in_the_verdict(tab, run, size, 
     assert re.search(f"validation loss is {form},", verdict)
     for card in tab.locator(".card b").all_inner_texts()[1:]:
         assert f" {card}" in verdict and "e+" not in verdict
+    cells = " ± ".join(cell.strip() for cell in tab.locator("tr.winner td").all_inner_texts())
+    assert re.search(f" {form} ", cells)
 
 
 def test_long_names_get_labels_that_differ_and_stand_whole_in_the_table(tab, run):
