@@ -41,6 +41,13 @@ def test_a_diverged_fold_disqualifies_a_setting():
     assert choose(field({"score": 5.0, "diverged_folds": 1})) is None
 
 
+def test_a_score_that_is_not_finite_never_wins():
+    for score in (np.inf, -np.inf, np.nan):
+        assert choose(field({"score": score})) is None
+        every = field({"score": score}, {"lambda": 0.5, "score": 9.0})
+        assert choose(every).trial == one_standard_error(every, choose(every)).trial == 1
+
+
 def test_seeds_are_averaged():
     rows = [
         {"score": 1.0},

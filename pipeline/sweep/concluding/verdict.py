@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
@@ -87,6 +88,15 @@ def without_winner(evidence: Evidence) -> Iterator[str]:
     if not trials["diverged"].all():
         why = "every setting diverged in a validation fold or for one of its seeds"
     steps = stepping(trials)
+    scored = trials[~trials["diverged"] & (trials["diverged_folds"] == 0)]
+    if any(not np.isfinite(folds).all() for folds in scored["score_folds"]):
+        yield (
+            "No winner: no setting has a finite score in every validation fold, since some "
+            "predictions there are far off."
+        )
+        if not trials["lambda"].any():
+            yield "Next: hold the weights back, as with penalty=l2 lambda=auto."
+        return
     yield f"No winner: {why}." if len(steps) else "No winner."
     yield from without_optimum(trials)
     if len(steps):

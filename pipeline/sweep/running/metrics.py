@@ -14,6 +14,8 @@ from pipeline.sweep.running.workload import Fit, Workload
 
 SQUARED_ERROR = "squared error"  # of the predicted mean, which every loss gives
 _OF_NUMBERS = re.compile("error|deviance|variance|^r2$")
+_OF_EVERY_CLASS = re.compile("log_loss|brier|top_k")
+"""Scorers that take a chance for every class, and are defined for rows that lack some of them."""
 
 
 def score(metric: str, workload: Workload, targets: Targets, means: Array) -> Array:
@@ -33,7 +35,10 @@ def score(metric: str, workload: Workload, targets: Targets, means: Array) -> Ar
     elif classes:
         truth, means = truth.astype(int), np.stack([1 - means, means], axis=-1).clip(0, 1)
     scorer, model = get_scorer(metric), _passing_on(classes)
-    keys = {} if targets.weights is None else {"sample_weight": targets.weights}
+    weights = targets.weights
+    if classes and _OF_EVERY_CLASS.search(metric):
+        truth, means, weights = _with_every_class(truth, means, weights)
+    keys = {} if weights is None else {"sample_weight": weights}
     with warnings.catch_warnings(action="ignore"):  # such as that a weak model flags no row
         return np.array(
             [
@@ -41,6 +46,16 @@ def score(metric: str, workload: Workload, targets: Targets, means: Array) -> Ar
                 for m, ok in zip(means, finite, strict=True)
             ]
         )
+
+
+def _with_every_class(truth: Array, means: Array, weights: Array | None) -> tuple[Array, ...]:
+    """Adds a row of weight 0 for each class, since a scorer takes the classes from its rows."""
+    trials, rows, classes = means.shape
+    return (
+        np.r_[truth, np.arange(classes)],
+        np.concatenate([means, np.full((trials, classes, classes), 1 / classes)], axis=1),
+        np.r_[np.ones(rows) if weights is None else weights, np.zeros(classes)],
+    )
 
 
 @cache
@@ -75,7 +90,9 @@ def check(metric: str, workload: Workload, folds: list[Fit]) -> None:
         try:
             if workload.outputs and _OF_NUMBERS.search(metric):
                 raise ValueError("it is for numbers")
-            if np.isnan(score(metric, workload, part.targets, means)).any():
+            if workload.outputs and "roc_auc_ov" in metric and not part.y.any(axis=0).all():
+                raise ValueError("it needs every class in every fold, and a fold lacks one")
+            if not np.isfinite(score(metric, workload, part.targets, means)).all():
                 raise ValueError("a fold has too few rows, or too few of a class")
         except (ValueError, AttributeError, TypeError) as error:
             kind = f"{n} classes" if (n := workload.labels(train.loss)) else "numbers"

@@ -17,7 +17,7 @@ _NEAR = 1e-3  # the other of the two may then differ by this much, and it is sti
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A setting that diverged nowhere, averaged over its seeds."""
+    """A setting that diverged nowhere and has finite scores, averaged over its seeds."""
 
     trial: int
     """The trial of its first seed. Showing the best seed's would overstate the setting."""
@@ -77,6 +77,7 @@ def candidates(trials: pd.DataFrame) -> list[Candidate]:
         mean(column("score")),
     ]
     usable = mean(column("diverged") | (column("diverged_folds") > 0)) == 0
+    usable &= np.isfinite(folds).all(axis=1)
     rows = zip(*(values[usable].tolist() for values in columns), folds[usable], strict=True)
     return [Candidate(*row) for row in rows]
 
