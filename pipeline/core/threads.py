@@ -3,14 +3,14 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -46,7 +46,7 @@ def thread_count() -> int:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process id: a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_NAME)
+    return ThreadPoolExecutor(thread_count(), _NAME, initializer=_limit_this_thread)
 
 
 def blas_description() -> str:
@@ -56,10 +56,63 @@ def blas_description() -> str:
     return " ".join(str(found.get(key)) for found in own or _blas().info()[:1] for key in keys)
 
 
-def serial_blas() -> AbstractContextManager[Any]:
+def _is_per_thread(library: LibController) -> bool:
+    """Whether each thread has a limit of its own in this BLAS, and not the process as a whole."""
+    return library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
+
+
+def _limit_this_thread() -> list[tuple[LibController, int]]:
+    """Returns the limits that it replaced."""
+    before = [(own, own.num_threads) for own in filter(_is_per_thread, _blas().lib_controllers)]
+    for library, _ in before:
+        library.set_num_threads(1)
+    return before
+
+
+class _ProcessLimit:
+    """Threads come and go in any order, so only the last to leave restores the limits."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._before: dict[str, tuple[LibController, int]] = {}  # by the library's file
+
+    def __enter__(self) -> None:
+        with self._lock:
+            thread_count()  # is cached, and must be read before any limit
+            for library in _blas().lib_controllers:
+                if not _is_per_thread(library) and (threads := library.num_threads) != 1:
+                    self._before.setdefault(library.filepath, (library, threads))
+                    self._set(library, 1)
+            self._holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            while self._before and not self._holders:
+                self._set(*self._before.popitem()[1])
+
+    @staticmethod
+    def _set(library: LibController, threads: int) -> None:
+        library.set_num_threads(threads)
+        # threadpoolctl now ignores all other threads, until this one leaves a block of its own.
+        with _blas().limit():
+            pass
+
+
+_PROCESS_LIMIT = _ProcessLimit()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """Keep the BLAS on one thread: how it splits a sum depends on how many it has."""
-    thread_count()
-    return _blas().limit(limits=1)
+    with _PROCESS_LIMIT:
+        before = _limit_this_thread()
+        try:
+            yield
+        finally:
+            for library, threads in before:
+                library.set_num_threads(threads)
 
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T], pays: bool = True) -> list[R]:
