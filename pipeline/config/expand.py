@@ -102,11 +102,24 @@ def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -
     cases: Any = next((o.value() for o in typed if o.key_or_group == "cases"), master.cases)
     expansion = _Expansion(loader, master)
     for case in cases or [""]:
-        layers = *recipe, *parse(loader, [protect(word) for word in shlex.split(str(case))]), *typed
+        layers = *recipe, *parse(loader, [protect(word) for word in _words(str(case))]), *typed
         expansion.add(list({override.get_key_element(): override for override in layers}.values()))
     for key in expansion.given - expansion.applied:
         raise UserError(f"There is no key {key!r} in this sweep. {expansion.advice(key)}")
     return expansion.configs
+
+
+def _words(case: str) -> list[str]:
+    """Split at spaces outside quotes. A backslash stays, as in a path of Windows."""
+    lexer = shlex.shlex(case, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    try:
+        return list(lexer)
+    except ValueError:
+        raise UserError(
+            f"cases: a quote is not closed in {mask_passwords(case)}. Put a value that holds a "
+            "quote within quotes of the other kind."
+        ) from None
 
 
 class _Expansion:

@@ -174,3 +174,12 @@ def test_the_callers_hydra_is_left_as_it_was(tmp_path):
     assert config.hydra.sweeper._target_.endswith("BasicSweeper")
     assert "user" not in [source.provider for source in config.hydra.runtime.config_sources]
     assert not GlobalHydra.instance().is_initialized()
+
+
+def test_a_case_keeps_its_backslashes_and_quoted_spaces():
+    cases = [r"data.path=C:\data\new.csv data.target='a b#'", r"data.path='\\host\my files\t.csv'"]
+    first, second = (config["data"] for config in compose([from_python("cases", cases)]))
+    assert (first["path"], first["target"]) == (r"C:\data\new.csv", "a b#")
+    assert second["path"] == r"\\host\my files\t.csv"
+    with pytest.raises(UserError, match="a quote is not closed in name=it's"):
+        compose([from_python("cases", ["name=it's"])])
