@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 import time
 import warnings
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from pipeline.shell import command_line
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
@@ -134,4 +134,4 @@ def _near(path: Path) -> str:
 
 
 def _typed(path: Path) -> str:
-    return shlex.quote(_near(path))
+    return command_line(_near(path))
