@@ -11,11 +11,11 @@ from sklearn.linear_model import lasso_path
 from benchmarks import outside
 from benchmarks.measure import HEADER, beside_the_fastest, compare, table, timed
 from benchmarks.tables import regression
-from pipeline.core.design import Design
 from pipeline.core.exact import optima
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses.half_squared import HalfSquared
 from pipeline.core.penalties.l1 import L1
-from pipeline.core.problem import Problem
 
 GAP = 1e-6
 
@@ -29,7 +29,7 @@ def worst_gap(X, y, lams, W):
 
 
 def ours(X, y, lams, tol):
-    return optima([Problem(Design.of(X), y, HalfSquared())], L1(), lams, tol).weights[0]
+    return optima([LinearProblem(Design.of(X), y, HalfSquared())], L1(), lams, tol).weights[0]
 
 
 def with_glum(X, y, lams, tol):

@@ -14,13 +14,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import HEADER, compare, duration, side_by_side, table
 from benchmarks.tables import regression, scattered
-from pipeline.core.design import Design
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.loop import solve
 from pipeline.core.losses.half_squared import HalfSquared
 from pipeline.core.losses.logistic import Logistic
 from pipeline.core.penalties.l1 import L1
 from pipeline.core.penalties.l2 import L2
-from pipeline.core.problem import Problem
 from pipeline.core.solvers.adam import Adam
 from pipeline.core.solvers.gd import GradientDescent
 from pipeline.core.solvers.momentum import Momentum
@@ -46,7 +46,7 @@ def plural(trials):
 def ours(X, y, loss, solver, eta, lam, epochs, penalty=None):
     points = Points(eta, lam, np.ones(len(eta)), np.zeros((len(eta), X.shape[1])))
     method = Method(penalty or L2(), solver, epochs=epochs, tol=0, spacing=epochs)
-    return solve(Problem(Design.of(X), y, loss), method, points).weights
+    return solve(LinearProblem(Design.of(X), y, loss), method, points).weights
 
 
 @cache

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.design import Design
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.links import LINKS
 from pipeline.core.loop import solve
 from pipeline.core.losses import Loss
 from pipeline.core.losses.squared import Squared
 from pipeline.core.penalties import Penalty
 from pipeline.core.penalties.l1 import L1
-from pipeline.core.problem import Problem
 from pipeline.core.schedules import Constant, Schedule
 from pipeline.core.solvers import Solver
 from pipeline.core.trials import Method, Points
@@ -104,7 +104,9 @@ def _faults_of_penalty(penalty: Penalty, w: Array) -> dict[str, object]:
 
 def overlooked(solver: Solver, penalty: Penalty, schedule: Schedule) -> str | None:
     """What a solver's steps leave out, if they are the same with and without it."""
-    problem = Problem(Design.of(np.array([[1.0, 2], [3, 1], [0, 1]])), np.arange(3.0), Squared())
+    problem = LinearProblem(
+        Design.of(np.array([[1.0, 2], [3, 1], [0, 1]])), np.arange(3.0), Squared()
+    )
 
     def weights(lam: float, schedule: Schedule) -> Array:
         # A step too long for any line search to accept, and too short to blow up.

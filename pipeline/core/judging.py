@@ -15,7 +15,7 @@ def judge(
     """The outcomes of trials that used all their epochs."""
     solver, schedule, penalty = method.solver, method.schedule, method.penalty
     marks = np.array(checkpoints(method.epochs, method.spacing))
-    quadratic = problem.loss.quadratic
+    quadratic = problem.quadratic
 
     def past_the_limit(i: np.intp) -> bool:
         L = smoothness(problem, penalty, points.lam[i], points.scale[i])
@@ -27,7 +27,7 @@ def judge(
     elif solver.stable_below is None or schedule.searches:
         steps = 0 * steps
     swings = solver.overshoot > 1 and not solver.stochastic
-    scale = points.scale * problem.null_loss
+    scale = points.scale * problem.loss_scale
     stalled = outcome.has_stalled(marks, values, slopes, steps, scale, swings or solver.settles)
     stalled |= slopes[-1] < outcome.ROUNDING * points.scale * problem.gradient_scale
 

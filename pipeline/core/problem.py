@@ -1,189 +1,147 @@
-"""Rows, their targets and a loss, with the constants that follow from them."""
+"""What the loop and the solvers need of a function to minimise. `linear/` has one such problem."""
 
-from dataclasses import dataclass, field, replace
+from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 from pipeline.core.arrays import Array
-from pipeline.core.design import Design, to_dense
-from pipeline.core.losses import Loss
-from pipeline.core.mean_loss import MeanLoss, QuadraticLoss, RowLoss
-from pipeline.core.targets import Targets
-from pipeline.core.threads import lazy, serial_blas
 
-_COMPILING_PAYS = 3e7  # derivatives of a loss
-_MAX_GRAM = 2_500  # the side of the largest matrix that is formed and decomposed
+if TYPE_CHECKING:
+    from pipeline.core.objective import Objective
+    from pipeline.core.penalties import Penalty
+    from pipeline.core.rule import Rule
+    from pipeline.core.solvers import State
+
+
+class MeanLoss(Protocol):
+    """The function without its penalty, for the weights W (k, p) of k trials."""
+
+    def gradient(self, W: Array) -> Array: ...
+
+    def evaluate(self, W: Array) -> tuple[Array, Array]:
+        """The value (k,) and the gradient (k, p)."""
+
+
+class Sampler(MeanLoss, Protocol):
+    """A mean over rows. Only SAGA and SVRG need the last two methods."""
+
+    def sample(self, index: Array) -> Sampler:
+        """Of some rows. Over all samples of one size, its mean is that of the whole."""
+
+    def derivatives(self, W: Array) -> Array:
+        """Of each row's loss by its predictions: (k, outputs, rows)."""
+
+    def combined(self, derivatives: Array) -> Array:
+        """The gradient that those derivatives make."""
+
+
+class Shortcuts:
+    """Faster ways to take the same steps. A method that returns False has done nothing.
+
+    `factors` multiply η at each step, and `done` steps came before them.
+    """
+
+    def constant_steps(self, objective: Objective, state: State, count: int, done: int) -> bool:
+        """Plain gradient steps of one size."""
+        return False
+
+    def full_steps(
+        self, objective: Objective, rule: Rule, state: State, factors: Array, done: int
+    ) -> bool:
+        return False
+
+    def sampled_steps(
+        self,
+        objective: Objective,
+        rule: Rule,
+        state: State,
+        order: Array,
+        size: int,
+        factors: Array,
+        done: int,
+    ) -> bool:
+        """Whole epochs over the rows in `order`, `size` at a time."""
+        return False
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    design: Design
-    y: Array
-    loss: Loss
-    offset: Array | None = None
-    _tops: dict[float, float] = field(default_factory=dict, repr=False)
+class Route:
+    """How a problem wants a batch to step: in which coordinates, and with which shortcuts."""
 
-    @lazy
-    def by_rows(self) -> RowLoss:
-        return RowLoss(self.design, self.targets)
+    mean_loss: MeanLoss
+    start: Array
+    mask: Array
+    shortcuts: Shortcuts
 
-    @lazy
-    def targets(self) -> Targets:
-        return Targets(self.loss, self.y, self.design.weights, self.offset)
+    def back(self, W: Array) -> Array:
+        """From the route's coordinates to the problem's."""
+        return W
+
+
+class Problem(Protocol):
+    """Its sizes set the tolerances and the first step sizes, so that units change no outcome."""
 
     @property
-    def outputs(self) -> int:
-        """The p of a row: one, or one for each class. Each has its own weights and intercept."""
-        return self.targets.outputs
-
-    @lazy
     def mask(self) -> Array:
-        """1 for a weight and 0 for an intercept."""
-        return np.tile(self.design.mask, self.outputs)
+        """For each parameter, 1 if the penalty applies to it and 0 if not."""
 
     @property
     def size(self) -> int:
         return len(self.mask)
 
-    def predict(self, W: Array) -> Array:
-        """As `Targets` takes it."""
-        return self.design.predict(W.reshape(-1, self.design.p))
-
-    @lazy
-    def narrow(self) -> bool:
-        """Whether a product with XᵀX is cheaper than one with X and one with Xᵀ."""
-        design = self.design
-        return design.p <= min(design.n + 1, _MAX_GRAM) and design.p**2 <= 2 * design.work
-
-    @lazy
-    def decomposable(self) -> bool:
-        """Whether `spectrum` is affordable."""
-        design = self.design
-        return self.narrow or (not design.is_sparse and design.n <= _MAX_GRAM)
-
-    @lazy
-    def curvature(self) -> float:
-        """The loss's bound, or for a loss without one its mean curvature at the null model."""
-        if self.loss.curvature < np.inf:
-            return self.loss.curvature
-        return self.targets.mean(
-            self.loss.second_derivative(self.targets.shaped(self._constant), self.y)
-        )
-
-    @lazy
-    def row_curvature(self) -> float:
-        """The largest of one row's loss."""
-        return self.curvature * float((self.design.row_squares * self.targets.packed[:, 2]).max())
-
-    @lazy
-    def gradient_work(self) -> float:
-        """The cost of one trial's gradient and step, in multiplications."""
-        design = self.design
-        if self.loss.quadratic and self.narrow:
-            return design.p**2 + 50 * design.p
-        return self.outputs * (3 * design.work + 50 * (design.n + design.p)) + 20_000
-
-    def mean_loss(self, evaluations: float) -> MeanLoss:
-        """The cheaper way to evaluate the mean loss at this many points."""
-        if self.loss.quadratic and self.narrow and 4 * evaluations > self.design.p:
-            return QuadraticLoss(self.null, self.null_loss, self.null_gradient, self.hessian)
-        many = not self.loss.quadratic and evaluations * self.design.n > _COMPILING_PAYS
-        return replace(self.by_rows, compiled=many)
-
-    @lazy
-    def hessian(self) -> Array:
-        """Of the mean loss; its upper bound where the loss is not quadratic."""
-        return self.curvature / self.design.mass * self.design.gram
-
-    @lazy
-    def spectrum(self) -> tuple[Array, Array]:
-        """The non-zero eigenvalues (r,) and eigenvectors (d, r) of the weights' Hessian."""
-        d = self.design.p - self.design.intercept
-        if self.narrow:
-            return _non_zero(*np.linalg.eigh(self.hessian[:d, :d]))
-        X = to_dense(self.design.stacked().blocks[0].rows)[:, :d]
-        X = X if self.design.weights is None else X * np.sqrt(self.design.weights)[:, None]
-        values, left = _non_zero(*np.linalg.eigh(X @ X.T))
-        return self.curvature / self.design.mass * values, X.T @ (left / np.sqrt(values))
-
-    def top_curvature(self, ridge: float) -> float:
-        """The largest eigenvalue of the Hessian, with `ridge` added on the weights' diagonal."""
-        if self.design.centred:
-            intercept = self.curvature * self.design.intercept
-            return max(self._top_of_weights + ridge, intercept)
-        if ridge not in self._tops:
-            self._tops[ridge] = self._top(np.ones(self.design.p), ridge)
-        return self._tops[ridge]
-
-    @lazy
-    def _top_of_weights(self) -> float:
-        if self.decomposable:
-            return float(self.spectrum[0].max(initial=0.0))
-        return self._top(self.design.mask, 0.0)
-
-    def _top(self, keep: Array, ridge: float) -> float:
-        design = self.design
-        if self.narrow or design.p < 4:
-            hessian = self.hessian * np.outer(keep, keep) + np.diag(ridge * design.mask)
-            return float(np.linalg.eigvalsh(hessian)[-1])
-        from scipy.sparse.linalg import LinearOperator, eigsh  # slow to import
-
-        def product(v: Array) -> Array:
-            pulled = design.pull(
-                (v * keep)[None], lambda p, rows: (0.0, self.targets[rows].weighed(p))
-            )[1][0]
-            return self.curvature / design.mass * pulled * keep + ridge * design.mask * v
-
-        operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
-        start = np.random.default_rng(0).standard_normal(design.p)
-        with serial_blas():  # again, now that SciPy's own BLAS is loaded
-            # The value's error is about the square of `tol`, which bounds the vector's.
-            return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-5)[0][0])
-
-    @lazy
-    def null(self) -> Array:
-        """The null model: zero weights, with the intercept at its best value."""
-        weights = np.zeros((self.outputs, self.design.p))
-        if self.design.intercept:
-            weights[:, -1] = self.targets.best_constant
-        return weights.ravel()
-
     @property
     def origin(self) -> Array:
-        """Where a trial starts, but for its `init`. L holds under a log link only near `null`."""
-        return self.null * (self.loss.link_name == "log")
+        """Where a trial starts, but for its `init`."""
 
     @property
-    def _constant(self) -> Array:
-        return self.targets.constant(self.null.reshape(self.outputs, -1)[:, -1])
+    def origin_loss(self) -> float: ...
 
-    @lazy
-    def null_loss(self) -> float:
-        return self.targets.mean(self.targets.value(self._constant))
+    @property
+    def loss_scale(self) -> float:
+        """A typical size of the loss, which tells progress from rounding."""
 
-    @lazy
-    def origin_loss(self) -> float:
-        return self.targets.mean(self.targets.value(self._constant * self.origin.any()))
-
-    @lazy
-    def null_gradient(self) -> Array:
-        return self.by_rows.gradient(self.null[None])[0]
-
-    @lazy
+    @property
     def gradient_scale(self) -> float:
-        """What a certificate is relative to: the slope at the null model.
+        """What a certificate is relative to."""
 
-        It is capped by the slope that the smallest column could have, or one huge unscaled column
-        would let all the others pass unfitted.
-        """
-        slopes = self.loss.derivative(self.targets.shaped(self._constant), self.y)
-        residual = np.sqrt(self.targets.mean((slopes**2).reshape(self.outputs, -1).sum(axis=0)))
-        if self.offset is None and not np.ptp(1.0 * self.y):
-            residual = 0.0  # and not what rounding leaves under a link
-        cap = float(residual or np.abs(self.y).max() or 1.0) * self.design.unit
-        return float(np.clip(np.linalg.norm(self.null_gradient), 1e-4 * cap, cap))
+    @property
+    def weight_scale(self) -> float:
+        """About how far a weight has to move."""
 
+    @property
+    def gradient_work(self) -> float:
+        """The cost of one trial's gradient and step, in multiplications."""
 
-def _non_zero(values: Array, vectors: Array) -> tuple[Array, Array]:
-    keep = values > values.max(initial=0.0) * 1e-15
-    return values[keep], vectors[:, keep]
+    @property
+    def quadratic(self) -> bool:
+        """Whether the loss is, so that its curvature is the same everywhere."""
+        return False
+
+    def top_curvature(self, ridge: float) -> float:
+        """The Hessian's largest eigenvalue or a bound on it, with `ridge` added under the mask."""
+
+    def route(self, start: Array, penalty: Penalty, rotates: bool, evaluations: float) -> Route:
+        """For about so many `evaluations`, by a solver that `rotates` or not."""
+
+    def leaps(self, penalty: Penalty) -> bool:
+        """Whether any number of constant gradient steps costs about as much as a few."""
+        return False
+
+    @property
+    def rows(self) -> int:
+        """How many rows the loss is a mean of. The members below are for solvers that sample."""
+        return 1
+
+    @property
+    def outputs(self) -> int:
+        """The predictions for one row."""
+        return 1
+
+    @property
+    def row_curvature(self) -> float:
+        """The largest curvature of one row's loss."""
+        raise NotImplementedError
+
+    def sampler(self) -> Sampler:
+        raise NotImplementedError

@@ -64,25 +64,6 @@ class Solution:
     path: Array | None
     """(checkpoints, k, p), if it was asked for."""
 
-    def select(self, keep: Array) -> "Solution":
-        each = (self.weights, self.counterpart, self.outcome, self.epochs, self.last)
-        curves = (self.objective, self.loss, self.certificate, self.gradients)
-        w, counterpart, outcome, epochs, last = (values[keep] for values in each)
-        objective, loss, certificate, gradients = (curve[:, keep] for curve in curves)
-        return Solution(
-            w,
-            counterpart,
-            outcome,
-            epochs,
-            last,
-            self.checkpoints,
-            objective,
-            loss,
-            certificate,
-            gradients,
-            None,
-        )
-
     def final(self, curve: Array) -> Array:
         """Each trial's last value of a curve; NaN for a diverged one."""
         values = curve[self.last, np.arange(len(self.last))]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pipeline.core.design import Design
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.loop import solve
 from pipeline.core.objective import smoothness
-from pipeline.core.problem import Problem
 from pipeline.core.trials import Method, Points
 from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS, suitable
 
@@ -19,7 +19,7 @@ def table(loss="squared", n=40, d=5, seed=0, centred=True):
 
 
 def problem_of(X, y, loss="squared"):
-    return Problem(Design.of(X, intercept=True), y, LOSSES[loss])
+    return LinearProblem(Design.of(X, intercept=True), y, LOSSES[loss])
 
 
 def fit(problem, c, lam=0.0, penalty="l2", solver="gd", schedule="constant", **keys):

@@ -11,11 +11,11 @@ from scipy.optimize import minimize_scalar
 from pipeline.core.check import check_gradient, overlooked
 from pipeline.core.compiled import kernels
 from pipeline.core.compiled.jit import compiled
-from pipeline.core.design import Design
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.loop import solve
 from pipeline.core.losses.squared import Squared
 from pipeline.core.penalties.l2 import L2
-from pipeline.core.problem import Problem
 from pipeline.core.solvers.gd import GradientDescent
 from pipeline.core.trials import Method, Points
 from pipeline.data.splitting.splitters import Rows, ScikitLearn
@@ -52,7 +52,7 @@ def test_a_step_from_a_mixin_is_not_replaced_by_the_shortcuts_of_its_base():
     class Mixed(Climbing, GradientDescent):
         pass
 
-    problem = Problem(Design.of(np.eye(3, 2)), np.arange(3.0), Squared())
+    problem = LinearProblem(Design.of(np.eye(3, 2)), np.arange(3.0), Squared())
     points = Points(np.array([0.125]), np.zeros(1), np.ones(1), np.zeros((1, problem.design.p)))
     assert not Mixed.rotates
     assert (solve(problem, Method(L2(), Mixed(), epochs=4), points).weights == 0.5).all()

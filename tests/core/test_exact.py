@@ -14,14 +14,14 @@ from sklearn.linear_model import ElasticNet, LogisticRegression, PoissonRegresso
 
 from pipeline.core import threads
 from pipeline.core.compiled.gram import gram_rows
-from pipeline.core.design import Design, to_dense
 from pipeline.core.exact import curvature, optima
+from pipeline.core.linear.design import Design, to_dense
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses import Loss
 from pipeline.core.losses.huber import Huber
 from pipeline.core.objective import Objective
 from pipeline.core.optimality import steepest_slope
 from pipeline.core.penalties.l1 import L1
-from pipeline.core.problem import Problem
 from pipeline.data.splitting.folds import SCALES, Folds
 from pipeline.data.splitting.splitters import KFold, NoValidation, Rows
 from tests.options import LOSSES, PENALTIES
@@ -89,7 +89,7 @@ def fits(X, y, loss, folds=3, scale="standard", intercept=True):
     splitter = KFold(folds) if folds else NoValidation()
     every = Folds(X, y, splitter.partition(Rows(X, y), loss.classifies, 0), scale, intercept)
     parts = [split.train for split in (every.full, *every.splits)]
-    return [Problem(part.design, y[part.rows], loss) for part in parts]
+    return [LinearProblem(part.design, y[part.rows], loss) for part in parts]
 
 
 def matrix(problem):
@@ -152,7 +152,7 @@ def test_ridge_has_its_closed_form(shape, scale, intercept):
 def test_an_orthogonal_lasso_is_soft_thresholding():
     X = np.linalg.qr(np.random.default_rng(0).standard_normal((50, 6)))[0] * np.sqrt(50)
     truth, lams = np.array([3, -2, 1, 0.5, -0.1, 0]), np.array([4, 1.5, 0.3, 0.01])
-    problem = Problem(Design.of(X), X @ truth, LOSSES["half_squared"])
+    problem = LinearProblem(Design.of(X), X @ truth, LOSSES["half_squared"])
     (W,) = optima([problem], L1(), lams, TOL).weights
     expected = np.sign(truth) * np.maximum(np.abs(truth) - lams[:, None], 0)
     np.testing.assert_allclose(W, expected, atol=1e-9)
@@ -183,7 +183,7 @@ def test_it_agrees_with_scikit_learn(loss, penalty, shape):
 
 def test_a_loss_of_unbounded_curvature_agrees_with_scikit_learn():
     X, y = table("dense", Poisson())
-    problem = Problem(Design.of(X, intercept=True), y, Poisson())
+    problem = LinearProblem(Design.of(X, intercept=True), y, Poisson())
     peer = PoissonRegressor(alpha=0.02, solver="newton-cholesky", tol=1e-12).fit(X, y)
     found = certified([problem], PENALTIES["l2"], [0.01], 1e-9)
     np.testing.assert_allclose(found.weights[0, 0], np.r_[peer.coef_, peer.intercept_], atol=1e-7)
@@ -281,12 +281,12 @@ def test_with_nothing_to_learn_the_weights_stay_zero(loss, penalty, d):
 def test_a_smooth_problem_does_not_load_numba():
     script = """
 import sys, numpy as np
-from pipeline.core.design import Design
+from pipeline.core.linear.design import Design
 from pipeline.core.exact import optima
 from pipeline.core.losses.logistic import Logistic
 from pipeline.core.penalties.l2 import L2
-from pipeline.core.problem import Problem
-optima([Problem(Design.of(np.eye(2)), np.array([1.0, -1.0]), Logistic())], L2(), [0.1], 1e-6)
+from pipeline.core.linear.problem import LinearProblem
+optima([LinearProblem(Design.of(np.eye(2)), np.array([1.0, -1.0]), Logistic())], L2(), [0.1], 1e-6)
 print("numba" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

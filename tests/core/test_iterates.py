@@ -8,19 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from pipeline.core.compiled.steps import sampled_steps
-from pipeline.core.design import Design
-from pipeline.core.loop import solve, solve_each
-from pipeline.core.losses.softmax import Softmax
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.linear.shortcuts import Kernels
 from pipeline.core.losses.squared import Squared
 from pipeline.core.objective import Objective, smoothness
-from pipeline.core.problem import Problem
 from pipeline.core.solvers import State
 from pipeline.core.solvers.sgd import StochasticGradientDescent as SGD
-from pipeline.core.trials import Method, Points, checkpoints
-from pipeline.data.splitting.splitters import KFold, Rows
-from pipeline.sweep.running.workload import Workload
-from pipeline.sweep.spec import Option
+from pipeline.core.trials import checkpoints
 from tests.core.problems import fit, problem_of, table
 from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS
 
@@ -160,7 +155,9 @@ def test_a_loss_that_cannot_be_compiled_still_runs_with_one_warning():
 
     X, y = table()
     with pytest.warns(UserWarning, match="cannot compile Interpreted.derivative") as warned:
-        slow = fit(Problem(Design.of(X, True), y, Interpreted()), 0.02, 0.1, solver="sgd", epochs=3)
+        slow = fit(
+            LinearProblem(Design.of(X, True), y, Interpreted()), 0.02, 0.1, solver="sgd", epochs=3
+        )
     assert len(warned) == 1
     fast = fit(problem_of(X, y), 0.02, 0.1, solver="sgd", epochs=3)
     np.testing.assert_allclose(slow.weights, fast.weights, rtol=1e-10)
@@ -175,8 +172,10 @@ def test_a_loss_of_plain_arithmetic_is_compiled():
     def epoch(loss):
         objective = Objective(None, PENALTIES["l2"], *np.ones((2, 1, 1)), np.ones(5))
         state = State(weights=np.ones((1, 5)), eta=np.full((1, 1), 0.01))
-        state = SGD().start(Problem(Design.of(X), y, loss), state, 0)
-        assert sampled_steps(objective, SGD(), state, np.arange(len(y)), 1, np.ones(len(y)), 0)
+        state = SGD().start(LinearProblem(Design.of(X), y, loss), state, 0)
+        assert Kernels().sampled_steps(
+            objective, SGD(), state, np.arange(len(y)), 1, np.ones(len(y)), 0
+        )
         return state.weights
 
     X, y = table()
@@ -189,26 +188,3 @@ def test_checkpoints_keep_both_ends_and_both_phases_of_an_oscillation():
     assert len(marks) < 200
     assert np.all(np.diff(marks[:-1]) % 2 == 1)
     assert checkpoints(50, 0.0) == tuple(range(51))
-
-
-@pytest.mark.parametrize("solver", [name for name in SOLVERS if SOLVERS[name].joins])
-@pytest.mark.parametrize("kind", ["dense", "sparse", "softmax"])
-def test_folds_that_step_in_one_pass_end_as_each_does_alone(solver, kind):
-    X, y = table("logistic", 4000, 60, centred=False)
-    X *= np.random.default_rng(0).random(X.shape) < 0.3
-    loss = Softmax() if kind == "softmax" else LOSSES["logistic"]
-    y = (y > 0) + (X[:, 0] > 0.5) * 1.0 if loss.joint else y
-    rows = Rows(
-        sparse.csr_array(X) if kind == "sparse" else X, y, weights=np.resize([1.0, 2], 4000)
-    )
-    classes, partition = tuple(np.unique(y)), KFold(3).partition(rows, True, 0)
-    workload = Workload(rows, (), classes, partition, "standard", True)
-    folds = [fit.train for fit in workload.fits(Option.of("loss", loss))[1:]]
-    eta = np.array([1e-3, 0.3, 1.0, 1e7])
-    points = Points(eta, 0.1 + 0 * eta, 1 + 0 * eta, np.zeros((4, folds[0].size)))
-    method = Method(PENALTIES["l2"], SOLVERS[solver], epochs=40, tol=0.05, counterparts=True)
-    for fold, found in zip(folds, solve_each(folds, method, points), strict=True):
-        alone = solve(fold, method, points)
-        assert list(found.outcome) == list(alone.outcome) and len(set(alone.outcome)) > 1
-        np.testing.assert_allclose(found.weights[:3], alone.weights[:3], atol=1e-9)
-        np.testing.assert_allclose(found.objective[:, :3], alone.objective[:, :3], rtol=1e-9)

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression
 
-from pipeline.core.objective import Objective, lambda_max, smoothness
+from pipeline.core.linear.lambdas import lambda_max
+from pipeline.core.objective import Objective, smoothness
 from pipeline.core.optimality import directional_derivative, steepest_slope
 from tests.core.problems import fit, problem_of, table
 from tests.options import LOSSES, PENALTIES

@@ -11,14 +11,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pipeline.core.design import Design
 from pipeline.core.exact import optima
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.linear.shortcuts import Kernels
 from pipeline.core.loop import solve
 from pipeline.core.losses.softmax import Softmax
 from pipeline.core.objective import smoothness
-from pipeline.core.problem import Problem
 from pipeline.core.schedules import Constant, Cosine
-from pipeline.core.solvers import ruled
 from pipeline.core.solvers.adam import Adam
 from pipeline.core.solvers.momentum import Momentum
 from pipeline.core.solvers.saga import Saga
@@ -49,7 +49,7 @@ def run(problem, solver, eta, lam, penalty="l2", schedule=None, **keys):
 
 def in_numpy(monkeypatch):
     for name in ("full_steps", "sampled_steps"):
-        monkeypatch.setattr(ruled, name, lambda *_: False)
+        monkeypatch.setattr(Kernels, name, lambda *_: False)
 
 
 def plain_loop(X, y, solver, eta, lam, epochs):
@@ -107,7 +107,7 @@ def test_momentum_adam_and_the_cosine_are_those_of_optax():
     command = [sys.executable, "-m", "tests.core.with_optax"]
     ends = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
     X, y = table()
-    problem = Problem(Design.of(X), y, LOSSES["squared"])
+    problem = LinearProblem(Design.of(X), y, LOSSES["squared"])
     for (name, size, warmup), theirs in zip(CASES, ends, strict=True):
         solver = replace(SOLVERS[name], batch_size="all" if size == 40 else size)
         schedule = None if warmup is None else Cosine(warmup)
@@ -119,8 +119,10 @@ def weighted(kind):
     X, y = table("logistic" if kind == "logistic" else "squared", 60, centred=False)
     design = Design.of(X, True, np.resize([1.0, 3.0, 0.5], 60))
     if kind == "softmax":
-        return Problem(design, np.eye(3)[np.digitize(y, np.quantile(y, [0.3, 0.6]))], Softmax())
-    return Problem(design, y, LOSSES[kind])
+        return LinearProblem(
+            design, np.eye(3)[np.digitize(y, np.quantile(y, [0.3, 0.6]))], Softmax()
+        )
+    return LinearProblem(design, y, LOSSES[kind])
 
 
 @pytest.mark.parametrize("solver", [Saga(), Svrg(), Momentum(), Adam()], ids=repr)
@@ -165,7 +167,7 @@ def test_an_adam_whose_first_step_is_huge_may_still_converge():
 
 def test_a_line_search_pays_for_each_step_that_it_tries():
     X, y = np.ones((1, 1)), np.ones(1)  # J = (w − 1)², so that ½ is the longest step accepted
-    problem = Problem(Design.of(X), y, LOSSES["squared"])
+    problem = LinearProblem(Design.of(X), y, LOSSES["squared"])
     solver, schedule = SOLVERS["gd"], SCHEDULES["backtracking"]
     found = run(problem, solver, [0.4, 3.2], 0, "l2", schedule, epochs=3, tol=0)
     assert list(found.gradients[-1]) == [3 * 2, 5 + 3 + 3]
@@ -188,7 +190,7 @@ def test_steps_on_sparse_rows_are_those_on_dense_ones(penalty, lam, size):
     design = centred(X) if penalty == "l2" else Design.of(sparse.csr_array(X), True)
     lazy, dense = (
         run(
-            Problem(each, y, LOSSES["logistic"]),
+            LinearProblem(each, y, LOSSES["logistic"]),
             SGD(size),
             [0.02, 0.1],
             lam,
@@ -205,7 +207,7 @@ def test_steps_on_sparse_rows_are_those_on_dense_ones(penalty, lam, size):
 def test_a_kink_that_reaches_centred_sparse_columns_late_does_as_well():
     X, y = table("logistic", 400, 30)
     design = centred(abs(X) * (np.random.default_rng(0).random(X.shape) < 0.1))
-    problems = [Problem(each, y, LOSSES["logistic"]) for each in (design, design.densified())]
+    problems = [LinearProblem(each, y, LOSSES["logistic"]) for each in (design, design.densified())]
     least = optima(problems[:1], PENALTIES["l1"], np.array([0.01]), 1e-9).objective[0]
     found = [
         run(p, SGD(), 0.02, 0.01, "l1", Cosine(), epochs=200).objective[[0, -1], 0]

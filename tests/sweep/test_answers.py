@@ -42,15 +42,6 @@ def test_an_ill_conditioned_table_gets_its_optimum_and_no_false_gain(run, make, 
     assert "zoom.rounds" not in results.summary["zoom"]["stop_reason"]
 
 
-def test_the_condition_number_is_that_of_the_hessian(run):
-    rows, y = hidden_signal(300)
-    results = run("data.test_fraction=0", data=rows, y=y)
-    Z = StandardScaler().fit_transform(rows)
-    expected = np.linalg.cond(Z.T @ Z / 300 + results.best["lambda"] * np.eye(3))
-    stated = re.search(r"condition number there is ([\d,]+)", results.verdict)[1]
-    assert float(stated.replace(",", "")) == pytest.approx(expected, rel=0.05)
-
-
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6, 1e12])
 def test_the_elastic_net_finds_its_lambda_at_any_scale_of_the_target(run, unit):
     results = run("penalty=elastic_net", data=X, y=unit * Y)

@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pipeline import api
-from pipeline.core.design import Design
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.loop import solve
 from pipeline.core.losses.softmax import Softmax
 from pipeline.core.losses.tweedie import Poisson
-from pipeline.core.problem import Problem
 from pipeline.core.solvers.sgd import StochasticGradientDescent
 from pipeline.core.trials import Method, Points
 from pipeline.errors import UserError
@@ -146,7 +146,7 @@ def test_sgd_with_weights_takes_the_steps_of_a_plain_loop(name, form, size):
     )
     Y = np.eye(4, dtype=bool)[y] if name == "softmax" else y / 40
     loss = Softmax() if name == "softmax" else Poisson()
-    problem = Problem(
+    problem = LinearProblem(
         Design.of(form(X), True, weights), Y, loss, offset if name == "poisson" else None
     )
     method = Method(

@@ -11,11 +11,8 @@ from pipeline.core.penalties import soft_threshold
 _WIDEST = 1e50  # a factor that weights are stored without
 
 
-def row_steps(code: Code, across: bool = False) -> Kernel:
-    """A step per row. One pass updates the weights and predicts the next row.
-
-    With `across`, the vector units run across the trials, four weights at a time.
-    """
+def row_steps(code: Code) -> Kernel:
+    """A step per row. One pass updates the weights and predicts the next row."""
     source, residual, step, clock, remembers, recalls, renews, plain = code
 
     def kernel(
@@ -25,14 +22,10 @@ def row_steps(code: Code, across: bool = False) -> Kernel:
         (W, A, B, kept, eta, lam, scale, d), (order, places, _) = trials, drawn
         loss, own = parts[0][0], (parts[2][0], parts[1][0])
         (k, p), last, share = W.shape, len(order) - 1, 1.0 / len(packed)
-        turned, R, P = np.zeros((3, (p + 3) * across, k)), np.empty(k), np.zeros(k)
-        rates, strengths = np.empty(k), lam.copy()
-        x, ahead, held = np.zeros(p + 3), np.zeros(p + 3), 1.0 * (np.arange(p + 3) < d)
+        R, P, rates, strengths = np.empty(k), np.zeros(k), np.empty(k), lam.copy()
         for t in range(k):
             for j in range(p):
                 P[t] += W[t, j] * X[places[0], j]
-                if across:
-                    turned[0, j, t], turned[1, j, t], turned[2, j, t] = W[t, j], A[t, j], B[t, j]
         for s in range(-1 if plain else 0, len(order)):  # a plain step of size 0 only predicts
             row, i, following = order[s], places[s], places[min(s + 1, last)]
             coming, factor = places[min(s + AHEAD, last)], factors[s] * (s >= 0)
@@ -49,51 +42,23 @@ def row_steps(code: Code, across: bool = False) -> Kernel:
                 rates[t] = eta[t] * factor
                 if renews:
                     kept[row, t] = weight * slope
-            if not across:
-                for t in range(k):
-                    r, rate, strength, total = R[t], 1.0 if plain else rates[t], strengths[t], 0.0
-                    for j in range(d if plain else p):
-                        pull, memory = strength if plain or j < d else 0.0, (A[t, j], B[t, j])
-                        w, new = step(own, W[t, j], r * X[i, j], rate, pull, memory, when)
-                        W[t, j] = w
-                        total += w * X[following, j]
-                        if remembers > 0:
-                            A[t, j] = new[0]
-                        if remembers > 1:
-                            B[t, j] = new[-1]
-                    for j in range(d if plain else p, p):
-                        W[t, j] -= r * X[i, j]
-                        total += W[t, j] * X[following, j]
-                    P[t] = total
-                continue
-            for j in range(p):
-                x[j], ahead[j] = X[i, j], X[following, j]
-            for at in range(0, p, 4):  # past p, all is zero
-                cells = x[at], x[at + 1], x[at + 2], x[at + 3]
-                then = ahead[at], ahead[at + 1], ahead[at + 2], ahead[at + 3]
-                mask = held[at], held[at + 1], held[at + 2], held[at + 3]
-                v, a, b = turned[0, at:], turned[1, at:], turned[2, at:]
-                for t in range(k):
-                    r, rate, strength, total = R[t], 1.0 if plain else rates[t], strengths[t], P[t]
-                    for j in range(4):
-                        pull, memory = strength * mask[j], (a[j, t], b[j, t])
-                        w, new = step(own, v[j, t], r * cells[j], rate, pull, memory, when)
-                        v[j, t] = w
-                        total += w * then[j]
-                        if remembers > 0:
-                            a[j, t] = new[0]
-                        if remembers > 1:
-                            b[j, t] = new[-1]
-                    P[t] = total
-        for t in range(k * across):
-            for j in range(p):
-                W[t, j], A[t, j], B[t, j] = turned[0, j, t], turned[1, j, t], turned[2, j, t]
+            for t in range(k):
+                r, rate, strength, total = R[t], 1.0 if plain else rates[t], strengths[t], 0.0
+                for j in range(d if plain else p):
+                    pull, memory = strength if plain or j < d else 0.0, (A[t, j], B[t, j])
+                    w, new = step(own, W[t, j], r * X[i, j], rate, pull, memory, when)
+                    W[t, j] = w
+                    total += w * X[following, j]
+                    if remembers > 0:
+                        A[t, j] = new[0]
+                    if remembers > 1:
+                        B[t, j] = new[-1]
+                for j in range(d if plain else p, p):
+                    W[t, j] -= r * X[i, j]
+                    total += W[t, j] * X[following, j]
+                P[t] = total
 
     return kernel
-
-
-def row_steps_across(code: Code) -> Kernel:
-    return row_steps(code, across=True)
 
 
 def sparse_steps(code: Code, kinked: bool = False) -> Kernel:

@@ -11,9 +11,9 @@ from pipeline.core.exact.descent import Descent, Path
 from pipeline.core.exact.models import MAX_SIDE
 from pipeline.core.exact.passes import together
 from pipeline.core.exact.row_space import RowSpace, is_wide
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty
-from pipeline.core.problem import Problem
 from pipeline.core.threads import parallel_map, serial_blas
 
 _GROUP = 12  # fits that advance together: ten folds and the whole, but not a thousand Hessians
@@ -36,7 +36,7 @@ class Optima:
 
 
 def optima(
-    problems: Sequence[Problem],
+    problems: Sequence[LinearProblem],
     penalty: Penalty,
     lams: Array,
     tol: float,
@@ -67,7 +67,7 @@ def optima(
     return Optima(weights, certificate, objective, loss, steps, exists)
 
 
-def _fits(problems: Sequence[Problem], penalty: Penalty, tol: float) -> list[Descent]:
+def _fits(problems: Sequence[LinearProblem], penalty: Penalty, tol: float) -> list[Descent]:
     leader = Descent(problems[0], penalty, tol)
     return [leader, *(Descent(problem, penalty, tol, leader) for problem in problems[1:])]
 
@@ -89,7 +89,7 @@ def _solve(fits: list[Descent], lams: Array, start: Array | None) -> list[Path]:
     return paths
 
 
-def _separates(problem: Problem, w: Array) -> bool:
+def _separates(problem: LinearProblem, w: Array) -> bool:
     """Whether every multiple of w has a lower loss than the one before."""
     loss, y = problem.loss, problem.y
     if loss.joint:

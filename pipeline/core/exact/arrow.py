@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.design import Design
 from pipeline.core.exact.models import MAX_NUMBERS, Model, cholesky, jitter, solve
+from pipeline.core.linear.design import Design
 
 _CELLS = 30  # in a row, on average: forming H costs their square
 

@@ -7,9 +7,9 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.exact.arrow import Arrow, Uncentred
 from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal, Rough
-from pipeline.core.joint import joint_hessian
-from pipeline.core.mean_loss import QuadraticLoss
-from pipeline.core.problem import Problem
+from pipeline.core.linear.joint import joint_hessian
+from pipeline.core.linear.mean_loss import QuadraticLoss
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.threads import lazy
 
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
@@ -19,7 +19,7 @@ _LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a robust loss's Hess
 
 
 class Curvature:
-    def __init__(self, problem: Problem, leader: "Curvature | None") -> None:
+    def __init__(self, problem: LinearProblem, leader: "Curvature | None") -> None:
         self._problem, self._design = problem, problem.design
         self._leader = leader
         self._tangent: tuple[Array, Array, Array] | None = None

@@ -16,10 +16,10 @@ from pipeline.core.arrays import Array
 from pipeline.core.exact.curvature import Curvature
 from pipeline.core.exact.extrapolation import Extrapolation
 from pipeline.core.exact.models import Model, Primal
-from pipeline.core.mean_loss import MeanLoss
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty, soft_threshold
-from pipeline.core.problem import Problem
+from pipeline.core.problem import MeanLoss
 
 Walk = Generator[Array, Array, None]
 
@@ -54,7 +54,7 @@ class Descent:
     """The state is a point `w` with the mean loss's gradient `g`, and a model of the curvature."""
 
     def __init__(
-        self, problem: Problem, penalty: Penalty, tol: float, leader: "Descent | None" = None
+        self, problem: LinearProblem, penalty: Penalty, tol: float, leader: "Descent | None" = None
     ) -> None:
         self.problem, self.penalty, self.tol = problem, penalty, tol
         self.curvature: Curvature = Curvature(problem, leader.curvature if leader else None)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact.descent import Descent, Walk
-from pipeline.core.shared import SharedRows
+from pipeline.core.linear.shared import SharedRows
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
 

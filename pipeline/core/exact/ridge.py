@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.exact.descent import Descent, Path, Walk
 from pipeline.core.exact.models import MAX_NUMBERS
-from pipeline.core.problem import Problem
+from pipeline.core.linear.problem import LinearProblem
 
 _FEW = 4  # values of λ for which a Cholesky factor each is cheaper
 _MAX_STEPS = 1_500  # the side of the tridiagonal matrix
@@ -33,7 +33,7 @@ def walk(fit: Descent, path: Path, start: Array | None) -> Walk:
     yield from fit.finish(path)
 
 
-def _spectral(problem: Problem, H: Array, ridges: Array) -> tuple[Array, Array]:
+def _spectral(problem: LinearProblem, H: Array, ridges: Array) -> tuple[Array, Array]:
     d = problem.design.p - problem.design.intercept
     mean = H[-1, :d] / H[-1, -1] if problem.design.intercept else np.zeros(d)
     values, vectors = _spectrum(H[:d, :d] - H[-1, -1] * np.outer(mean, mean))

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.design import Design
 from pipeline.core.exact.models import MAX_NUMBERS, MAX_SIDE
-from pipeline.core.problem import Problem
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.problem import LinearProblem
 
 
 def is_wide(design: Design) -> bool:
@@ -18,7 +18,7 @@ def is_wide(design: Design) -> bool:
 class RowSpace:
     """With XXᵀ = LLᵀ, the rows of L are those of X in an orthonormal basis of their span."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: LinearProblem) -> None:
         from scipy.linalg.lapack import dpstrf
 
         design = self._design = problem.design
@@ -27,7 +27,7 @@ class RowSpace:
         L = np.tril(factor)[:, : max(rank, 1)] * (rank > 0)
         self._corner, self._spanning = L[:rank, :rank], order[:rank] - 1
         rows = Design.of(L[np.argsort(order)], design.intercept, design.weights)
-        self.problem = Problem(
+        self.problem = LinearProblem(
             replace(rows, unit=design.unit), problem.y, problem.loss, problem.offset
         )
 

@@ -50,7 +50,7 @@ class Solver(Part, Generic[S]):
     """Only `step` is required. The defaults assume nothing, and so take no shortcut."""
 
     claims: ClassVar = {
-        "step": (*_OF_A_RULE, "joins", "advance", "leaps", "epoch_work"),
+        "step": (*_OF_A_RULE, "advance", "leaps", "epoch_work"),
         "update": _OF_A_RULE,
     }
 
@@ -60,8 +60,6 @@ class Solver(Part, Generic[S]):
     """Whether it samples rows, so that the seed matters."""
     rotates: bool = False
     """Whether it treats every direction alike, so that it may step in the Hessian's eigenbasis."""
-    joins: bool = False
-    """Whether it sees the rows only through the objective, so that folds may step as one batch."""
     stable_below: float | None = None
     """For steps of about η ∇J: the η·L past which they diverge on any quadratic."""
     overshoot: float = 1.0
@@ -90,12 +88,12 @@ class Solver(Part, Generic[S]):
         if self.stable_below is None:
             return 0.001, 0.01, 0.1, 1.0, 10.0, 100.0
         # Slow, safe, and past the edge, which lies further out where L is only a bound.
-        return (0.1, 1.0, 10.0) if problem.loss.quadratic else (1.0, 10.0, 100.0)
+        return (0.1, 1.0, 10.0) if problem.quadratic else (1.0, 10.0, 100.0)
 
     def epoch_work(self, problem: Problem, schedule: Schedule) -> float:
         """The cost of one epoch of one trial, in multiplications."""
         if self.stochastic:
-            return 10.0 * problem.design.n * (problem.size + 10)
+            return 10.0 * problem.rows * (problem.size + 10)
         return problem.gradient_work + NUMPY_OVERHEAD
 
     def updates(self, rows: int) -> int:

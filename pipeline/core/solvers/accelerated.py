@@ -12,21 +12,23 @@ from pipeline.core.solvers import Solver, State, scheduled
 
 
 @dataclass(eq=False)
-class Leading(State):
+class NesterovState(State):
     ahead: Array
     theta: Array
 
 
 @dataclass(frozen=True)
-class Accelerated(Solver[Leading]):
-    rotates = joins = True
+class Accelerated(Solver[NesterovState]):
+    rotates = True
     stable_below = 2.0
     caveat = "with momentum the limit is lower"
 
-    def start(self, problem: Problem, state: State, seed: int) -> Leading:
-        return Leading(state.weights, np.ones_like(state.eta), **vars(state))
+    def start(self, problem: Problem, state: State, seed: int) -> NesterovState:
+        return NesterovState(state.weights, np.ones_like(state.eta), **vars(state))
 
-    def step(self, objective: Objective, schedule: Schedule, state: Leading, epoch: int) -> None:
+    def step(
+        self, objective: Objective, schedule: Schedule, state: NesterovState, epoch: int
+    ) -> None:
         ahead, theta = state.ahead, state.theta
         gradient = objective.gradient(ahead)
 

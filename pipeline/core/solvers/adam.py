@@ -43,9 +43,7 @@ class Adam(Ruled):
 
     def own_unit(self, problem: Problem) -> float:
         """η is a distance, so it counts in the power of ten nearest to the size of a weight."""
-        target = abs(problem.null - problem.origin).max()
-        size = max(problem.gradient_scale / (problem.top_curvature(0.0) or 1.0), target / 10)
-        return 10.0 ** round(math.log10(size))
+        return 10.0 ** round(math.log10(problem.weight_scale))
 
     def first_etas(self, problem: Problem) -> tuple[float, ...]:
         return (0.0001, 0.001, 0.01, 0.1, 1.0) if self.stochastic else (0.001, 0.01, 0.1, 1.0, 10.0)

@@ -1,21 +1,10 @@
-"""The optimum itself, found by `core/exact/`, in the shape of any other solver's result."""
+"""The optimum itself. It takes no steps: `core/exact/` finds it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from pipeline.core.arrays import Array
-from pipeline.core.exact import optima
-from pipeline.core.outcome import CONVERGED, DIVERGED, STALLED
 from pipeline.core.penalties import Penalty
-from pipeline.core.problem import Problem
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver, State
-from pipeline.core.trials import Method, Points, Solution
-
-_OF_PULL = 0.01  # a slope that is not well below the kink's would pass for the optimum at any λ
-_TIGHTEST = 1e-9  # below it, the directions that are left curve too little for a float to tell
 
 
 @dataclass(frozen=True)
@@ -26,33 +15,3 @@ class Exact(Solver[State]):
         if not penalty.convex:
             return "a penalty that is not convex has no one optimum. Use solver=gd"
         return None
-
-
-def solve_exactly(
-    problems: Sequence[Problem], method: Method, points: Points, start: Array | None = None
-) -> list[Solution]:
-    """For the whole fit and each fold. Where no optimum exists, the weights have diverged."""
-    # `total` at nλ is `average` at λ, to the rounding of the division.
-    lams = points.lam / points.scale
-    keys = [-float(f"{lam:.12g}") for lam in lams]
-    _, first, at = np.unique(keys, return_index=True, return_inverse=True)
-    pull = lams[lams > 0].min(initial=np.inf) * (method.penalty.kink or np.inf)
-    tol = min(method.tol, max(_OF_PULL * pull / problems[0].gradient_scale, _TIGHTEST))
-    found = optima(problems, method.penalty, lams[first], tol, start)
-    exists, none = found.exists[at], np.zeros(len(at), dtype=int)
-    return [
-        Solution(
-            weights=np.where(exists[:, None], weights[at], np.nan),
-            counterpart=np.full((len(at), 1), np.nan),
-            outcome=np.select([~exists, slopes[at] <= method.tol], [DIVERGED, CONVERGED], STALLED),
-            epochs=found.steps[at],
-            last=none,
-            checkpoints=none[:0],
-            objective=points.scale * found.objective[None, at],
-            loss=found.loss[None, at],
-            certificate=slopes[None, at],
-            gradients=np.full((1, len(at)), np.nan),
-            path=None,
-        )
-        for weights, slopes in zip(found.weights, found.certificate, strict=True)
-    ]

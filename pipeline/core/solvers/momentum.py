@@ -41,4 +41,4 @@ class Momentum(Ruled):
     def first_etas(self, problem: Problem) -> tuple[float, ...]:
         if self.stochastic:
             return 0.0001, 0.001, 0.01, 0.1, 1.0, 10.0
-        return (0.01, 0.1, 1.0, 10.0) if problem.loss.quadratic else (0.1, 1.0, 10.0, 100.0)
+        return (0.01, 0.1, 1.0, 10.0) if problem.quadratic else (0.1, 1.0, 10.0, 100.0)

@@ -1,12 +1,11 @@
 """Solvers that apply a `Rule` to each weight, after the gradient of all rows or of a mini-batch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.compiled.steps import Remembering, full_steps, sampled_steps
 from pipeline.core.objective import Objective
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
@@ -19,8 +18,19 @@ from pipeline.errors import UserError
 _DRAWN = 1 << 20  # rows whose order is drawn at once
 
 
+@dataclass(eq=False)
+class RuleState(State):
+    memory: Array  # (k, remembers, p)
+    kept: Array  # (k, outputs, rows): each row's derivative, for a rule that recalls them
+    rows: int
+    sampler: Any  # the problem's `Sampler`, if the solver samples
+    rng: np.random.Generator
+
+
 @dataclass(frozen=True)
-class Ruled(Solver[Remembering], Rule):
+class Ruled(Solver[RuleState], Rule):
+    """A solver that is just a `Rule`: a subclass writes `update`, and this class does the rest."""
+
     batch_size: Annotated[int | str, BATCH] = "all"
 
     def __post_init__(self) -> None:
@@ -31,10 +41,6 @@ class Ruled(Solver[Remembering], Rule):
     @property
     def stochastic(self) -> bool:  # type: ignore[override]
         return self.batch_size != "all"
-
-    @property
-    def joins(self) -> bool:  # type: ignore[override]
-        return not self.stochastic
 
     @property
     def rule(self) -> Rule:
@@ -50,20 +56,21 @@ class Ruled(Solver[Remembering], Rule):
         return -(-rows // self._size(rows))
 
     def state_size(self, problem: Problem) -> int:
-        kept = problem.design.n * problem.outputs * self.rule.recalls
+        kept = problem.rows * problem.outputs * self.rule.recalls
         return problem.size * (1 + self.rule.remembers) + kept
 
     def epoch_work(self, problem: Problem, schedule: Schedule) -> float:
-        moves = 20 * self.rule.remembers * problem.size * self.updates(problem.design.n)
+        moves = 20 * self.rule.remembers * problem.size * self.updates(problem.rows)
         full = super().epoch_work(problem, schedule) if self.stochastic else problem.gradient_work
         return self.passes * full + moves
 
-    def start(self, problem: Problem, state: State, seed: int) -> Remembering:
-        (k, p), rule, rows = state.weights.shape, self.rule, problem.by_rows
-        return Remembering(
+    def start(self, problem: Problem, state: State, seed: int) -> RuleState:
+        (k, p), rule = state.weights.shape, self.rule
+        return RuleState(
             memory=np.zeros((k, rule.remembers, p)),
-            kept=np.zeros((k, problem.outputs, problem.design.n * rule.recalls)),
-            rows=replace(rows, design=rows.design.stacked()) if self.stochastic else rows,
+            kept=np.zeros((k, problem.outputs, problem.rows if rule.recalls else 0)),
+            rows=problem.rows,
+            sampler=problem.sampler() if self.stochastic else None,
             rng=np.random.default_rng([seed, 1]),
             **vars(state),
         )
@@ -72,33 +79,33 @@ class Ruled(Solver[Remembering], Rule):
         """The rows of one epoch."""
         return rng.permutation(n)
 
-    def step(
-        self, objective: Objective, schedule: Schedule, state: Remembering, epoch: int
-    ) -> None:
+    def step(self, objective: Objective, schedule: Schedule, state: RuleState, epoch: int) -> None:
         self.take(objective, schedule, state, epoch - 1, epoch)
 
     def advance(
-        self, objective: Objective, schedule: Schedule, state: Remembering, start: int, stop: int
+        self, objective: Objective, schedule: Schedule, state: RuleState, start: int, stop: int
     ) -> None:
-        most = max(_DRAWN // state.rows.design.n, 1) if self.stochastic else _DRAWN
+        most = max(_DRAWN // state.rows, 1) if self.stochastic else _DRAWN
         for first in range(start, stop, most):
             self.take(objective, schedule, state, first, min(first + most, stop))
 
     def take(
-        self, objective: Objective, schedule: Schedule, state: Remembering, start: int, stop: int
+        self, objective: Objective, schedule: Schedule, state: RuleState, start: int, stop: int
     ) -> None:
         """The epochs after `start` up to `stop`: compiled where that pays, or in NumPy."""
-        n, rule = state.rows.design.n, self.rule
+        n, rule = state.rows, self.rule
         size, done = self._size(n), start * self.updates(n)
         factors = schedule.factor(np.arange(done + 1.0, stop * self.updates(n) + 1))
         if self.stochastic:
             order = np.concatenate([self.draw(state.rng, n) for _ in range(start, stop)])
-            if sampled_steps(objective, rule, state, order, size, factors, done):
+            if objective.shortcuts.sampled_steps(
+                objective, rule, state, order, size, factors, done
+            ):
                 return
             batches: Any = (
                 e[i : i + size] for e in order.reshape(-1, n) for i in range(0, n, size)
             )
-        elif full_steps(objective, rule, state, factors, done):
+        elif objective.shortcuts.full_steps(objective, rule, state, factors, done):
             return
         else:
             batches = [None] * len(factors)
@@ -114,11 +121,11 @@ class Ruled(Solver[Remembering], Rule):
         if rule.remembers:
             state.memory = np.stack(memory, axis=1)
 
-    def _gradient(self, objective: Objective, state: Remembering, index: Array | None) -> Array:
+    def _gradient(self, objective: Objective, state: RuleState, index: Array | None) -> Array:
         """Of the mean loss."""
         if index is None:
             return objective.mean_loss.gradient(state.weights)
-        sample, rule = state.rows.sample(index), self.rule
+        sample, rule = state.sampler.sample(index), self.rule
         if not rule.recalls:
             return sample.gradient(state.weights)
         now = sample.derivatives(state.weights)

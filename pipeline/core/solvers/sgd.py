@@ -6,13 +6,12 @@ from typing import Annotated
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.compiled.steps import Remembering
 from pipeline.core.objective import Objective
 from pipeline.core.problem import Problem
 from pipeline.core.rule import Memory, Rule
 from pipeline.core.scale import BATCH
 from pipeline.core.schedules import Schedule
-from pipeline.core.solvers.ruled import Ruled
+from pipeline.core.solvers.ruled import Ruled, RuleState
 from pipeline.errors import UserError
 
 
@@ -51,12 +50,12 @@ class StochasticGradientDescent(Ruled):
         return 0.001, 0.01, 0.1, 1.0, 10.0
 
     def take(
-        self, objective: Objective, schedule: Schedule, state: Remembering, start: int, stop: int
+        self, objective: Objective, schedule: Schedule, state: RuleState, start: int, stop: int
     ) -> None:
         if not self.unbiased:
             objective = replace(objective, scale=np.ones_like(objective.scale))
         state.weights = state.extra.get("last", state.weights)
         super().take(objective, schedule, state, start, stop)
         if self.average:
-            steps, state.extra["last"] = stop * self.updates(state.rows.design.n), state.weights
+            steps, state.extra["last"] = stop * self.updates(state.rows), state.weights
             state.weights = (state.memory[:, 0] + state.weights) / steps

@@ -10,7 +10,7 @@ from pipeline.core.solvers import Solver, State, scheduled
 
 @dataclass(frozen=True)
 class Subgradient(Solver[State]):
-    rotates = joins = True
+    rotates = True
     stable_below = 2.0
 
     def refusal(self, penalty: Penalty, schedule: Schedule) -> str | None:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from pipeline.core.arrays import Array
-from pipeline.core.compiled.steps import Remembering
 from pipeline.core.objective import Objective
 from pipeline.core.rule import Memory
 from pipeline.core.schedules import Schedule
+from pipeline.core.solvers.ruled import RuleState
 from pipeline.core.solvers.saga import Saga
 
 
@@ -22,9 +22,9 @@ class Svrg(Saga):
         return g + memory[0], memory
 
     def take(
-        self, objective: Objective, schedule: Schedule, state: Remembering, start: int, stop: int
+        self, objective: Objective, schedule: Schedule, state: RuleState, start: int, stop: int
     ) -> None:
         for epoch in range(start, stop):
-            state.kept = state.rows.derivatives(state.weights)
-            state.memory[:, 0] = objective.scale * state.rows.combined(state.kept)
+            state.kept = state.sampler.derivatives(state.weights)
+            state.memory[:, 0] = objective.scale * state.sampler.combined(state.kept)
             super().take(objective, schedule, state, epoch, epoch + 1)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.design import Block, Design, to_dense
+from pipeline.core.linear.design import Block, Design, to_dense
 from pipeline.core.threads import parallel_map
 from pipeline.data.splitting.noise import rounding_noise
 from pipeline.data.splitting.splitters import Fold, Partition

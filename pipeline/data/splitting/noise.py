@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.design import to_dense
+from pipeline.core.linear.design import to_dense
 
 _SINGLE = 3 * float(np.finfo(np.float32).eps)  # a few last digits of a value kept in 32 bits
 _FEW_VALUES = 6  # those digits allow no more, where a large offset leaves a real column many

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.design import to_dense
+from pipeline.core.linear.design import to_dense
 
 _WIDTHS = 3.0  # of the training range, beyond its end: further than most long tails reach
 _FEW = 0.01  # of the rows. More than that are a drift, which a score must show

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.exact.solutions import solve_exactly
 from pipeline.core.loop import solve
 from pipeline.core.objective import smoothness
-from pipeline.core.solvers.exact import solve_exactly
 from pipeline.core.trials import Points, Solution
 from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Fold, KFold, Partition, divide

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pipeline.core.design import to_dense
+from pipeline.core.linear.design import to_dense
 from pipeline.data.encoding.target import FEW_CLASSES
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import quoted

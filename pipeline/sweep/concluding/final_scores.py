@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.targets import Targets
+from pipeline.core.linear.targets import Targets
 from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Rows
 from pipeline.results.schema import TestScores

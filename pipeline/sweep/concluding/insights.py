@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
-from pipeline.core.design import to_dense
+from pipeline.core.linear.design import to_dense
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses.squared import Squared
 from pipeline.core.objective import Objective
-from pipeline.core.problem import Problem
 from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import count, note, quoted
@@ -118,12 +118,12 @@ def separates(model: Model, train: Rows) -> bool:
     )
 
 
-def exact_fit(workload: Workload, full: Problem) -> list[str]:
+def exact_fit(workload: Workload, full: LinearProblem) -> list[str]:
     """The features that determine the target exactly, if any do and the rows are enough to tell."""
     design = full.design
     if full.loss.joint or not full.narrow or design.n < design.p + 10:
         return []
-    problem = full if full.loss.quadratic else Problem(design, full.y, Squared())
+    problem = full if full.loss.quadratic else LinearProblem(design, full.y, Squared())
     size = np.sqrt(np.diag(problem.hessian))
     size[size == 0] = 1.0
     hessian = problem.hessian / np.outer(size, size)

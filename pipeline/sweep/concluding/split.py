@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
-from pipeline.core.targets import Targets
+from pipeline.core.linear.targets import Targets
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import count
 from pipeline.results.schema import FitSides, Period, Side, SplitSummary

@@ -26,7 +26,6 @@ class Approach:
 
     trial: Choice
     gap: float
-    condition: float | None
 
 
 def settings(row: Any, keys: Sequence[str]) -> str:
@@ -222,14 +221,11 @@ def _convergence(best: Best, evidence: Evidence, approach: Approach | None) -> I
         level = ", but scores level with the optimum" if optimum and optimum.exact else ""
         yield f"It did not converge: it {_ending(best)}{level}."
     if approach:
-        near, condition = approach.trial, approach.condition
-        why = (
-            f" The condition number there is {float(f'{condition:.2g}'):,.0f}." if condition else ""
-        )
+        near = approach.trial
         yield (
             f"No step size reached it. The best is {_step(near)} with solver={near['solver']} "
             f"(trial {near['trial']}): it {_ending(near)}, at a relative gap of "
-            f"{approach.gap:.1g}.{why}"
+            f"{approach.gap:.1g}."
         )
     elif (
         best["eta"] is None

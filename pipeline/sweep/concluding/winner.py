@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.core.objective import condition_number
 from pipeline.data.model import Model
 from pipeline.results.files import to_json
 from pipeline.results.record import Tables
@@ -162,13 +161,8 @@ def _bases(windows: list[Window], models: dict[str, Model]) -> dict[str, str]:
 
 
 def _approach(window: Window, tables: Tables, optimum: Candidate, near: Choice) -> verdict.Approach:
-    problem, workload = window.problem, window.workload
     gap = tables.curves["relative_gap"][tables.curves["trial"] == near["trial"]].iloc[-1]
-    weights = tables.weights_of(optimum.trial, workload.features, workload.outputs)
-    w, lam = workload.in_solver_units(weights), optimum.lam / window.scale
-    return verdict.Approach(
-        near, gap, condition_number(problem, window.setting.penalty.value, lam, w)
-    )
+    return verdict.Approach(near, gap)
 
 
 def _row(trials: pd.DataFrame, candidate: Candidate) -> Choice:

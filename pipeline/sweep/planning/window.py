@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pipeline.core.arrays import Matrix
+from pipeline.core.linear.lambdas import lambda_max, strong_lambda
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses import Loss
-from pipeline.core.objective import lambda_max, scale_of, smoothness, strong_lambda
-from pipeline.core.problem import Problem
+from pipeline.core.objective import scale_of, smoothness
 from pipeline.core.trials import Method
 from pipeline.data.dataset import Dataset
 from pipeline.data.splitting.wild import WildCell, tame
@@ -44,7 +45,7 @@ class Window:
         return self.setting.solver.value.takes_steps
 
     @cached_property
-    def problem(self) -> Problem:
+    def problem(self) -> LinearProblem:
         return self.workload.fits(self.loss)[0].train
 
     @cached_property

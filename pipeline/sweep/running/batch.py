@@ -9,13 +9,14 @@ import pandas as pd
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact import optima
+from pipeline.core.exact.solutions import solve_exactly
 from pipeline.core.inits import Init
-from pipeline.core.loop import solve, solve_each
+from pipeline.core.linear.lambdas import lambda_max
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.loop import solve
 from pipeline.core.losses import Loss
-from pipeline.core.objective import lambda_max, scale_of, smoothness
+from pipeline.core.objective import scale_of, smoothness
 from pipeline.core.outcome import CONVERGED, DIVERGED
-from pipeline.core.problem import Problem
-from pipeline.core.solvers.exact import solve_exactly
 from pipeline.core.threads import serial_blas
 from pipeline.core.trials import Method, Points, Solution
 from pipeline.data.model import INTERCEPT
@@ -112,7 +113,7 @@ def _step(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> 
     )
     own = (whole.outcome != DIVERGED) & ~arrived
     quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
-    folds = solve_each([fit.train for fit in fits[1:]], quiet, points.select(own))
+    folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
     scores = validate(workload, fits[1:], folds, own, batch.metric)
     for i, found in enumerate(known):
         for column, value in zip(SCORES, found.scores, strict=True) if found and arrived[i] else ():
@@ -134,13 +135,13 @@ def _columns(rows: Sequence[Mapping[str, object]]) -> dict[str, list[object]]:
     return {key: [row[key] for row in rows] for key in rows[0]}
 
 
-def starting(problem: Problem, init: Init, seed: int) -> Array:
+def starting(problem: LinearProblem, init: Init, seed: int) -> Array:
     start, free = problem.origin, problem.mask > 0
     start[free] = init.weights(int(free.sum()), seed)
     return start
 
 
-def _points(problem: Problem, batch: Batch) -> Points:
+def _points(problem: LinearProblem, batch: Batch) -> Points:
     design, rows = problem.design, batch.rows
     start = np.array(
         [starting(problem, init, row["seed"]) for init, row in zip(batch.inits, rows, strict=True)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.targets import Targets
+from pipeline.core.linear.targets import Targets
 from pipeline.errors import UserError, nearest
 from pipeline.sweep.running.workload import Fit, Workload
 

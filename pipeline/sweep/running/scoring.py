@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import DIVERGED, STALLED
-from pipeline.core.problem import Problem
 from pipeline.core.trials import Solution
 from pipeline.results.record import standard_error
 from pipeline.sweep.running.metrics import score
@@ -65,12 +65,12 @@ def validate(
     }
 
 
-def _mean_loss(part: Problem, W: Array) -> Array:
+def _mean_loss(part: LinearProblem, W: Array) -> Array:
     """For a quadratic loss by XᵀX, which the folds that train on these rows have formed."""
     return part.mean_loss(np.inf if part.loss.quadratic else len(W)).evaluate(W)[0]
 
 
-def _by_metric(workload: Workload, metric: str, part: Problem, W: Array) -> Array:
+def _by_metric(workload: Workload, metric: str, part: LinearProblem, W: Array) -> Array:
     targets, step = part.targets, max(1, _PREDICTIONS // len(part.y) // part.outputs)
     means = (workload.mean(targets, part.predict(W[i : i + step])) for i in range(0, len(W), step))
     return np.concatenate([score(metric, workload, targets, mean) for mean in means])

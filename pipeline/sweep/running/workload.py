@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.linear.targets import Targets
 from pipeline.core.links import LINKS
 from pipeline.core.losses import Loss
-from pipeline.core.problem import Problem
-from pipeline.core.targets import Targets
 from pipeline.data.splitting.folds import Folds, Split, Subset
 from pipeline.data.splitting.splitters import Partition, Rows
 from pipeline.sweep.spec import Option
@@ -21,8 +21,8 @@ from pipeline.sweep.spec import Option
 class Fit:
     """A problem to solve, and the held-out problems that score its solution."""
 
-    train: Problem
-    held_out: tuple[Problem, ...]
+    train: LinearProblem
+    held_out: tuple[LinearProblem, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +82,11 @@ class Workload:
         if loss not in self._fits:
             whole = self.targets(loss.value, self.rows)
 
-            def problem(subset: Subset) -> Problem:
+            def problem(subset: Subset) -> LinearProblem:
                 own = whole[subset.rows]
-                return Problem(subset.design, np.asfortranarray(own.y), loss.value, own.offset)
+                return LinearProblem(
+                    subset.design, np.asfortranarray(own.y), loss.value, own.offset
+                )
 
             self._fits[loss] = [
                 Fit(problem(split.train), tuple(map(problem, split.held_out)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
-from pipeline.core.objective import weak_lambda
+from pipeline.core.linear.lambdas import weak_lambda
 from pipeline.sweep.axis import ETA, LAMBDA, refine, rounded
 from pipeline.sweep.planning import budget
 from pipeline.sweep.planning.grids import per_decade, trials_at

@@ -3,23 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from pipeline.core.arrays import Array, row_dots
 from pipeline.core.compiled import kernels
-from pipeline.core.design import Design
+from pipeline.core.linear.design import Design
+from pipeline.core.linear.targets import Targets
 from pipeline.core.penalties.none import NoPenalty
-from pipeline.core.targets import Targets
 from pipeline.core.threads import THREAD_WORK, parallel_map
-
-
-class MeanLoss(Protocol):
-    def gradient(self, W: Array) -> Array: ...
-
-    def evaluate(self, W: Array) -> tuple[Array, Array]:
-        """The value (k,) and the gradient (k, p)."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,15 +3,15 @@
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.links import softmax
-from pipeline.core.problem import Problem
 from pipeline.core.threads import parallel_map
 
 _ROWS = 1024
 _ENOUGH = 12  # rows for each weight: more would hardly improve a step
 
 
-def joint_hessian(problem: Problem, w: Array, columns: Array, rough: bool = False) -> Array:
+def joint_hessian(problem: LinearProblem, w: Array, columns: Array, rough: bool = False) -> Array:
     """For some rising `columns` of w: diag(π) − ππᵀ in each row, times xxᵀ.
 
     A `rough` one takes an even sample of the rows.

@@ -1,16 +1,16 @@
 """One pass over the rows for several fits that train on the same blocks, as folds do."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.design import Block, runs
-from pipeline.core.mean_loss import RowLoss
-from pipeline.core.problem import Problem
-from pipeline.core.targets import Targets
+from pipeline.core.linear.design import Block, runs
+from pipeline.core.linear.mean_loss import RowLoss
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.linear.targets import Targets
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
 _PIECE = 65_536  # numbers in a dense piece, which the CPU's cache keeps between two products
@@ -22,7 +22,7 @@ Piece = tuple[Matrix, Matrix, Targets, list[int]]
 
 
 class SharedRows:
-    def __init__(self, problems: Sequence[Problem], compiled: bool = False) -> None:
+    def __init__(self, problems: Sequence[LinearProblem], compiled: bool = False) -> None:
         self._problems, self._pieces = problems, _pieces(problems)
         self._rows: RowLoss = replace(problems[0].by_rows, compiled=compiled)
 
@@ -60,26 +60,6 @@ class SharedRows:
         return found
 
 
-@dataclass(frozen=True, eq=False)
-class SharedLoss:
-    """A `MeanLoss` whose trials belong to several fits."""
-
-    rows: SharedRows
-    owner: Array
-    """Each trial's fit, in rising order."""
-
-    def select(self, keep: Array) -> "SharedLoss":
-        return replace(self, owner=self.owner[keep])
-
-    def gradient(self, W: Array) -> Array:
-        return self.evaluate(W, values=False)[1]
-
-    def evaluate(self, W: Array, values: bool = True) -> tuple[Array, Array]:
-        points = {i: W[self.owner == i] for i in dict.fromkeys(self.owner.tolist())}
-        losses, gradients = zip(*self.rows.pull(points, values).values(), strict=True)
-        return np.concatenate(losses), np.concatenate(gradients)
-
-
 def _product(A: Array, M: Matrix, transposed: Matrix, apart: bool) -> Array:
     """A M, or if `apart` a product for each row of A."""
     if not isinstance(M, np.ndarray):
@@ -87,7 +67,7 @@ def _product(A: Array, M: Matrix, transposed: Matrix, apart: bool) -> Array:
     return (A[:, None] @ M)[:, 0] if apart else A @ M
 
 
-def _pieces(problems: Sequence[Problem]) -> list[Piece]:
+def _pieces(problems: Sequence[LinearProblem]) -> list[Piece]:
     found: dict[Block, tuple[Targets, list[int]]] = {}
     for i, problem in enumerate(problems):
         offset = 0

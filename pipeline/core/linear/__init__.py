@@ -1,0 +1,1 @@
+"""The linear model as a `Problem`, with the faster routes that it alone allows."""

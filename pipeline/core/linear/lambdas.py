@@ -1,0 +1,46 @@
+"""The values of λ between which a penalty matters to a linear model."""
+
+import numpy as np
+
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.penalties import Penalty
+
+_RANK = 1e-13  # of the top eigenvalue: a smaller one is zero but for rounding
+_RELEASED = 0.01  # a penalty this much weaker than a direction's curvature hardly shrinks it
+
+
+def lambda_max(problem: LinearProblem, penalty: Penalty, scale: float = 1.0) -> float:
+    """The least λ at which w = 0 is the minimiser; NaN for a penalty that has none."""
+    if not 0 < penalty.kink < np.inf:
+        return np.nan
+    return scale * _null_slope(problem) / penalty.kink
+
+
+def strong_lambda(problem: LinearProblem, penalty: Penalty) -> float:
+    """Under `average`, the λ at which the penalty pulls as hard as the data.
+
+    A kink does so at λ_max, and a smooth part where it curves as much as the loss. Those differ by
+    the units of y, and the part that binds first is the one that counts.
+    """
+    slope = _null_slope(problem) or problem.gradient_scale
+    if 0 < penalty.kink < np.inf and not penalty.curvature:
+        return slope / penalty.kink
+    weight = np.array([slope / (problem.top_curvature(0.0) or 1.0)])
+    pull = max(penalty.derivative(weight)[0], penalty.subgradient(weight)[0])
+    return slope / float(pull or slope)
+
+
+def weak_lambda(problem: LinearProblem, penalty: Penalty) -> float:
+    """Under `average`, the λ at which the penalty frees the loss's flattest direction, if known."""
+    values = problem.spectrum[0] if problem.decomposable else np.zeros(0)
+    if not len(values):
+        return np.inf
+    flatness = values[values > _RANK * values.max()].min() / values.max()
+    # A ridge competes with a direction's curvature, and a kink with its slope.
+    return (
+        _RELEASED * strong_lambda(problem, penalty) * flatness ** (1 if penalty.curvature else 0.5)
+    )
+
+
+def _null_slope(problem: LinearProblem) -> float:
+    return float(np.abs(problem.null_gradient * problem.mask).max())

@@ -1,0 +1,218 @@
+"""Rows, their targets and a loss, with the constants that follow from them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.linear.design import Design, to_dense
+from pipeline.core.linear.eigenbasis import in_eigenbasis
+from pipeline.core.linear.mean_loss import QuadraticLoss, RowLoss
+from pipeline.core.linear.shortcuts import Kernels
+from pipeline.core.linear.targets import Targets
+from pipeline.core.losses import Loss
+from pipeline.core.penalties import Penalty
+from pipeline.core.problem import MeanLoss, Problem, Route
+from pipeline.core.threads import lazy, serial_blas
+
+_COMPILING_PAYS = 3e7  # derivatives of a loss
+_MAX_GRAM = 2_500  # the side of the largest matrix that is formed and decomposed
+
+
+@dataclass(frozen=True, eq=False)
+class LinearProblem(Problem):
+    design: Design
+    y: Array
+    loss: Loss
+    offset: Array | None = None
+    _tops: dict[float, float] = field(default_factory=dict, repr=False)
+
+    @lazy
+    def by_rows(self) -> RowLoss:
+        return RowLoss(self.design, self.targets)
+
+    @lazy
+    def targets(self) -> Targets:
+        return Targets(self.loss, self.y, self.design.weights, self.offset)
+
+    @property
+    def outputs(self) -> int:
+        """The p of a row: one, or one for each class. Each has its own weights and intercept."""
+        return self.targets.outputs
+
+    @lazy
+    def mask(self) -> Array:
+        """1 for a weight and 0 for an intercept."""
+        return np.tile(self.design.mask, self.outputs)
+
+    @property
+    def rows(self) -> int:
+        return self.design.n
+
+    @property
+    def quadratic(self) -> bool:
+        return self.loss.quadratic
+
+    def sampler(self) -> RowLoss:
+        return replace(self.by_rows, design=self.design.stacked())
+
+    def leaps(self, penalty: Penalty) -> bool:
+        """Ridge does, in the eigenbasis of its Hessian."""
+        return self.quadratic and penalty.quadratic and self.decomposable and self.design.centred
+
+    def route(self, start: Array, penalty: Penalty, rotates: bool, evaluations: float) -> Route:
+        if rotates and self.leaps(penalty):
+            return in_eigenbasis(self, start)
+        return Route(self.mean_loss(evaluations), start.copy(), self.mask, Kernels())
+
+    def predict(self, W: Array) -> Array:
+        """As `Targets` takes it."""
+        return self.design.predict(W.reshape(-1, self.design.p))
+
+    @lazy
+    def narrow(self) -> bool:
+        """Whether a product with XᵀX is cheaper than one with X and one with Xᵀ."""
+        design = self.design
+        return design.p <= min(design.n + 1, _MAX_GRAM) and design.p**2 <= 2 * design.work
+
+    @lazy
+    def decomposable(self) -> bool:
+        """Whether `spectrum` is affordable."""
+        design = self.design
+        return self.narrow or (not design.is_sparse and design.n <= _MAX_GRAM)
+
+    @lazy
+    def curvature(self) -> float:
+        """The loss's bound, or for a loss without one its mean curvature at the null model."""
+        if self.loss.curvature < np.inf:
+            return self.loss.curvature
+        return self.targets.mean(
+            self.loss.second_derivative(self.targets.shaped(self._constant), self.y)
+        )
+
+    @lazy
+    def row_curvature(self) -> float:
+        """The largest of one row's loss."""
+        return self.curvature * float((self.design.row_squares * self.targets.packed[:, 2]).max())
+
+    @lazy
+    def gradient_work(self) -> float:
+        """The cost of one trial's gradient and step, in multiplications."""
+        design = self.design
+        if self.loss.quadratic and self.narrow:
+            return design.p**2 + 50 * design.p
+        return self.outputs * (3 * design.work + 50 * (design.n + design.p)) + 20_000
+
+    def mean_loss(self, evaluations: float) -> MeanLoss:
+        """The cheaper way to evaluate the mean loss at this many points."""
+        if self.loss.quadratic and self.narrow and 4 * evaluations > self.design.p:
+            return QuadraticLoss(self.null, self.null_loss, self.null_gradient, self.hessian)
+        many = not self.loss.quadratic and evaluations * self.design.n > _COMPILING_PAYS
+        return replace(self.by_rows, compiled=many)
+
+    @lazy
+    def hessian(self) -> Array:
+        """Of the mean loss; its upper bound where the loss is not quadratic."""
+        return self.curvature / self.design.mass * self.design.gram
+
+    @lazy
+    def spectrum(self) -> tuple[Array, Array]:
+        """The non-zero eigenvalues (r,) and eigenvectors (d, r) of the weights' Hessian."""
+        d = self.design.p - self.design.intercept
+        if self.narrow:
+            return _non_zero(*np.linalg.eigh(self.hessian[:d, :d]))
+        X = to_dense(self.design.stacked().blocks[0].rows)[:, :d]
+        X = X if self.design.weights is None else X * np.sqrt(self.design.weights)[:, None]
+        values, left = _non_zero(*np.linalg.eigh(X @ X.T))
+        return self.curvature / self.design.mass * values, X.T @ (left / np.sqrt(values))
+
+    def top_curvature(self, ridge: float) -> float:
+        """The largest eigenvalue of the Hessian, with `ridge` added on the weights' diagonal."""
+        if self.design.centred:
+            intercept = self.curvature * self.design.intercept
+            return max(self._top_of_weights + ridge, intercept)
+        if ridge not in self._tops:
+            self._tops[ridge] = self._top(np.ones(self.design.p), ridge)
+        return self._tops[ridge]
+
+    @lazy
+    def _top_of_weights(self) -> float:
+        if self.decomposable:
+            return float(self.spectrum[0].max(initial=0.0))
+        return self._top(self.design.mask, 0.0)
+
+    def _top(self, keep: Array, ridge: float) -> float:
+        design = self.design
+        if self.narrow or design.p < 4:
+            hessian = self.hessian * np.outer(keep, keep) + np.diag(ridge * design.mask)
+            return float(np.linalg.eigvalsh(hessian)[-1])
+        from scipy.sparse.linalg import LinearOperator, eigsh  # slow to import
+
+        def product(v: Array) -> Array:
+            pulled = design.pull(
+                (v * keep)[None], lambda p, rows: (0.0, self.targets[rows].weighed(p))
+            )[1][0]
+            return self.curvature / design.mass * pulled * keep + ridge * design.mask * v
+
+        operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
+        start = np.random.default_rng(0).standard_normal(design.p)
+        with serial_blas():  # again, now that SciPy's own BLAS is loaded
+            # The value's error is about the square of `tol`, which bounds the vector's.
+            return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-5)[0][0])
+
+    @lazy
+    def null(self) -> Array:
+        """The null model: zero weights, with the intercept at its best value."""
+        weights = np.zeros((self.outputs, self.design.p))
+        if self.design.intercept:
+            weights[:, -1] = self.targets.best_constant
+        return weights.ravel()
+
+    @property
+    def origin(self) -> Array:
+        """Where a trial starts, but for its `init`. L holds under a log link only near `null`."""
+        return self.null * (self.loss.link_name == "log")
+
+    @property
+    def _constant(self) -> Array:
+        return self.targets.constant(self.null.reshape(self.outputs, -1)[:, -1])
+
+    @lazy
+    def null_loss(self) -> float:
+        return self.targets.mean(self.targets.value(self._constant))
+
+    @property
+    def loss_scale(self) -> float:
+        return self.null_loss
+
+    @property
+    def weight_scale(self) -> float:
+        intercept = abs(self.null - self.origin).max()
+        return max(self.gradient_scale / (self.top_curvature(0.0) or 1.0), intercept / 10)
+
+    @lazy
+    def origin_loss(self) -> float:
+        return self.targets.mean(self.targets.value(self._constant * self.origin.any()))
+
+    @lazy
+    def null_gradient(self) -> Array:
+        return self.by_rows.gradient(self.null[None])[0]
+
+    @lazy
+    def gradient_scale(self) -> float:
+        """What a certificate is relative to: the slope at the null model.
+
+        It is capped by the slope that the smallest column could have, or one huge unscaled column
+        would let all the others pass unfitted.
+        """
+        slopes = self.loss.derivative(self.targets.shaped(self._constant), self.y)
+        residual = np.sqrt(self.targets.mean((slopes**2).reshape(self.outputs, -1).sum(axis=0)))
+        if self.offset is None and not np.ptp(1.0 * self.y):
+            residual = 0.0  # and not what rounding leaves under a link
+        cap = float(residual or np.abs(self.y).max() or 1.0) * self.design.unit
+        return float(np.clip(np.linalg.norm(self.null_gradient), 1e-4 * cap, cap))
+
+
+def _non_zero(values: Array, vectors: Array) -> tuple[Array, Array]:
+    keep = values > values.max(initial=0.0) * 1e-15
+    return values[keep], vectors[:, keep]
