@@ -18,6 +18,7 @@ from pipeline.data.reading.reader import existing_file
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import DataSpec, Reading
 from pipeline.data.splitting import suspects
+from pipeline.data.splitting.overlap import Overlap, shared_rows, with_groups
 from pipeline.data.splitting.sides import Roles, Sides, sides
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.splitting.structure import groups_of
@@ -44,6 +45,8 @@ class Dataset:
     """What the model is fitted on once it is scored, if the test rows are to be among that."""
     respelt: frozenset[str]
     """The columns whose name or numbers another program would read otherwise."""
+    overlap: Overlap | None = None
+    """What the file of `data.test_path` shares with the training rows, if there is one."""
 
 
 def load(spec: DataSpec) -> Dataset:
@@ -68,7 +71,7 @@ def load(spec: DataSpec) -> Dataset:
     split = sides(spec, roles, table, answers, target, labelled, known, notes)
     n, train_rows = split.n_train, split.rows[: split.n_train]
     as_text = target in text | answers.declared
-    goal, classes = targets.learn_target(answers, target, train_rows, reading, as_text, labelled)
+    goal, classes = targets.learn_target(answers, target, split.rows, n, reading, as_text, labelled)
     if spec.positive is not None:
         goal, classes = targets.with_positive(goal, classes, spec.positive)
 
@@ -101,15 +104,20 @@ def load(spec: DataSpec) -> Dataset:
             X = whole.X if final == encoder else final.encode(table, split.rows)
             shipped = final, replace(whole, X=X)
     notes += _gap_notes(encoder, whole)
+    overlap = None
     if spec.test_path:
-        test, own = _test_file(encoder, goal, spec.test_path, roles.weight)
+        other = encoder.read(spec.test_path)
+        test, used, own = _test_file(encoder, goal, other, roles.weight)
         notes += [f"Test file: {sentence}" for sentence in own]
+        overlap = Overlap(shared_rows(columns, train, test) if spec.copies == "auto" else 0)
+        if split.ties.kind == "group" and (group := split.ties.column) in table:
+            overlap = with_groups(overlap, table.column(group, train_rows), other, group, used)
     notes += _class_notes(classes, train.y, test.y) if classes else []
 
     others = _suspects(table, roles, split, train.y, reading, hidden, text)
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
     found = tuple(notes), _fingerprint(encoder, train, test), given.truth, others, shipped
-    return Dataset(name, origin, train, test, encoder, *found, _respelt(table, columns))
+    return Dataset(name, origin, train, test, encoder, *found, _respelt(table, columns), overlap)
 
 
 def _respelt(table: Table, columns: tuple[Column, ...]) -> frozenset[str]:
@@ -150,9 +158,9 @@ def _suspects(
 
 
 def _test_file(
-    encoder: Encoder, goal: Column, path: str, weight: str | None
-) -> tuple[Rows, list[str]]:
-    table = encoder.read(path)
+    encoder: Encoder, goal: Column, table: Table, weight: str | None
+) -> tuple[Rows, np.ndarray, list[str]]:
+    """The encoded rows, their positions in the table, and notes."""
     if encoder.target not in table:
         raise UserError(
             f"data.test_path: {table.label} lacks the target {quoted(encoder.target)}. "
@@ -165,7 +173,7 @@ def _test_file(
     rows = targets.rows_with_target(table, encoder.target, notes)
     rows = _weighing(table, weight, rows, encoder.reading, notes)
     test = _rows(encoder, goal, table, table, rows, (table, weight))
-    return test, notes + encoder.unmatched(table, rows, test.X)
+    return test, rows, notes + encoder.unmatched(table, rows, test.X)
 
 
 def _rows(
@@ -178,7 +186,9 @@ def _rows(
 ) -> Rows:
     """`scales` are the table and the column of the weights."""
     reading, (holder, weight), offset = encoder.reading, scales, None
-    y = targets.target_values(answers, goal, rows, reading, encoder.classes)
+    # With an exposure the target is an amount, so a test file may well hold a third value.
+    classes = None if encoder.exposure and not goal.levels else encoder.classes
+    y = targets.target_values(answers, goal, rows, reading, classes)
     weights = targets.amounts(holder, weight, rows, reading, "weight") if weight else None
     if encoder.exposure:
         offset = np.log(targets.amounts(table, encoder.exposure, rows, reading, "exposure", False))

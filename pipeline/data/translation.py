@@ -1,7 +1,9 @@
 """A model as a `Pipeline` of scikit-learn's classes and pandas' functions, with none of ours."""
 
 import re
+import unicodedata
 import warnings
+from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -16,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from pipeline.data.encoding.columns import MISSING_LEVEL, Column
 from pipeline.data.model import Model
-from pipeline.data.reading.spelling import MISSING, NO_VALUE, readings
+from pipeline.data.reading.spelling import INVISIBLE, MISSING, NO_VALUE, USUAL_WIDTH, readings
 from pipeline.data.wording import quoted
 from pipeline.errors import UserError
 
@@ -70,7 +72,7 @@ def _inexpressible(model: Model) -> list[str]:
         spelling = "clock times" if column.kind == "time" else f"unit {quoted(column.unit.strip())}"
         if column.kind == "time" or column.unit:
             found.append(f"the {spelling} of {quoted(column.name)}")
-        if len(set(map(_key, column.levels))) < len(column.levels):
+        if len(set(_keys(column))) < len(column.levels):
             found.append(f"labels of {quoted(column.name)} that differ only as 1 and 01 do")
     if model.names_classes and model.link in ("identity", "log"):
         found.append("classes that were fitted by a loss for numbers")
@@ -121,30 +123,33 @@ def _dates(column: Column) -> list[Any]:
     ]
 
 
-# What makes a label the same however pandas has read it: as 7, 7.0 or "007", as True or "true".
-_RESPELLINGS = (
-    str.split,
-    " ".join,
-    str.casefold,
-    methodcaller("removesuffix", ".0"),
-    methodcaller("lstrip", "0"),
-)
+def _respellings(column: Column) -> list[Callable[[Any], Any]]:
+    """What makes a label the same however pandas has read it: 7, 7.0 or "007"; True or "true"."""
+    return [
+        methodcaller("translate", INVISIBLE | USUAL_WIDTH if column.any_width else INVISIBLE),
+        partial(unicodedata.normalize, "NFC"),
+        str.split,
+        " ".join,
+        str.casefold,
+        methodcaller("removesuffix", ".0"),
+        methodcaller("lstrip", "0"),
+    ]
 
 
-def _key(label: str) -> str:
-    text: Any = label
-    for respell in _RESPELLINGS:
-        text = respell(text)
-    return text
+def _keys(column: Column) -> list[str]:
+    keys = list(column.levels)
+    for respell in _respellings(column):
+        keys = [*map(respell, keys)]
+    return keys
 
 
 def _labels(column: Column) -> list[Any]:
-    levels = [*map(_key, column.levels)]
+    levels = _keys(column)
     gaps = sorted(MISSING - {*levels})
     return [
         _call(pd.DataFrame.astype, dtype=str),
         _call(pd.DataFrame.fillna, value=MISSING_LEVEL),
-        *(_call(pd.DataFrame.map, func=respell) for respell in _RESPELLINGS),
+        *(_call(pd.DataFrame.map, func=respell) for respell in _respellings(column)),
         _call(pd.DataFrame.replace, to_replace=gaps, value=MISSING_LEVEL),
         OneHotEncoder(categories=[levels], handle_unknown="ignore"),
     ]

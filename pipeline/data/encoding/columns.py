@@ -8,7 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.data.reading import dates, spelling
-from pipeline.data.reading.spelling import MISSING, NO_VALUE, cell_text, match_key, readings
+from pipeline.data.reading.spelling import (
+    MISSING,
+    NO_VALUE,
+    cell_text,
+    label_key,
+    match_key,
+    readings,
+)
 from pipeline.data.reading.table import Cells, Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import listing, quoted
@@ -35,6 +42,7 @@ class Column:
     unit: str = ""  # text after each number, as in `12 kg`
     decimal: str | None = None  # the column's decimal mark, where its spelling depends on one
     as_typed: bool = False  # levels are spellings; models of release 0.1.0 merged `01` with `1`
+    any_width: bool = False  # a full-width letter is the plain one; not in models before 0.3.0
 
     @property
     def features(self) -> list[str]:
@@ -56,8 +64,11 @@ class Column:
         found = np.array([self._level(value) for value in cells.values], dtype=int)
         return cells.spread(found, self._level(MISSING_LEVEL))
 
+    def _key(self, cell: object) -> str:
+        return label_key(cell) if self.any_width else cell_text(cell).casefold()
+
     def _level(self, cell: object) -> int:
-        key = cell_text(cell).casefold()
+        key = self._key(cell)
         if key in self._by_key or key in MISSING:
             return self._by_key.get(key, self._by_key.get(MISSING_LEVEL, -1))
         # Programs respell the label `07` as 7 or 7.0, and True as 1, so such plain spellings match
@@ -65,11 +76,11 @@ class Column:
         value = match_key(cell)
         alike = self._by_value.get(_TRUTHS.get(value, value), [])
         respelt = key.removesuffix(".0") == value or not self.as_typed
-        return self._by_key[alike[0].casefold()] if respelt and len(alike) == 1 else -1
+        return self._by_key[self._key(alike[0])] if respelt and len(alike) == 1 else -1
 
     @cached_property
     def _by_key(self) -> dict[str, int]:
-        return {level.casefold(): index for index, level in enumerate(self.levels)}
+        return {self._key(level): index for index, level in enumerate(self.levels)}
 
     @cached_property
     def _by_value(self) -> dict[str, list[str]]:
@@ -107,9 +118,11 @@ def levels_of(cells: Cells) -> dict[str, int]:
     """Each label in its most common spelling, sorted without regard to case, and its row count."""
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for text, times in zip(map(cell_text, cells.values), cells.counts().tolist(), strict=True):
-        spellings[text.casefold()][text] += times
-    groups = (spellings[key] for key in sorted(spellings))
-    return {max(sorted(group), key=group.__getitem__): group.total() for group in groups}
+        spellings[label_key(text)][text] += times
+    counts = {
+        max(sorted(group), key=group.__getitem__): group.total() for group in spellings.values()
+    }
+    return {level: counts[level] for level in sorted(counts, key=str.casefold)}
 
 
 def decimal_of(cells: Cells, unit: str) -> str | None:

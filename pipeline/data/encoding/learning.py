@@ -15,7 +15,7 @@ from pipeline.data.encoding.columns import (
     levels_of,
     unit_of,
 )
-from pipeline.data.reading.spelling import NO_VALUE, are_padded_codes, cell_text
+from pipeline.data.reading.spelling import MISSING, NO_VALUE, are_padded_codes, cell_text, label_key
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count, note
@@ -27,7 +27,7 @@ _NOTES = {
     "codes": "Read digits with leading zeros as labels in {names}; data.numbers overrules that.",
     "counter": "The column {names} seems only to count the rows. It is kept; data.drop removes it.",
     "text": "Turned {columns} of text into indicators: {names}.",
-    "merged": "Merged labels that differ only in case or spacing, in {columns}: {names}.",
+    "merged": "Merged labels that differ only in case, spacing or width, in {columns}: {names}.",
     "gaps": f"Missing text is the level {MISSING_LEVEL} in {{columns}}: {{names}}. "
     "Where a mark such as NA is a label, name the column in data.text.",
     "date": "Turned {columns} of dates into days since 1970-01-01: {names}.",
@@ -95,6 +95,8 @@ def _learn(
             decided["unit" if unit else "percent"][name] = unit
         mark = decimal_of(cells, unit)
         return Column(name, unit=unit, decimal=None if mark == table.decimal else mark)
+    if not labelled:  # a full-width NA is the same gap as the plain one
+        cells = cells.keep([label_key(value) not in MISSING for value in cells.values])
     counts = levels_of(cells)
     levels, filled, singles = tuple(counts), sum(counts.values()), [*counts.values()].count(1)
     if not told and (singles == filled > 2 or singles > max(filled / 2, _FEW_SINGLES)):
@@ -106,7 +108,7 @@ def _learn(
         decided["gaps"][name] = count(len(rows) - filled, "training row")
         levels = (*levels, MISSING_LEVEL)
     decided["text"][name] = count(len(levels), "level")
-    return Column(name, "text", levels, decimal=table.decimal, as_typed=True)
+    return Column(name, "text", levels, decimal=table.decimal, as_typed=True, any_width=True)
 
 
 def _is_index(table: Table, name: str, rows: np.ndarray) -> bool:

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from pipeline.data.encoding.columns import Column, infinite, kind_of, levels_of, numbers_of, unit_of
-from pipeline.data.reading.spelling import NO_VALUE, are_padded_codes, cell_text, match_key
+from pipeline.data.reading.spelling import (
+    NO_VALUE,
+    are_padded_codes,
+    cell_text,
+    label_key,
+    match_key,
+)
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count, listing, quoted
@@ -44,28 +50,39 @@ def holds_labels(table: Table, name: str, told: bool) -> bool:
 
 
 def learn_target(
-    table: Table, name: str, rows: np.ndarray, reading: Reading, as_text: bool, labelled: bool
+    table: Table,
+    name: str,
+    every: np.ndarray,
+    n_train: int,
+    reading: Reading,
+    as_text: bool,
+    labelled: bool,
 ) -> tuple[Column, Classes]:
-    """How to read the target, and its classes if it has two values or is `labelled`."""
-    kind, unit = "number", ""
+    """How to read the target, and its classes if it has two values or is `labelled`.
+
+    `every` row has a say in whether it holds classes, so that this does not depend on the split.
+    The classes themselves are those of the first `n_train`.
+    """
+    kind, unit, rows = "number", "", every[:n_train]
     if name in table.cells:
-        cells = table.column(name, rows)
+        cells = table.column(name, every)
         kind = kind_of(cells)
         unit = unit_of(cells) if kind == "text" else ""
         typed = len(cells.values) == 2 and all(isinstance(value, str) for value in cells.values)
         kind = "text" if typed and (as_text or are_padded_codes(cells.values)) else kind
-    if labelled and len((cells := table.column(name, rows)).values) > 2:
+    if labelled and len(table.column(name, every).values) > 2:
         kind, unit = "text", ""
     values: list[Any]
     if kind == "number" or unit:
         column = Column(name, unit=unit)
-        y = target_values(table, column, rows, reading)
-        low, high = float(y.min()), float(y.max())
-        if ((y > low) & (y < high)).any():
+        y = target_values(table, column, every, reading)
+        low, high = float(y[:n_train].min()), float(y[:n_train].max())
+        if low < high and ((y != low) & (y != high)).any():
             return column, None
         values = [int(v) if v.is_integer() else v for v in sorted({low, high})]
     elif kind == "text":
-        column = Column(name, "text", tuple(levels_of(cells)))
+        cells = table.column(name, rows)
+        column = Column(name, "text", tuple(levels_of(cells)), any_width=True)
         boolean = all(isinstance(value, bool) for value in cells.values)
         values = sorted(cells.values) if boolean else list(column.levels)
     else:
@@ -98,18 +115,17 @@ def learn_target(
 
 def with_positive(column: Column, classes: Classes, label: str) -> tuple[Column, Classes]:
     """With this one of the two classes last."""
-    keys = [match_key(each) for each in classes or ()]
-    if not classes or len(keys) != 2 or match_key(label) not in keys:
+    wanted, *keys = (match_key(label_key(each)) for each in (label, *(classes or ())))
+    if not classes or len(keys) != 2 or wanted not in keys:
         held = f"the classes {listing(classes)}" if classes else "numbers"
         raise UserError(
             f"data.positive={label} must be one of two classes, and the target "
             f"{quoted(column.name)} holds {held}."
         )
-    if keys[1] == match_key(label):
+    if keys[1] == wanted:
         return column, classes
-    return Column(
-        column.name, "text", column.levels[::-1] or tuple(map(cell_text, classes[::-1]))
-    ), classes[::-1]
+    levels = column.levels[::-1] or tuple(map(cell_text, classes[::-1]))
+    return Column(column.name, "text", levels, any_width=True), classes[::-1]
 
 
 def amounts(

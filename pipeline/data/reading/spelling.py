@@ -13,9 +13,11 @@ MISSING = frozenset(
 # A dash or `none` may be a label, but among numbers or dates it can only mark a gap.
 NO_VALUE = MISSING | {"-", "--", "---", "–", "—", ".", "..", "...", "none", "missing"}
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 # Typographic signs, and the full-width forms of ASCII.
 _SIGNS = str.maketrans("−–’", "--'") | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# Full-width letters and half-width kana. NFKC as a whole would also merge `m²` with `m2`.
+USUAL_WIDTH = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF01, 0xFFEF)}
 _CURRENCY = r"(?:(?:US|R|A|C)?[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
     rf"'?(?P<open>\()?(?P<sign>[+-])? ?{_CURRENCY}? ?(?P<inner>[+(-])?"
@@ -40,8 +42,16 @@ def cell_text(cell: Any) -> str:
         return repr(float(cell)).removesuffix(".0")
     text = str(cell)
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+        text = unicodedata.normalize("NFC", text).translate(INVISIBLE)
     return " ".join(text.replace("\x1a", "").split())  # DOS ends a file with \x1a
+
+
+def label_key(cell: Any) -> str:
+    """Equal for the spellings of one label, which differ in case, spacing or letter width."""
+    text = cell_text(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(USUAL_WIDTH))
+    return text.casefold()
 
 
 def match_key(cell: Any) -> str:

@@ -65,6 +65,12 @@ def copies(table: Table, rows: Array, y: Array, without: Collection[str]) -> Arr
     return np.where(copied[first], first, np.arange(len(rows))) if copied.any() else None
 
 
+def row_hashes(table: Table, y: Array) -> Array:
+    """One for each row of a table of numbers, equal where all cells and the target are."""
+    every = np.arange(table.numbers.shape[1])
+    return _hashed(table, every, [], np.arange(len(table)), 0) + _mixed(y)
+
+
 def _labels(table: Table, unused: Collection[str]) -> Array:
     """The unused columns of `table.numbers`, and those with another whole number in every row."""
     found = [table.numeric[name] for name in unused if name in table.numeric]

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -72,18 +72,25 @@ class Splitter(Protocol):
 
 
 def divide(splitter: Splitter, rows: Rows, classes: bool, seed: int) -> Partition:
-    """The splitter's partition, in which every fit has every class to learn from."""
+    """The splitter's partition, in which every fit has every class to learn from.
+
+    In time, the first rows may simply come before the first of a class, or before the first target
+    that is not 0. Such folds are left out, whatever the loss, so that all losses share their folds.
+    """
     found = splitter.partition(rows, classes, seed)
-    if not classes or not found.folds:
+    forward = rows.ties.kind == "time" and not found.source
+    if not found.folds or not (classes or forward):
         return found
+    if not classes:
+        able = [fold for fold in found.folds if rows.y[found.rows(fold.train)].any()]
+        return replace(found, folds=able or found.folds)
     codes = _codes(rows.y)
     seen = np.array(
         [np.bincount(codes[block], minlength=codes.max() + 1) for block in found.blocks]
     )
     able = [fold for fold in found.folds if seen[list(fold.train)].any(axis=0).all()]
-    # In time, the first rows may simply come before the first of a class.
-    if len(able) == len(found.folds) or (able and rows.ties.kind == "time" and not found.source):
-        return Partition(found.blocks, found.whole, able, found.source)
+    if len(able) == len(found.folds) or (able and forward):
+        return replace(found, folds=able)
     rarer, manner = np.bincount(codes).min(), found.source or rows.ties.manner
     raise UserError(
         f"One class is too rare to be both learnt and validated: split {manner}, a fold trains on "

@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.core.arrays import Array
 from pipeline.data.encoding.columns import Column, decimal_of, kind_of, numbers_of
 from pipeline.data.reading import dates
-from pipeline.data.reading.spelling import NO_VALUE, cell_text
+from pipeline.data.reading.spelling import NO_VALUE, cell_text, label_key
 from pipeline.data.reading.table import Table
 from pipeline.data.spec import Reading
 from pipeline.data.splitting.ties import Ties
@@ -21,15 +21,24 @@ LEAST_MOMENTS = 4  # one to test on, one to begin with, and two for a standard e
 _SAMPLE = 2_000
 _IN_ORDER = 0.99  # the correlation of ranks with their sorted selves; a few rows may come late
 _PERIOD = re.compile(r"(?:19|20)\d\d[- ]?[HMQW](\d\d?)")  # 2024Q1, 2024-W05
+_DATE_NAME = re.compile("(?<!candi)date", re.IGNORECASE)
+_DATE_NUMBERS = (  # the ways in which programs save a date as a number, each up to the year 2099
+    (10_000, 73_051),  # a spreadsheet's serial from 1927, or R's days since 1970 from 1997
+    (190_001, 209_912),  # 202401
+    (19_000_101, 20_991_231),  # 20240131
+    (1e8, 4.1e9),  # seconds since 1970, from 1973
+    (1e11, 4.1e12),  # milliseconds
+)
 
 
 def labels_of(table: Table, name: str, rows: Array) -> Array:
-    """Each row's label as a code from 0, or −1 if it is missing. Case and padding do not count."""
+    """Each row's label as a code from 0, or −1 if it is missing. Its spellings count as one."""
     if name in table.numeric:
         return pd.factorize(table.number_column(name)[rows], sort=True)[0]
     cells = table.column(name, rows)
-    keys = np.array([cell_text(value).casefold() for value in cells.values], dtype=object)
-    return cells.spread(pd.factorize(keys, sort=True)[0], -1)
+    first: dict[str, str] = {}  # of each label's spellings, which gives its place in the order
+    keys = [first.setdefault(label_key(v), cell_text(v).casefold()) for v in cells.values]
+    return cells.spread(pd.factorize(np.array(keys, dtype=object), sort=True)[0], -1)
 
 
 def groups_of(table: Table, name: str, rows: Array, key: str = "group") -> Ties:
@@ -85,9 +94,10 @@ def dates_of(table: Table, rows: Array, reading: Reading) -> Iterator[Ties]:
     """Each column that has a date in most rows, and enough different ones to split by."""
     names = [table.clock[0]] if table.clock else []
     names += [name for name, cells in table.cells.items() if any(map(_is_when, cells.values[:20]))]
-    for name in (name for name in table.numeric if "date" in name.casefold()):
+    for name in filter(_DATE_NAME.search, table.numeric):
         values = table.number_column(name)
-        if 19000101 <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= 20991231:
+        least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+        if any(low <= least and most <= high for low, high in _DATE_NUMBERS):
             names.append(name)
     for name in names:
         # A column that cannot be read is refused later, unless the user has dropped it.
