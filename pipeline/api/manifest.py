@@ -3,16 +3,17 @@
 import hashlib
 import platform
 import uuid
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from pipeline.config.build import Sweep
+from pipeline.config.parts import GROUPS
 from pipeline.core.threads import blas_description
+from pipeline.data.fingerprint import fingerprint
 from pipeline.errors import UserError
-from pipeline.results.compare import changed_data
+from pipeline.results.fingerprint import changed_code, changed_data, origins
 from pipeline.results.schema import FORMAT_VERSION, Manifest, Origin
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
@@ -31,6 +32,7 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
         "command": sweep.command,
         "description": sweep.description and mask_passwords(sweep.description),
         "rerun_of": original["id"] if original else None,
+        "reproduced": None,
         "extends": original["extends"] if original else None,
         "parameters": study.parameters,
         "constants": {
@@ -38,7 +40,8 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
             for key, value in sweep.constants.items()
         },
         "datasets": describe_datasets(study),
-        "environment": environment(sweep.own_code),
+        "own_code": sweep.own_code,
+        "environment": environment(),
         "configs": sweep.configs,
         "variants": study.variants,
         "plan": plan.entries,
@@ -46,34 +49,56 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
 
 
 def describe_datasets(study: Study) -> list[Origin]:
-    return [
-        {
-            "dataset": first.dataset,
-            "name": first.data.name,
-            "source": first.data.origin,
-            "fingerprint": first.data.fingerprint,
-            "n_rows": len(first.data.train.y) + len(first.data.test.y),
-        }
-        for first, *_ in study.datasets()
-    ]
+    """All that this file knows of the data."""
+    found: list[Origin] = []
+    for windows in study.datasets():
+        data = windows[0].data
+        # A sweep over `data.drop` has several tables in one data set.
+        tables = {window.data: window.workload.partition for window in windows}
+        prints = [fingerprint(*table) for table in tables.items()]
+        digests = {key: "+".join(sorted({each[key] for each in prints})) for key in prints[0]}
+        found.append(
+            {
+                "dataset": windows[0].dataset,
+                "name": data.name,
+                "source": data.origin,
+                "fingerprint": data.fingerprint,
+                "digests": digests,
+                "n_rows": len(data.train.y) + len(data.test.y),
+            }
+        )
+    return found
 
 
-def check_same_data(study: Study, manifest: Manifest) -> None:
-    if len(study.datasets()) != len(manifest["datasets"]):
+def check_same_data(study: Study, folder: Path, stored: Manifest) -> None:
+    now = describe_datasets(study)
+    if len(now) != len(stored["datasets"]):
         raise UserError("That would read the target another way. Start a new sweep for it.")
-    for change in changed_data(manifest["datasets"], describe_datasets(study)):
+    for change in changed_data(origins(folder, stored), now):
         raise UserError(
             f"The sweep cannot go on, because of {change}. "
             "Point to the original with data.path=FILE, or start a new sweep."
         )
 
 
-def environment(own_code: Iterable[Path]) -> dict[str, str]:
-    code = _package_hash().copy()
-    for file in own_code:
-        code.update(file.read_bytes())
+def edited_code(sweep: Sweep, stored: Manifest) -> list[str]:
+    """The user's files that the stored trials ran in another version.
+
+    A splitter's or a source's do not count, since all that they decide is in the data's digests.
+    """
+    return changed_code(stored["own_code"], sweep.own_code, GROUPS)
+
+
+def unrecorded_code(sweep: Sweep, stored: Manifest) -> list[str]:
+    """The user's files whose version a sweep of format 1 or 2 does not tell."""
+    if stored["own_code"] is not None:
+        return []
+    return [file["path"] for file in sweep.own_code if set(file["parts"]) & set(GROUPS)]
+
+
+def environment() -> dict[str, str]:
     return {
-        "code": code.hexdigest()[:16],
+        "code": _package_hash(),
         "python": platform.python_version(),
         **_versions(),
         "blas": blas_description(),
@@ -82,11 +107,11 @@ def environment(own_code: Iterable[Path]) -> dict[str, str]:
 
 
 @cache
-def _package_hash() -> "hashlib._Hash":
+def _package_hash() -> str:
     """Read once, like the versions: a process goes on running the code that it imported."""
     package, parts = Path(__file__).parents[1], ("core", "data", "sweep")
     files = (file for part in parts for file in sorted(package.glob(f"{part}/**/*.py")))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 @cache

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pipeline.api.manifest import check_same_data, new_manifest
+from pipeline.api.manifest import check_same_data, edited_code, new_manifest, unrecorded_code
 from pipeline.api.results import NOWHERE, Results
 from pipeline.config.build import Sweep
 from pipeline.config.site import Site
 from pipeline.core.threads import serial_blas
 from pipeline.errors import UserError
 from pipeline.results import catalog
+from pipeline.results.compare import Comparison, compare
 from pipeline.results.files import Damaged, read_manifest, write_json, writing
 from pipeline.results.record import Record, Tables, read_record, write_table
 from pipeline.results.schema import FORMAT_VERSION, Extended, Manifest, Summary
@@ -31,16 +32,16 @@ from pipeline.sweep.searching.search import Listener, search
 from pipeline.tracking import tracker
 
 
-def start(sweep: Sweep, observer: Observer, original: Manifest | None = None) -> Results:
+def start(sweep: Sweep, observer: Observer, original: Record | None = None) -> Results:
     """Run a new sweep, or replay the plan of an original."""
-    site = sweep.site
+    site, old = sweep.site, original.manifest if original else None
     if site.tracking:
         tracker.prepare(site.output_dir, site.tracking.address)
-    with _prepared(sweep, original, observer) as (plan, runner):
-        manifest = new_manifest(sweep, plan, original)
+    with _prepared(sweep, old, observer) as (plan, runner):
+        manifest = new_manifest(sweep, plan, old)
         folder = catalog.create(site.output_dir, manifest)
         with _sole_writer(folder):
-            return _finish(site, _Journal(folder, manifest, observer), (plan, runner))
+            return _finish(site, _Journal(folder, manifest, observer, original), (plan, runner))
 
 
 def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
@@ -55,7 +56,7 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
         "trials": len(original.trials),
         "rounds": rounds,
     }
-    with _prepared(sweep, old | {"extends": extends}, observer, same_data=True) as (plan, runner):
+    with _prepared(sweep, old | {"extends": extends}, observer, original.folder) as (plan, runner):
         # A further loss changes what ranks the trials, so the old ones then need new scores.
         several = len({json.dumps(config["loss"]) for config in old["configs"]}) > 1
         several |= any(key.startswith("loss.") for key in old["parameters"])
@@ -68,6 +69,12 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
             raise UserError(
                 f"That adds no trial. {old['name']} already holds these values, or they make no "
                 "difference, as a seed where nothing is random."
+            )
+        if files := edited_code(sweep, old) or unrecorded_code(sweep, old):
+            kept, changed = [], "may have changed" if old["own_code"] is None else "changed"
+            observer.warn(
+                f"{', '.join(files)} {changed} since {old['name']} ran, so its trials are "
+                "computed again."
             )
         manifest = new_manifest(sweep, plan, None) | {"extends": extends}
         for key, before in old["environment"].items():
@@ -112,22 +119,46 @@ def carry_on(folder: Path, site: Site, thaw: Callable[[], Sweep], observer: Obse
             except Damaged as damage:
                 observer.warn(f"{damage.fault} Computing it again.")
         if work is None:
-            work = stack.enter_context(
-                _prepared(thaw(), journal.manifest, observer, same_data=True)
-            )
+            sweep = thaw()
+            _check_same_code(sweep, journal.manifest, observer)
+            work = stack.enter_context(_prepared(sweep, journal.manifest, observer, folder))
+            journal.original = _original_of(journal.manifest, site)
         return _finish(site, journal, work)
+
+
+def _check_same_code(sweep: Sweep, stored: Manifest, observer: Observer) -> None:
+    if files := edited_code(sweep, stored):
+        raise UserError(
+            f"The sweep cannot go on, because {', '.join(files)} changed since it began. "
+            "Undo the change, or start a new sweep."
+        )
+    if files := unrecorded_code(sweep, stored):
+        observer.warn(
+            f"An earlier etasweep began this sweep, and kept no digest of {', '.join(files)}. "
+            "If you have edited that code since, start a new sweep."
+        )
+
+
+def _original_of(manifest: Manifest, site: Site) -> Record | None:
+    """The sweep that this one replays, if it can still be read."""
+    with suppress(UserError):
+        if manifest["rerun_of"] and (folder := catalog.find(manifest["rerun_of"], site.output_dir)):
+            return read_record(folder)
+    return None
 
 
 @contextmanager
 def _prepared(
-    sweep: Sweep, stored: Manifest | None, observer: Observer, same_data: bool = False
+    sweep: Sweep, stored: Manifest | None, observer: Observer, continuing: Path | None = None
 ) -> Iterator[tuple[Plan, Runner]]:
+    """`continuing` is the stored sweep's folder, if new trials are to join its own."""
+    files = [Path(file["path"]) for file in sweep.own_code]
     observer.stage("Reading the data")
-    with open_runner(sweep.site.cluster, sweep.own_code, observer.warn) as settle, serial_blas():
+    with open_runner(sweep.site.cluster, files, observer.warn) as settle, serial_blas():
         variants = stored["variants"] if stored else ()
         study = Study(sweep.grids, sweep.zoom, sweep.batch_trials, sweep.gap, variants)
-        if stored and same_data:
-            check_same_data(study, stored)
+        if stored and continuing:
+            check_same_data(study, continuing, stored)
         since = stored["extends"]["rounds"] if stored and stored["extends"] else 0
         yield Plan(study, stored["plan"] if stored else (), since), settle(study.workloads)
 
@@ -139,6 +170,9 @@ class _Journal(Listener):
     folder: Path
     manifest: Manifest
     observer: Observer
+    original: Record | None = None
+    """The sweep that this one replays."""
+    comparison: Comparison | None = None
     log: tracker.Tracker | None = None
 
     def planned(self, plan: Plan) -> None:
@@ -172,6 +206,10 @@ class _Journal(Listener):
         if manifest["format_version"] < FORMAT_VERSION:
             self.planned(plan)
         record = _recorded(folder, manifest, tables, conclusion)
+        if self.original:
+            self.comparison = compare(self.original, record)
+            manifest["reproduced"] = self.comparison.reproduced
+            write_json(folder / "manifest.json", manifest)
         write_json(folder / "summary.json", record.summary)
         return record
 
@@ -206,7 +244,8 @@ def _finish(site: Site, journal: _Journal, work: Record | tuple[Plan, Runner]) -
             page.build(record, site.figures)
         if journal.log:
             observer.stage("Logging to MLflow")
-        return Results(**vars(record), logged=journal.log.finish(record) if journal.log else None)
+        logged = journal.log.finish(record) if journal.log else None
+        return Results(**vars(record), logged=logged, comparison=journal.comparison)
 
 
 @contextmanager

@@ -14,7 +14,6 @@ from pipeline.api.results import Results
 from pipeline.data.spec import Source, typed_keys
 from pipeline.errors import UserError
 from pipeline.results import catalog
-from pipeline.results.compare import compare
 from pipeline.results.files import read_manifest
 from pipeline.results.record import read_record
 from pipeline.sweep.observer import Observer
@@ -52,8 +51,7 @@ def rerun(sweep: Name, changes: Changes, table: Source | None, observer: Observe
     original = read_record(folder)
     frozen = thaw(original.manifest, {"executor": "local"} | _here(folder, changes), table)
     replay = replace(frozen, name=f"{frozen.name}-rerun")
-    results = stages.start(replay, observer, original.manifest)
-    return replace(results, comparison=compare(original, results))
+    return stages.start(replay, observer, original)
 
 
 def resume(sweep: Name, changes: Changes, table: Source | None, observer: Observer) -> Results:
@@ -101,7 +99,7 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
     return path
 
 
-def predict(sweep: Name, changes: Changes, table: Path, **choices: Any) -> pd.DataFrame:
+def predict(folder: Path, changes: Changes, table: Path, **choices: Any) -> pd.DataFrame:
     reading = {k.removeprefix("data."): v for k, v in changes.items() if k.startswith("data.")}
-    results = Results(**vars(read_record(folder_of(sweep, changes))))
+    results = Results(**vars(read_record(folder)))
     return results.predict(table, **choices, **typed_keys(reading))

@@ -11,7 +11,7 @@ from pipeline.cli.terminal import Terminal
 from pipeline.data.wording import number
 from pipeline.errors import UserError
 from pipeline.results import catalog
-from pipeline.results.files import read_summary, writing
+from pipeline.results.files import read_manifest, read_summary, writing
 
 
 class Arguments(argparse.Namespace):
@@ -38,7 +38,10 @@ def rerun(given: Arguments, terminal: Terminal) -> int:
 def resume(given: Arguments, terminal: Terminal) -> None:
     from pipeline.api import stored
 
-    terminal.summary(stored.resume(given.sweep, given.changes, None, terminal))
+    results = stored.resume(given.sweep, given.changes, None, terminal)
+    terminal.summary(results)
+    if results.comparison:
+        terminal.say(f"\n{results.comparison}", style="bold")
 
 
 def extend(given: Arguments, terminal: Terminal) -> None:
@@ -59,10 +62,13 @@ def predict(given: Arguments, terminal: Terminal) -> None:
 
     table = Path(given.names.pop()).expanduser()
     out = Path(given.out).expanduser() if given.out else None
-    if out and out.exists() and table.exists() and out.samefile(table):
-        raise UserError(f"--out {given.out} would overwrite the input. Name another file.")
+    folder = stored.folder_of(given.sweep, given.changes)
+    if out and (loss := _overwritten(out, table, folder)):
+        raise UserError(f"--out {given.out} would overwrite {loss}. Name another file.")
     choices = {key: getattr(given, key) for key in ("winner", "trial", "threshold")}
-    predictions = stored.predict(given.sweep, given.changes, table, **choices)
+    predictions = stored.predict(folder, given.changes, table, **choices)
+    doubt = catalog.doubt_about(folder)
+    terminal.remark(f"Predicted with the sweep {folder.name}{f', {doubt}' if doubt else ''}.")
     if "positive" in predictions.attrs:
         terminal.remark(f"probability is that of the class {predictions.attrs['positive']!r}.")
     if out:
@@ -75,6 +81,23 @@ def predict(given: Arguments, terminal: Terminal) -> None:
         write_csv(predictions, Path(scratch, "out.csv"))
         with Path(scratch, "out.csv").open(encoding="utf-8-sig") as file:
             shutil.copyfileobj(file, sys.stdout)
+
+
+def _overwritten(out: Path, table: Path, folder: Path) -> str | None:
+    """What writing to `out` would destroy, among the files that etasweep knows to matter."""
+    from pipeline.tracking.address import DATABASE
+
+    if not out.is_file():
+        return None
+    if holder := catalog.holder_of(out):
+        return f"a file of the sweep {holder.name}"
+    read = catalog.files_read(read_manifest(folder))
+    known = {Path(file): f"a file that the sweep {folder.name} ran on" for file in read}
+    known[catalog.home_of(folder, folder) / DATABASE] = "MLflow's database"
+    known[table] = "the input"
+    return next(
+        (what for file, what in known.items() if file.exists() and out.samefile(file)), None
+    )
 
 
 def ui(given: Arguments, terminal: Terminal) -> None:
@@ -103,10 +126,10 @@ def _describe(folder: Path) -> tuple[str, str]:
     except UserError:
         return "", "unreadable: damaged, or from a newer etasweep"
     best, trials = summary["best"], f"{sum(summary['outcomes'].values()):,}"
+    mark = f" ({doubt})" if (doubt := catalog.doubt_about(folder)) else ""
     if best is None:
-        return trials, "none"
+        return trials, f"none{mark}"
     shown = {"η": "eta", "λ": "lambda", "validation": "val_loss", "test": "test_loss"}
     values = {name: best.get(key) for name, key in shown.items()}
-    return trials, ", ".join(
-        f"{name} {number(v, 4)}" for name, v in values.items() if v is not None
-    )
+    winner = ", ".join(f"{name} {number(v, 4)}" for name, v in values.items() if v is not None)
+    return trials, winner + mark

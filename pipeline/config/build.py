@@ -19,7 +19,7 @@ from pipeline.core.objective import OBJECTIVES
 from pipeline.data.spec import TEXT_FIELDS, DataSpec, Source
 from pipeline.data.splitting.folds import SCALES
 from pipeline.errors import UserError, nearest
-from pipeline.results.schema import SETTINGS, Cell, Config, Node
+from pipeline.results.schema import SETTINGS, Cell, Config, Node, OwnFile
 from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
@@ -54,14 +54,15 @@ class Sweep:
     """The frozen config of each grid. It is only stored, to build this sweep again."""
     constants: dict[str, Cell]
     """The settings that all grids share, by dotted key, to be shown."""
-    own_code: tuple[Path, ...]
+    own_code: list[OwnFile]
     """The files of the user's own losses, penalties and the like."""
 
 
 def build(configs: Sequence[Config], command: str, table: Source | None = None) -> Sweep:
     """`table` stands in for the configured data, for a sweep on a table in memory."""
-    checked, parts = [typed(config, Config) for config in configs], Parts()
+    checked = [typed(config, Config) for config in configs]
     first = checked[0]
+    parts = Parts(first["code_folders"])
     for key in _SWEEP_KEYS:
         if any(config.get(key) != first.get(key) for config in checked):
             raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
@@ -83,7 +84,7 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
         command=command,
         configs=deepcopy([storable(config, site) for config in configs]),
         constants=constants,
-        own_code=tuple(parts.own_code),
+        own_code=list(parts.own_code.values()),
     )
 
 

@@ -9,6 +9,7 @@ from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any, Literal
 
+from pipeline.config.own_code import digest_of, files_of, is_installed
 from pipeline.core.check import check_gradient
 from pipeline.core.inits import Init
 from pipeline.core.losses import Loss
@@ -18,7 +19,7 @@ from pipeline.core.solvers import Solver
 from pipeline.data.splitting import splitters
 from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
-from pipeline.results.schema import Config, Node
+from pipeline.results.schema import Config, Node, OwnFile
 from pipeline.sweep.spans import Span, is_range, parse_span
 from pipeline.sweep.spec import Option
 from pipeline.tracking.address import mask_passwords
@@ -70,9 +71,10 @@ def imported(key: str, target: str) -> Any:
 class Parts:
     """Builds each distinct config once. Values are passed as they are, never interpolated again."""
 
-    def __init__(self) -> None:
+    def __init__(self, folders: Sequence[str] = ()) -> None:
+        self._folders = folders
         self._built: dict[str, Any] = {}
-        self.own_code: dict[Path, None] = {}
+        self.own_code: dict[str, OwnFile] = {}
 
     def option(self, config: Config, group: Group) -> Option[Any]:
         node, name = config[group], str(config["choices"].get(group))
@@ -130,8 +132,17 @@ class Parts:
             needs = "".join(f", with its own `{method}`" for method in lacking)
             raise UserError(f"{key}: {target} must be a subclass of {kind.__name__}{needs}.")
         if not target.startswith("pipeline."):
-            if file := getattr(sys.modules[factory.__module__], "__file__", None):
-                self.own_code[Path(file)] = None
+            self._note_files(key, target, factory)
             if key in ("loss", "penalty"):
                 check_gradient(part)
         return part
+
+    def _note_files(self, key: str, target: str, factory: type) -> None:
+        for name, file in files_of(target, factory, self._folders).items():
+            if key not in GROUPS and is_installed(file):
+                continue  # a library's splitter or source, whose result is in the fingerprint
+            noted = self.own_code.setdefault(
+                name,
+                {"module": name, "path": str(file), "digest": digest_of(name, file), "parts": []},
+            )
+            noted["parts"] = sorted({*noted["parts"], key})

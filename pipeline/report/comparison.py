@@ -12,7 +12,7 @@ import pandas as pd
 from pipeline.data.wording import number
 from pipeline.report import views
 from pipeline.report.text import cell, listing
-from pipeline.results import ranking
+from pipeline.results import fingerprint, ranking
 from pipeline.results.record import Record, standard_error
 from pipeline.results.schema import Best
 
@@ -64,6 +64,18 @@ class Entry:
             found[key] = ", ".join(values) if len(values) < 6 else f"{values[0]} to {values[-1]}"
         return found
 
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of its data, as far as they were stored."""
+        origins = fingerprint.origins(self.record.folder, self.record.manifest)
+        return origins[self.record.summary["winners"][0]["dataset"]]["digests"]
+
+    @property
+    def loss_code(self) -> set[str]:
+        """The digests of the user's files that its losses run."""
+        files = self.record.manifest["own_code"] or ()
+        return {file["digest"] for file in files if "loss" in file["parts"]}
+
     def apart_from(self, other: "Entry") -> list[str]:
         """Why the two scores do not measure the same thing, if they do not."""
         pair = self.record.summary, other.record.summary
@@ -82,6 +94,8 @@ class Entry:
         keys = differing(*_SPLIT_KEYS) if recorded else differing("validation", "data.seed")
         keys = [key for key in keys if "." not in key or key.split(".")[0] not in keys]
         folds = same("split", "folds_digest") if recorded else not keys and same("split", "kind")
+        changed = set(fingerprint.differing(self.digests, other.digests))
+        folds = folds and changed.isdisjoint({"target", "folds", "split"})
         if recorded and folds and pair[0]["data"]["classes"]:
             # Tables that are sorted by class have the same targets, so a feature must agree too.
             one, two = (set(views.spreads(each.record).round(9).items()) for each in (self, other))
@@ -93,11 +107,18 @@ class Entry:
             reasons = ["target" if both else "rows" if same("data", "name") else "data"]
         elif not folds:
             reasons = [f"split ({', '.join(keys)})" if keys else "split"]
-        reasons += ["weights"] * bool(differing("data.weight") and reasons != ["data"])
+        if not reasons and "weights" in self.digests and "weights" in other.digests:
+            reasons = [aspect for aspect in ("weights", "exposure") if aspect in changed]
+        elif differing("data.weight") and reasons != ["data"]:
+            reasons.append("weights")
+        elif not reasons and "data.weight" in ours and same("data", "features"):
+            # Format 2 has one digest for the weights and all the cells.
+            reasons = [] if same("data", "fingerprint") else ["weights or other cells"]
+        codes = self.loss_code, other.loss_code
         if pair[0]["metric"] != pair[1]["metric"]:
             reasons.append("metric")
         elif (
-            differing("loss")
+            (differing("loss") or (all(codes) and codes[0] != codes[1]))
             and not pair[0]["metric"]
             and not all(summary["scored_by_squared_error"] for summary in pair)
         ):
@@ -115,11 +136,16 @@ def rivals(everyone: Sequence[Entry]) -> list[list[Entry]]:
     groups: list[list[Entry]] = []
     for entry in everyone:
         if not np.isnan(entry.score):
-            group = next((group for group in groups if not group[0].apart_from(entry)), None)
+            group = next((group for group in groups if not _apart(group, [entry])), None)
             if group is None:
                 groups.append(group := [])
             group.append(entry)
     return [sorted(group, key=lambda entry: entry.score) for group in groups]
+
+
+def _apart(first: Sequence[Entry], second: Sequence[Entry]) -> list[str]:
+    """The reasons of the first pair that has any. A sweep with no exposure suits any exposure."""
+    return next(filter(None, (one.apart_from(other) for one in first for other in second)), [])
 
 
 def verdict(everyone: Sequence[Entry]) -> list[str]:
@@ -128,7 +154,7 @@ def verdict(everyone: Sequence[Entry]) -> list[str]:
     for first, second in combinations(groups, 2):
         lines.append(
             f"The scores of {_letters(first)} are not comparable with those of {_letters(second)}: "
-            f"they differ in their {listing(first[0].apart_from(second[0]))}."
+            f"they differ in their {listing(_apart(first, second))}."
         )
     for entry in everyone:
         if np.isnan(entry.score):

@@ -71,7 +71,7 @@ def _entry(file: Path, key: str) -> str:
 
 
 def find(sweep: str | Path | None, output_dir: Path) -> Path | None:
-    """A sweep by its folder, name or run id; by default the newest. None for a foreign run id."""
+    """A sweep by its folder, name or run id; or else the default. None for a foreign run id."""
     for folder in [Path(sweep).expanduser(), output_dir / "sweeps" / sweep] if sweep else []:
         if (folder / "manifest.json").is_file():
             return folder.resolve()
@@ -83,13 +83,51 @@ def find(sweep: str | Path | None, output_dir: Path) -> Path | None:
             f"There is no sweep {f'{name!r} ' if sweep else ''}in {output_dir}. "
             "Start one with `etasweep run`, or name another folder with output_dir=FOLDER."
         )
+    if not sweep:
+        return _default(known)
     # The name that a user gave follows the date and time.
     given = re.compile(rf"[\d-]+_\d+_{re.escape(name)}(-\d+)?")
-    matches = [folder for folder in known if not sweep or given.fullmatch(folder.name)]
+    matches = [folder for folder in known if given.fullmatch(folder.name)]
     if not matches:
         advice = nearest(name, [folder.name for folder in reversed(known)])
         raise UserError(f"There is no sweep {name!r} in {output_dir}. {advice}")
     return matches[-1]
+
+
+def _default(known: list[Path]) -> Path:
+    """The newest, but for a rerun that may hold another model than its original."""
+    for folder in reversed(known):
+        if not doubt_about(folder):
+            return folder
+    raise UserError(f"Name a sweep. {known[-1].name} is {doubt_about(known[-1])}.")
+
+
+def doubt_about(folder: Path) -> str | None:
+    """What keeps a finished rerun from standing in for its original."""
+    try:
+        manifest = read_manifest(folder)
+    except UserError:
+        return None
+    if not manifest["rerun_of"] or manifest["reproduced"]:
+        return None
+    if manifest["reproduced"] is False:
+        return "a rerun that did not reproduce its original"
+    return "a rerun with no recorded comparison" if (folder / "summary.json").exists() else None
+
+
+def files_read(manifest: Manifest) -> list[str]:
+    """The user's tables and code that a sweep ran on."""
+    tables = (
+        config["data"][key] for config in manifest["configs"] for key in ("path", "test_path")
+    )
+    code = (file["path"] for file in manifest["own_code"] or ())
+    return list(dict.fromkeys(str(path) for path in (*tables, *code) if path))
+
+
+def holder_of(file: Path) -> Path | None:
+    """The folder of the stored sweep that a file lies in."""
+    folders = file.resolve().parents
+    return next((f for f in folders if _entry(f / "manifest.json", "format_version")), None)
 
 
 def _ids(folder: Path) -> tuple[str, str]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pipeline.results.catalog import files_read
+from pipeline.results.fingerprint import changed_code, changed_data, origins
 from pipeline.results.record import TABLES, Record
-from pipeline.results.schema import Origin
 
 _ROUNDING = 1e-7  # what another order of sums can grow to over many steps
 _TRIAL_COLUMNS = ["final_objective", "train_loss", "val_loss", "score"]
@@ -19,8 +20,16 @@ class Comparison:
     """Identical, or equal to rounding with the same outcomes and winner."""
     differences: tuple[str, ...]
     causes: tuple[str, ...]
+    original: str
+    """Its name."""
+    files: tuple[str, ...]
+    """The user's data and code that the rerun read."""
 
     def __str__(self) -> str:
+        read = f" It used {', '.join(self.files)}." if self.files else ""
+        return f"This is a rerun of {self.original}.{read}\n{self._result()}"
+
+    def _result(self) -> str:
         if self.identical:
             return "Reproduced bit for bit: every trial, curve and weight is the same."
         head = "Not reproduced."
@@ -33,8 +42,10 @@ class Comparison:
 
 def compare(original: Record, rerun: Record) -> Comparison:
     before, now = original.manifest["environment"], rerun.manifest["environment"]
-    data = changed_data(original.manifest["datasets"], rerun.manifest["datasets"])
-    causes = data + [
+    data = changed_data(origins(original.folder, original.manifest), rerun.manifest["datasets"])
+    code = changed_code(original.manifest["own_code"], rerun.manifest["own_code"] or [])
+    causes = data + [f"{file} is not the version that the original ran" for file in code]
+    causes += [
         f"{key} was {before[key]} and is now {now[key]}"
         for key in before
         if key in now and before[key] != now[key]
@@ -67,16 +78,10 @@ def compare(original: Record, rerun: Record) -> Comparison:
     if not differences and not all(_same(original, rerun, name) for name in TABLES):
         differences.append("derived columns, such as the certificate")
     reproduced = not decisive and all(size <= _ROUNDING for size, _ in gaps.values())
-    return Comparison(not differences, reproduced, tuple(differences), tuple(causes))
-
-
-def changed_data(before: list[Origin], now: list[Origin]) -> list[str]:
-    return [
-        f"the data's fingerprint: {new['source']} has {new['fingerprint'][:12]}, "
-        f"and the sweep ran on {old['fingerprint'][:12]}"
-        for old, new in zip(before, now, strict=True)
-        if old["fingerprint"] != new["fingerprint"]
-    ]
+    files = tuple(files_read(rerun.manifest))
+    return Comparison(
+        not differences, reproduced, tuple(differences), tuple(causes), original.name, files
+    )
 
 
 def _names(trials: list[int | None]) -> str:

@@ -8,7 +8,10 @@ _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "
 
 
 def upgrade_manifest(manifest: Any) -> None:
-    manifest.update({"extends": None, "variants": []} | manifest)
+    later: Any = {"extends": None, "variants": [], "own_code": None, "reproduced": None}
+    manifest.update(later | manifest)
+    for origin in manifest["datasets"]:
+        origin.setdefault("digests", {})
     for config in manifest["configs"]:
         config.update({"refit": False, "lead": None, "metric": None, "gap": None} | config)
         config["data"] = (

@@ -311,7 +311,17 @@ class Origin(TypedDict):
     name: str
     source: str
     fingerprint: str
+    digests: dict[str, str]
     n_rows: int
+
+
+class OwnFile(TypedDict):
+    """A Python file of the user's, and the kinds of part that run it."""
+
+    module: str
+    path: str
+    digest: str
+    parts: list[str]
 
 
 PlanEntry = TypedDict(
@@ -351,10 +361,12 @@ class Manifest(Heading):
     id: str
     created: str
     rerun_of: str | None
+    reproduced: bool | None
     extends: Extended | None
     parameters: list[str]
     constants: dict[str, Cell]
     datasets: list[Origin]
+    own_code: list[OwnFile] | None
     environment: dict[str, str]
     configs: list[Config]
     variants: list[Variant]
