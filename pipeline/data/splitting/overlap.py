@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array
-from pipeline.core.design import to_dense
+from pipeline.core.linear.design import to_dense
 from pipeline.data.encoding.columns import Column
 from pipeline.data.reading.spelling import label_key
 from pipeline.data.reading.table import Cells, Table
