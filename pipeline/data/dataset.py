@@ -99,10 +99,12 @@ def load(spec: DataSpec) -> Dataset:
     whole = replace(whole, ties=split.ties, folds=split.folds)
     train, test, shipped = whole.part(slice(n)), whole.part(slice(n, None)), None
     if len(test.y) and (split.ties.kind == "time" if spec.refit is None else spec.refit):
-        final = replace(encoder, columns=learn_columns(table, names, kinds, split.rows, reading)[0])
-        if final.columns:
-            X = whole.X if final == encoder else final.encode(table, split.rows)
-            shipped = final, replace(whole, X=X)
+        # The test rows may add levels, but no column: validation has judged only these.
+        texts = {column.name: "text" for column in columns if column.levels}
+        later = {c.name: c for c in learn_columns(table, [*texts], texts, split.rows, reading)[0]}
+        final = replace(encoder, columns=tuple(later.get(c.name, c) for c in columns))
+        X = whole.X if final == encoder else final.encode(table, split.rows)
+        shipped = final, replace(whole, X=X)
     notes += _gap_notes(encoder, whole)
     overlap = None
     if spec.test_path:

@@ -149,6 +149,14 @@ class Best(Choice, TestScores):
     pass
 
 
+class FarCell(TypedDict):
+    """A cell far outside the range of its feature in training."""
+
+    feature: str
+    row: int
+    value: float
+
+
 class DataSummary(TypedDict):
     name: str
     target: str
@@ -162,6 +170,7 @@ class DataSummary(TypedDict):
     fingerprint: str
     points: NotRequired[dict[str, list[Number]]]
     truth: NotRequired[dict[str, float]]
+    far_test_cells: NotRequired[list[FarCell]]
 
 
 class Side(TypedDict):
@@ -198,8 +207,20 @@ class OtherSplit(TypedDict):
 
 
 class Refit(TypedDict):
+    """The saved model, where it was fitted again with the test rows."""
+
     n_rows: int
     spreads: list[Number]
+    outcome: NotRequired[str]
+    certificate: NotRequired[Number]
+    features: NotRequired[int]
+    used: NotRequired[int]
+    used_1se: NotRequired[int]
+    tamed_cells: NotRequired[int]
+
+
+Rejection = Literal["diverged", "uncertified", "worse"]
+"""Why a refit was not saved."""
 
 
 class Period(TypedDict):
@@ -248,6 +269,7 @@ class Finding(TypedDict):
     split: SplitSummary
     other_splits: list[OtherSplit]
     refit: Refit | None
+    refit_rejected: NotRequired[Rejection]
     over_time: list[Period]
     errors: Errors | None
     metric: str | None

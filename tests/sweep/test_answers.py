@@ -55,7 +55,13 @@ def test_one_wild_cell_costs_no_more_than_its_column(run, form, row):
     typo = X.copy()
     typo[row, 2] = 9999
     found, without = run(data=form(typo), y=Y), run(data=np.delete(X, 2, axis=1), y=Y)
-    assert found.best["test_r2"] > without.best["test_r2"] - 0.03
+    # A test score is what `predict` gives, so here the model is judged without the typo.
+    tested = pd.read_parquet(found.folder / "split.parquet").query("fold == 0")["row"] - 1
+    r2 = r2_score(Y[tested], found.predict(form(X[tested]))["prediction"])
+    assert r2 > without.best["test_r2"] - 0.03
+    assert found.best["test_r2"] == pytest.approx(
+        r2_score(Y[tested], found.predict(form(typo[tested]))["prediction"])
+    )
     assert found.best["val_loss"] < 1.05 * without.best["val_loss"]
     notes = " ".join(found.summary["data"]["notes"])
     assert re.search(rf"'x2' is 9999 in (test )?row {row + 1}\b", notes)

@@ -37,3 +37,30 @@ def test_a_sweep_whose_only_score_overflows_has_a_verdict_and_resumes(run, tmp_p
     results = run(keys, data=tmp_path / "rows.csv", target="y")
     assert results.best is None and "finite score" in results.verdict
     assert api.resume(results.folder).verdict == results.verdict
+
+
+def with_a_typo(y):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": np.arange(100), "a": rng.standard_normal(100)})
+    table["y"] = y(table["a"] + 0.3 * rng.standard_normal(100))
+    table.loc[90, "a"] = 9999
+    return table
+
+
+LATEST = "data.time=day data.drop=day refit=false solver=exact lambda=0.01"
+
+
+def test_a_far_off_test_cell_is_scored_as_predict_takes_it_and_is_named(run):
+    table = with_a_typo(np.positive)
+    results = run(LATEST, data=table, target="y")
+    errors = table["y"][80:] - table["a"][80:] * results.coefficients["a"]
+    errors -= results.coefficients["(intercept)"]
+    assert results.best["test_loss"] == pytest.approx((errors**2).mean())
+    assert results.summary["data"]["far_test_cells"] == [{"feature": "a", "row": 91, "value": 9999}]
+    assert "'a' is 9999 in row 91" in results.verdict
+
+
+def test_a_test_loss_that_overflows_is_told_and_has_a_report(run):
+    results = run(f"{LATEST} loss=poisson", data=with_a_typo(np.exp), target="y")
+    assert results.best["test_loss"] is None and "test loss is infinite" in results.verdict
+    assert "is infinite" in results.report().read_text(encoding="utf-8")

@@ -9,8 +9,7 @@ from pipeline.core.exact.solutions import solve_exactly
 from pipeline.core.loop import solve
 from pipeline.core.objective import smoothness
 from pipeline.core.trials import Points, Solution
-from pipeline.data.model import Model
-from pipeline.data.splitting.splitters import Fold, KFold, Partition, divide
+from pipeline.data.splitting.splitters import KFold, Partition, divide
 from pipeline.data.splitting.ties import Ties
 from pipeline.errors import UserError
 from pipeline.results.record import Tables
@@ -35,6 +34,15 @@ class Again:
     at_optimum: bool
     """Whether it stands for its optimum, and not for where its steps stopped."""
 
+    def weights_in(self, workload: Workload) -> Array:
+        """The trial's own weights, in that workload's coordinates."""
+        table = self.tables.weights_of(self.best["trial"], workload.features, workload.outputs)
+        return workload.in_solver_units(table)
+
+    @property
+    def exact(self) -> bool:
+        return self.at_optimum and self.window.setting.penalty.value.convex
+
     def solutions(self, workload: Workload, fits: list[Fit], tol: float = 0.0) -> list[Solution]:
         """With the same λ per row and, where it steps, the same start, epochs and η × L."""
         window, best = self.window, self.best
@@ -45,10 +53,8 @@ class Again:
             return Points(np.array([eta]), np.array([lam]), np.array([scale]), start[None])
 
         problems = [fit.train for fit in fits]
-        if self.at_optimum and method.penalty.convex:
-            near = workload.in_solver_units(
-                self.tables.weights_of(best["trial"], workload.features, workload.outputs)
-            )
+        if self.exact:
+            near = self.weights_in(workload)
             return solve_exactly(
                 problems, replace(method, tol=max(method.tol, tol)), point(np.nan, near), near
             )
@@ -65,44 +71,6 @@ class Again:
             solve(problem, method, point(eta, start))
             for problem, eta in zip(problems, etas, strict=True)
         ]
-
-
-def with_test_rows(window: Window) -> Workload:
-    """For the model that is shipped."""
-    assert window.data.shipped
-    encoder, rows = window.data.shipped
-    old, n = window.workload, len(rows.y)
-    blocks = [
-        *(old.partition.blocks[i] for i in old.partition.whole.train),
-        np.arange(len(old.y), n),
-    ]
-    partition = Partition(blocks, Fold(range(len(blocks))), [])
-    X, (tamed, wild) = rows.X, window.tamed_test
-    if wild:  # λ was chosen without them, and one would decide its column's weight
-        X = X.copy()
-        for row, feature, _ in wild:
-            if (name := old.features[feature]) in encoder.features:
-                X[len(old.y) + row, encoder.features.index(name)] = tamed[row, feature]
-    first = old if encoder == window.data.encoder else None
-    return Workload(
-        replace(rows, X=X),
-        encoder.features,
-        old.classes,
-        partition,
-        old.scale,
-        old.intercept,
-        first,
-    )
-
-
-def refit(again: Again, workload: Workload, scored: Model) -> Model | None:
-    """None if it diverges."""
-    assert again.window.data.shipped
-    (solution,) = again.solutions(workload, workload.fits(again.window.loss))
-    (table,) = workload.in_user_units(solution.weights)
-    table, encoder = table if workload.outputs else table[0], again.window.data.shipped[0]
-    model = Model(encoder, table[..., :-1], table[..., -1][()], workload.full.mean, scored.link)
-    return model if np.isfinite(table).all() else None
 
 
 def other_splits(again: Again, best: Best) -> list[OtherSplit]:

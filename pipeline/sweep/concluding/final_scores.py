@@ -1,7 +1,7 @@
 """The winner on the test rows, which nothing else ever sees, beside the best constant."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,10 +46,9 @@ class Predicted:
 
 
 def on_test(window: Window, model: Model) -> Predicted | None:
+    """With every cell as it is, as `predict` takes it."""
     test = window.data.test
-    return (
-        Predicted.by(window, model, replace(test, X=window.tamed_test[0])) if len(test.y) else None
-    )
+    return Predicted.by(window, model, test) if len(test.y) else None
 
 
 def training_sample(window: Window) -> Rows:

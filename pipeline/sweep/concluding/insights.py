@@ -1,5 +1,7 @@
 """What the record says about the data and the objective, beyond the trials."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -10,9 +12,10 @@ from pipeline.core.losses.squared import Squared
 from pipeline.core.objective import Objective
 from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Rows
+from pipeline.data.splitting.wild import WildCell
 from pipeline.data.wording import count, note, quoted
 from pipeline.results.record import Tables
-from pipeline.results.schema import DataSummary
+from pipeline.results.schema import DataSummary, FarCell
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.planning.window import Window
 from pipeline.sweep.running.workload import Workload
@@ -27,6 +30,7 @@ _DRAWN_WORK = 2e8
 def describe_data(window: Window) -> DataSummary:
     dataset, workload = window.data, window.workload
     encoder, train = dataset.encoder, dataset.train
+    far = _far(window, window.tamed_test[1], dataset.test)
     data: DataSummary = {
         "name": dataset.name,
         "target": encoder.target,
@@ -41,7 +45,7 @@ def describe_data(window: Window) -> DataSummary:
             *_constant_note(workload),
             *_marker_note(train.y),
             *(_rare_note(workload) if len(workload.classes) == 2 else _unscored_note(workload)),
-            *_wild_notes(window),
+            *_wild_notes(window, far),
         ],
         "fingerprint": dataset.fingerprint,
     }
@@ -49,6 +53,8 @@ def describe_data(window: Window) -> DataSummary:
         stride = -(-len(train.y) // _POINTS)
         x = to_dense(train.X[::stride]).ravel()
         data["points"] = {"x": x.tolist(), "y": train.y[::stride].tolist()}
+    if far:
+        data["far_test_cells"] = far
     if dataset.truth:
         data["truth"] = dataset.truth
     return data
@@ -59,20 +65,41 @@ def _constant_note(workload: Workload) -> list[str]:
     return note("Gave no weight to {columns} constant in training, to rounding: {names}.", names)
 
 
-def _wild_notes(window: Window) -> list[str]:
-    dataset, workload = window.data, window.workload
-    found = [(cell, dataset.train, "") for split in workload.splits for cell in split.wild]
-    found += [(c, dataset.test, "test ") for c in window.tamed_test[1]]
-    cells = {
-        f"{quoted(workload.features[cell.feature])} is {cell.value:.4g} in {kind}row "
-        f"{cell.row + 1 if rows.lines is None else rows.lines[cell.row]:,}": None
-        for cell, rows, kind in found
-    }
-    more = f", and {count(len(cells) - _WILD, 'more cell')}" if len(cells) > _WILD else ""
+def _far(window: Window, cells: Iterable[WildCell], rows: Rows) -> list[FarCell]:
+    """Each cell once, though several folds may find it."""
     return [
-        f"Far outside the other rows: {', '.join(list(cells)[:_WILD])}{more}. Scores count such a "
-        "cell as the nearest value in training. If it is an error, correct it or use data.missing."
-    ] * bool(cells)
+        {
+            "feature": window.workload.features[feature],
+            "row": int(row + 1 if rows.lines is None else rows.lines[row]),
+            "value": float(value),
+        }
+        for row, feature, value in dict.fromkeys(cells)
+    ]
+
+
+def far_cells(cells: list[FarCell], rows: str = "row") -> str:
+    named = ", ".join(
+        f"{quoted(cell['feature'])} is {cell['value']:.4g} in {rows} {cell['row']:,}"
+        for cell in cells[:_WILD]
+    )
+    return (
+        named if len(cells) <= _WILD else f"{named}, and {count(len(cells) - _WILD, 'more cell')}"
+    )
+
+
+def _wild_notes(window: Window, tested: list[FarCell]) -> Iterator[str]:
+    cells = (cell for split in window.workload.splits for cell in split.wild)
+    remedy = "If it is an error, correct it or use data.missing."
+    if validated := _far(window, cells, window.data.train):
+        yield (
+            f"Far outside the other rows: {far_cells(validated)}. Validation counts such a cell "
+            f"as the nearest value in training. {remedy}"
+        )
+    if tested:
+        yield (
+            f"Far outside the training rows: {far_cells(tested, 'test row')}. The test scores "
+            f"take such a cell as it is. {remedy}"
+        )
 
 
 def _rare_note(workload: Workload) -> list[str]:

@@ -33,10 +33,11 @@ def conclude(study: Study, searched: Searched, extending: str | None = None) -> 
     trials, reasons = searched.tables.trials, searched.stop_reasons
     swept = _swept(study, trials)
     labels, models = _window_labels(trials, swept), dict[str, Model]()
-    winners = [
-        winner_of(study, searched, windows, swept, models, extending)
-        for windows in study.datasets()
-    ]
+    with np.errstate(all="ignore"):  # a prediction for a far-off row may overflow
+        winners = [
+            winner_of(study, searched, windows, swept, models, extending)
+            for windows in study.datasets()
+        ]
     first, verdicts = winners[0], [winner["verdict"] for winner in winners]
     if len(winners) > 1:
         firsts = trials.sort_values(["dataset", "window"]).drop_duplicates("dataset")

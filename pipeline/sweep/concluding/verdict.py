@@ -11,13 +11,19 @@ import pandas as pd
 from pipeline.core.outcome import CONVERGED, STALLED
 from pipeline.data.wording import count, number, quoted, with_error
 from pipeline.results.record import stepping
-from pipeline.results.schema import Best, Choice, OtherSplit
+from pipeline.results.schema import Best, Choice, OtherSplit, Winner
 from pipeline.sweep.concluding.advice import advice
 from pipeline.sweep.concluding.evidence import Evidence
+from pipeline.sweep.concluding.insights import far_cells
 from pipeline.sweep.planning.window import Window
 from pipeline.sweep.searching.selection import beats
 
 _RARE = 0.25  # of the rows: accuracy then says little of the positive class
+_REJECTIONS = {
+    "diverged": "diverged",
+    "uncertified": "did not reach the optimum",
+    "worse": "was worse than a constant, at least in some rows",
+}
 
 
 @dataclass(frozen=True)
@@ -109,13 +115,28 @@ def without_winner(evidence: Evidence) -> Iterator[str]:
         yield f"Next: try {evidence.adding(f'eta={factor / L:.3g}')}, which is {factor:g}/L{at}."
 
 
+def saved(winner: Winner) -> Iterator[str]:
+    """Which rows the saved model has seen, where the test rows were to join."""
+    if why := winner.get("refit_rejected"):
+        yield f"The saved model lacks the test rows: with them, its fit {_REJECTIONS[why]}."
+    elif refit := winner["refit"]:
+        rows = f"all {refit['n_rows']:,} rows"
+        if refit["tamed_cells"]:
+            rows += ", with far-off test cells as the nearest value in training"
+        yield f"After the test, the saved model was fitted again on {rows}."
+
+
 def with_winner(
-    evidence: Evidence, best: Best, simpler: Choice | None, approach: Approach | None, stopped: str
+    evidence: Evidence, winner: Winner, approach: Approach | None, stopped: str
 ) -> Iterator[str]:
+    best, simpler, refit = winner["best"], winner["best_1se"], winner["refit"]
+    assert best
     window = evidence.windows[best["window"]]
     peers = [c for c in evidence.field if c.window in (window.id, window.guide)]
     yield f"The winner is trial {best['trial']}: {_point(best, evidence.swept)}."
     yield from _scores(best, window, evidence.metric)
+    if cells := winner["data"].get("far_test_cells"):
+        yield f"The test scores include what is far outside the training rows: {far_cells(cells)}."
     yield from evidence.split
     yield from without_optimum(evidence.trials)
     yield from _convergence(best, evidence, approach)
@@ -128,12 +149,16 @@ def with_winner(
     smaller = {lam for lam in lams if lam < best["lambda"]}
     if reached and smaller and smaller <= {c.lam for c in peers if c.unfinished} - reached:
         yield "Every smaller λ ran out of epochs, so more epochs could change the winner."
-    total = count(len(window.workload.features), "feature")
-    yield f"It uses {evidence.features(best):,} of {total}."
+    if refit:
+        yield f"The saved model uses {refit['used']:,} of {count(refit['features'], 'feature')}."
+    else:
+        total = count(len(window.workload.features), "feature")
+        yield f"It uses {evidence.features(best):,} of {total}."
     if simpler and simpler["lambda"] > best["lambda"]:
+        used = refit["used_1se"] if refit and winner["model_1se"] else evidence.features(simpler)
         yield (
             "The simplest model tried within one standard error has "
-            f"λ = {number(simpler['lambda'])} and uses {evidence.features(simpler):,} "
+            f"λ = {number(simpler['lambda'])} and uses {used:,} "
             f"(trial {simpler['trial']}, validation loss "
             f"{number(simpler['val_loss'], 4)}): `predict --trial 1se`."
         )
@@ -192,6 +217,8 @@ def _scores(best: Best, window: Window, metric: str | None) -> Iterator[str]:
             f"Its test loss is {number(best['test_loss'], 4)}, against "
             f"{number(best['baseline_test_loss'], 4)} for predicting {constant}{extras}."
         )
+    elif best["baseline_test_loss"] is not None:
+        yield "Its test loss is infinite: the prediction for some row is too far off."
     recall, precision = best.get("test_recall"), best.get("test_precision")
     targets = window.problem.targets
     if recall is not None and targets.mean(window.workload.truth(targets)) < _RARE:

@@ -4,14 +4,15 @@ import json
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline.data.model import Model
 from pipeline.results.files import to_json
 from pipeline.results.record import Tables
-from pipeline.results.schema import Best, Choice, Winner
+from pipeline.results.schema import Best, Choice, Refit, Winner
 from pipeline.sweep.concluding import methods, verdict
-from pipeline.sweep.concluding.again import Again, other_splits, refit, with_test_rows
+from pipeline.sweep.concluding.again import Again, other_splits
 from pipeline.sweep.concluding.choices import choices
 from pipeline.sweep.concluding.equivalents import estimator, formula
 from pipeline.sweep.concluding.errors import describe_errors
@@ -23,6 +24,7 @@ from pipeline.sweep.concluding.final_scores import (
     training_sample,
 )
 from pipeline.sweep.concluding.insights import describe_data, exact_fit, separates
+from pipeline.sweep.concluding.refit import Refitted, refit, with_test_rows
 from pipeline.sweep.concluding.split import describe_split, over_time
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.planning.window import Window
@@ -92,9 +94,8 @@ def winner_of(
         winner["over_time"] = over_time(again, tested)
         part = "test" if tested else "training"
         winner["errors"] = describe_errors(tested or trained, part, workload.labels(loss))
-        split += _ship(
-            winner, again, model, models, study.windows[simpler.window] if simpler else window
-        )
+        _ship(winner, again, model, models, study.windows[simpler.window] if simpler else window)
+        split += verdict.saved(winner)
         split += choices(window, sample, trained)
         step = (
             furthest([c for c in field if c.problem == chosen.problem]) if chosen.exact else chosen
@@ -103,7 +104,7 @@ def winner_of(
         approach = _approach(window, tables, chosen, near) if near and chosen.exact else None
         race += methods.ranges(study, trials, best, near)
         reason = searched.stop_reasons[window.id]
-        sentences = list(verdict.with_winner(evidence, best, winner["best_1se"], approach, reason))
+        sentences = list(verdict.with_winner(evidence, winner, approach, reason))
         if loss.classifies and separates(model, window.data.train):
             sentences.append(verdict.separated(window.data.encoder.target))
         worse = [other for other in winner["other_splits"] if other["clearly_worse"]]
@@ -122,27 +123,41 @@ def _base(window: Window) -> Model:
 
 def _ship(
     winner: Winner, again: Again, model: Model, models: dict[str, Model], simplest: Window
-) -> list[str]:
-    """Save the winner, fitted again if the test rows are to join. Returns what to say of that."""
+) -> None:
+    """Save the winner, fitted again if the test rows are to join and that fit is sound."""
     window, stem = again.window, f"model-{winner['dataset'] + 1}".removesuffix("-1")
-    fitted_on, said = (window.data.encoder, window.data.train), []
-    if window.data.shipped:
-        workload = with_test_rows(window)
-        said = ["The saved model lacks the test rows: with them, its fit diverged."]
-        if found := refit(again, workload, model):
-            model, fitted_on, n = found, window.data.shipped, len(workload.y)
-            winner["refit"] = {"n_rows": n, "spreads": workload.full.spread.tolist()}
-            tamed = ", with far-off test cells as they were scored" * bool(window.tamed_test[1])
-            said = [f"After the test, the saved model was fitted again on all {n:,} rows{tamed}."]
-            if (other := winner["best_1se"]) and (
-                found := refit(replace(again, window=simplest, best=other), workload, model)
-            ):
-                winner["model_1se"], models[f"{stem}-1se.json"] = f"{stem}-1se.json", found
+    rows, tamed = window.data.train, 0
+    if joined := with_test_rows(window):
+        found = refit(again, joined)
+        if isinstance(found, Refitted):
+            model, rows, tamed = found.model, joined.workload.rows, joined.tamed_cells
+            facts: Refit = {
+                "n_rows": len(rows.y),
+                "spreads": joined.workload.full.spread.tolist(),
+                "outcome": found.outcome,
+                "certificate": found.certificate,
+                "features": len(model.encoder.features),
+                "used": _used(model),
+                "tamed_cells": tamed,
+            }
+            winner["refit"] = facts
+            if other := winner["best_1se"]:
+                simple = refit(replace(again, window=simplest, best=other), joined)
+                if isinstance(simple, Refitted):
+                    winner["model_1se"] = name = f"{stem}-1se.json"
+                    models[name], facts["used_1se"] = simple.model, _used(simple.model)
+        else:
+            winner["refit_rejected"] = found
     winner["model"], models[f"{stem}.json"] = f"{stem}.json", model
-    if again.at_optimum and window.setting.penalty.value.convex:
-        found_code = estimator(window, again.best["lambda"], *fitted_on)
+    # With a tamed cell, no code that is given the user's own rows would find this model.
+    if again.exact and not tamed:
+        found_code = estimator(window, again.best["lambda"], model.encoder, rows)
         winner["scikit_learn"], winner["scikit_learn_imports"] = found_code
-    return said
+
+
+def _used(model: Model) -> int:
+    """The features with a weight, for any class."""
+    return int(np.atleast_2d(model.weights).any(axis=0).sum())
 
 
 def _bases(windows: list[Window], models: dict[str, Model]) -> dict[str, str]:

@@ -50,7 +50,7 @@ class Window:
 
     @cached_property
     def tamed_test(self) -> tuple[Matrix, list[WildCell]]:
-        """The test rows as they are scored, and the cells that were moved for that."""
+        """The test rows as a refit takes them, and the cells that were moved for that."""
         return tame(self.data.test.X, *self.workload.full.span)
 
     @property

@@ -1,0 +1,111 @@
+"""The model that is saved once the test rows join in: fitted, and checked before it is kept."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.outcome import CONVERGED, DIVERGED
+from pipeline.data.encoding.encoder import Encoder
+from pipeline.data.model import Model
+from pipeline.data.splitting.splitters import Fold, Partition
+from pipeline.results.schema import Rejection
+from pipeline.sweep.concluding.again import Again
+from pipeline.sweep.planning.window import Window
+from pipeline.sweep.running.workload import Workload
+
+_SLACK = 1e-3  # of a loss, which covers a fit that is the constant itself to within `tol`
+_WORST_ROW = 2.0  # times the largest error before, which the noise of steps does not reach
+
+
+@dataclass(frozen=True, eq=False)
+class AllRows:
+    """The training and the test rows together."""
+
+    encoder: Encoder
+    workload: Workload
+    tamed_cells: int
+
+
+@dataclass(frozen=True, eq=False)
+class Refitted:
+    model: Model
+    outcome: str
+    certificate: float
+
+
+def with_test_rows(window: Window) -> AllRows | None:
+    """None if they are not to join, or if no column varied in training."""
+    if not window.data.shipped or not any(validated := _validated(window)):
+        return None
+    (encoder, rows), old = window.data.shipped, window.workload
+    X, (tamed, wild) = rows.X, window.tamed_test
+    if not all(validated):
+        X = X[:, np.flatnonzero(np.repeat(validated, [c.width for c in encoder.columns]))]
+        encoder = replace(encoder, columns=tuple(compress(encoder.columns, validated)))
+    if wild:  # λ was chosen without them, and one would decide its column's weight
+        X = X.copy()
+        for row, feature, _ in wild:
+            column = encoder.features.index(old.features[feature])
+            X[len(old.y) + row, column] = tamed[row, feature]
+    blocks = [old.partition.blocks[i] for i in old.partition.whole.train]
+    blocks.append(np.arange(len(old.y), len(rows.y)))
+    workload = replace(
+        old,
+        rows=replace(rows, X=X),
+        features=encoder.features,
+        partition=Partition(blocks, Fold(range(len(blocks))), []),
+        first=old if encoder == window.data.encoder else None,
+    )
+    return AllRows(encoder, workload, len(wild))
+
+
+def _validated(window: Window) -> list[bool]:
+    """For each column, whether it could have a weight in training, where validation judged it."""
+    full, columns = window.workload.full, window.data.encoder.columns
+    usable = full.spread > 0
+    if not window.workload.intercept:  # a constant column then stands in for the intercept
+        usable |= full.mean != 0
+    starts = np.cumsum([0, *(column.width for column in columns[:-1])])
+    return np.logical_or.reduceat(usable, starts).tolist()
+
+
+def refit(again: Again, rows: AllRows) -> Refitted | Rejection:
+    workload, loss = rows.workload, again.window.loss
+    (fit,) = workload.fits(loss)
+    with np.errstate(all="ignore"):
+        (solution,) = again.solutions(workload, [fit])
+        (outcome,), (table,) = solution.outcome, workload.in_user_units(solution.weights)
+        if outcome == DIVERGED or not np.isfinite(table).all():
+            return "diverged"
+        if again.exact and outcome != CONVERGED and again.best["outcome"] == CONVERGED:
+            return "uncertified"
+        # An optimum beats the constant. Steps need only keep up with the winner that was scored.
+        W = np.array([*solution.weights, fit.train.null])
+        if not again.exact:
+            W = np.array([*W, again.weights_in(workload)])
+        if _loses_more(fit.train, W) or (not again.exact and _strays(workload, fit.train, W)):
+            return "worse"
+    table = table if workload.outputs else table[0]
+    weights, intercept = table[..., :-1], table[..., -1][()]
+    model = Model(rows.encoder, weights, intercept, workload.full.mean, loss.value.link_name)
+    return Refitted(model, str(outcome), float(solution.final(solution.certificate)[0]))
+
+
+def _loses_more(problem: LinearProblem, W: Array) -> bool:
+    """Whether the first weights have a higher mean loss than all of the others."""
+    ours, *theirs = problem.by_rows.evaluate(W)[0]
+    return not ours <= np.nanmax(theirs) + _SLACK * abs(problem.null_loss)
+
+
+def _strays(workload: Workload, problem: LinearProblem, W: Array) -> bool:
+    """Whether the first weights miss some row by far more than the others miss any.
+
+    Steps can throw the weight of a rare level far out. A mean over many rows hides that, and so
+    does a loss such as gamma's, which grows only with the logarithm of too large a prediction.
+    """
+    targets = problem.targets
+    errors = np.abs(workload.mean(targets, problem.predict(W)) - workload.truth(targets))
+    return not errors[0].max() <= _WORST_ROW * np.nanmax(errors[1:])
