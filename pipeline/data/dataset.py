@@ -16,6 +16,7 @@ from pipeline.data.encoding.encoder import Encoder, gaps_by_feature
 from pipeline.data.encoding.learning import learn_columns, stays_sparse
 from pipeline.data.reading.reader import existing_file
 from pipeline.data.reading.table import Table
+from pipeline.data.respelt import Respelt
 from pipeline.data.spec import DataSpec, Reading
 from pipeline.data.splitting import suspects
 from pipeline.data.splitting.overlap import Overlap, shared_rows, with_groups
@@ -43,8 +44,7 @@ class Dataset:
     """Other ways to split the training rows, which the user may have meant."""
     shipped: tuple[Encoder, Rows] | None
     """What the model is fitted on once it is scored, if the test rows are to be among that."""
-    respelt: frozenset[str]
-    """The columns whose name or numbers another program would read otherwise."""
+    respelt: Respelt
     overlap: Overlap | None = None
     """What the file of `data.test_path` shares with the training rows, if there is one."""
 
@@ -119,12 +119,8 @@ def load(spec: DataSpec) -> Dataset:
     others = _suspects(table, roles, split, train.y, reading, hidden, text)
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
     found = tuple(notes), _fingerprint(encoder, train, test), given.truth, others, shipped
-    return Dataset(name, origin, train, test, encoder, *found, _respelt(table, columns), overlap)
-
-
-def _respelt(table: Table, columns: tuple[Column, ...]) -> frozenset[str]:
-    written = (c.name for c in columns if c.kind == "number" and c.name in table.cells)
-    return table.respelt | {n for n in written if {*map(type, table.cells[n].values)} != {bool}}
+    respelt = Respelt.of(given.table, table, columns)
+    return Dataset(name, origin, train, test, encoder, *found, respelt, overlap)
 
 
 def _weighing(

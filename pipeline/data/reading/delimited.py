@@ -108,6 +108,8 @@ def read_delimited(path: Path, head: Head, reading: Reading, expected: Sequence[
             rows = enumerate(_split(stream, delimiter, quote))
             blank = [i for i, row in rows if len(row) < 2 and not "".join(row).strip()]
         table = replace(table, blank_lines=blank)
+    if delimiter != " " and _is_padded(lines, delimiter, quote, top):
+        table = replace(table, respelt=frozenset(table.names))
     notes = ["Read numbers with a decimal comma."] if decimal == "comma" else []
     doubt = table.doubt
     if reading.encoding is None and not encoding.lower().startswith("utf"):
@@ -171,6 +173,12 @@ def _split(lines: Any, delimiter: str, quote: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
 
 
+def _is_padded(lines: list[str], delimiter: str, quote: str, top: Grid) -> bool:
+    """Whether cells of the `top` rows begin with spaces, which other readers keep."""
+    kept = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, quotechar=quote)
+    return any(ours != theirs for ours, theirs in zip(top, kept, strict=False))
+
+
 def _dialect(lines: list[str]) -> tuple[str, str]:
     """The delimiter and the quote. A space stands for any run of spaces and tabs."""
     from clevercsv import Detector
@@ -202,7 +210,7 @@ def _is_spaced(lines: list[str], delimiter: str) -> bool:
 
 def _aligned(header: list[str], body: Grid, label: str, top: Grid) -> list[str]:
     """The names, one for each column. R leaves out the name of its row labels."""
-    if header[0] == "#" and len(header) > max(map(len, body)):
+    if header[0].strip() == "#" and len(header) > max(map(len, body)):
         return header[1:]  # NumPy writes its header as a comment
     longer = [row for row in body if any(cell.strip() for cell in row[len(header) :])]
     if not longer:

@@ -23,7 +23,7 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Layout:
-    header: list[str] | None
+    header: list[Any] | None  # its cells as they are written
     start: int  # index of the first row of data
     skipped: int  # rows above the table that hold something
 
@@ -43,7 +43,7 @@ def find_layout(top: Grid, label: str, reading: Reading, expected: Sequence[str]
             )
     else:
         first, named = _first_row(top, filled, label, reading, expected)
-    header = [cell_text(cell) for cell in top[first]] if named else None
+    header = list(top[first]) if named else None
     return Layout(header, first + named, sum(i < first for i in filled))
 
 
@@ -141,7 +141,7 @@ def laid_out(label: str, layout: Layout, numbers: np.ndarray, cells: dict[int, C
     plain = [j for j in range(width) if j not in cells]
     blank = {j for j, empty in zip(plain, gaps.all(axis=0), strict=True) if empty}
     blank |= {j for j, column in cells.items() if not column.values}
-    kept = [j for j in range(width) if header[j] or j not in blank]
+    kept = [j for j in range(width) if cell_text(header[j]) or j not in blank]
     if layout.header is None:
         # Positions name the columns here, so only the margins may go.
         kept = list(range(kept[0], kept[-1] + 1))

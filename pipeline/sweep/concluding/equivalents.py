@@ -56,14 +56,13 @@ def estimator(
 
 def _theirs(window: Window, lam: float, encoder: Encoder, rows: Rows) -> str | None:
     loss, penalty, data = window.loss.value, window.setting.penalty.value, window.setting.data
-    plain = all(c.kind in ("number", "text") and c.decimal != "comma" for c in encoder.columns)
-    respelt = any(note.startswith(("Merged", "Read ")) for note in window.data.notes)
-    respelt |= any(column.name in window.data.respelt for column in encoder.columns)
+    respelt = window.data.respelt
+    plain = not respelt.cells and all(c.kind in ("number", "text") for c in encoder.columns)
     labels = window.workload.classes and not loss.classifies
     special = rows.weights is not None or rows.offset is not None or data.missing or data.text
     # MinMaxScaler always shifts the columns, and takes no sparse ones.
     shifts = data.scale == "minmax" and (encoder.sparse or not data.intercept)
-    if not (plain and penalty.is_elastic_net) or respelt or labels or special or shifts:
+    if not (plain and penalty.is_elastic_net) or labels or special or shifts:
         return None
     total = penalty.kink + penalty.curvature
     if (found := loss.estimator(lam * total, penalty.kink / (total or 1.0), len(rows.y))) is None:
@@ -87,8 +86,12 @@ def _theirs(window: Window, lam: float, encoder: Encoder, rows: Rows) -> str | N
         labelled = f'(OneHotEncoder(handle_unknown="ignore", sparse_output=False), {texts!r}), '
         numbers = imputer or repr("passthrough")
         rest = f'("drop", {unused!r}), ' * bool(unused) + f"remainder={numbers}"
-        if window.data.respelt & {*unused}:
-            rest = f"({numbers}, {[c.name for c in encoder.columns if not c.levels]!r})"
+        named = [*texts, *unused]
+        if respelt.names.intersection(unused):
+            others = [column.name for column in encoder.columns if not column.levels]
+            rest, named = f"({numbers}, {others!r})", [*texts, *others]
+        if respelt.names.intersection(named):
+            return None
         imputer = f"make_column_transformer({labelled * bool(texts)}{rest})"
     steps = [*filter(None, (imputer, scaler)), f"{name}({', '.join(arguments)})"]
     return f"make_pipeline({', '.join(steps)})" if steps[1:] else steps[0]
