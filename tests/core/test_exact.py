@@ -341,3 +341,29 @@ def test_thousands_of_levels_take_few_newton_steps_to_the_optimum():
     X = sparse.hstack([size[:, None], np.eye(6)[town], sparse.eye_array(2100, format="csr")[shop]])
     problems = fits(sparse.csr_array(X), 1.0 * rng.poisson(3 + town), loss, folds=2)
     assert certified(problems, PENALTIES["l2"], lams).steps.max() < 25
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("loss", ["logistic", "huber", "gamma", "poisson"])
+def test_a_start_far_out_where_the_loss_is_straight_leads_to_the_same_optimum(loss, seed):
+    loss, none = LOSSES[loss], PENALTIES["none"]
+    X, y = table("dense", loss, seed, size=(60, 4))
+    (problem,) = fits(np.c_[X, np.eye(3)[np.arange(60) % 3]], y, loss, folds=0, scale="none")
+    start = 300 * np.random.default_rng(seed).standard_normal(problem.size)
+    cold, far = (certified([problem], none, [0.0], start=w).objective for w in (None, start))
+    assert far == pytest.approx(cold, rel=1e-8)
+
+
+@pytest.mark.parametrize("depth", [25, 60, 200])
+def test_a_step_across_a_straight_stretch_is_cut_short(depth):
+    """Most rows of a rare level start far on their wrong side, where Newton's step is endless."""
+    loss = LOSSES["logistic"]
+    X, y = table("dense", loss, size=(4000, 4))
+    rare = np.zeros(4000)
+    rare[[0, 2, 3, *np.flatnonzero(y > 0)[2:8]]] = 1
+    (problem,) = fits(np.c_[X, rare], y, loss, folds=0, scale="none")
+    cold = certified([problem], PENALTIES["none"], [0.0])
+    start = cold.weights[0, 0] - depth * np.eye(6)[4]
+    found = certified([problem], PENALTIES["none"], [0.0], start=start)
+    np.testing.assert_allclose(found.weights, cold.weights, atol=1e-3)
+    assert found.steps[0] < 100

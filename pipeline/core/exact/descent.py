@@ -30,6 +30,7 @@ _FAST = 0.03  # a step that leaves more of the certificate counts against the mo
 _OVERSHOOT = 0.3  # the upward slope that a step may end on, relative to the one it started down
 _UNDERSHOOT = 0.7  # the same for the downward slope at the end of a shortened step
 _TRIES = 40  # of a step's length; each may shorten it tenfold
+_WIDE = 10.0  # a ratio of two lengths from which their geometric mean is tried next
 _PATIENCE = 40  # steps without progress, once J changes by no more than its rounding
 _NEAR_ROUNDING = 1e-10  # a certificate below which a tenth of that patience is enough
 _MAX_STEPS = 5_000  # at one λ
@@ -66,7 +67,12 @@ class Descent:
         return self.curvature.quadratic or self.problem.by_rows
 
     def walk(self, path: Path, start: Array | None) -> Walk:
-        yield from self._move(self.problem.null if start is None else start)
+        null = self.problem.null
+        yield from self._move(null if start is None else start)
+        # By convexity, this bounds how much more than the null model the start loses. Far above it,
+        # as on rows that the start has not seen, a loss may be straight and give Newton no hold.
+        if not self.g @ (self.w - null) <= abs(self.problem.null_loss):
+            yield from self._move(null)
         guesses, lam = Extrapolation(kinked=self.penalty.kink > 0), self._first_lambda()
         floor = _DEPTH * lam
         for i, goal in enumerate(path.lams.tolist()):
@@ -132,12 +138,11 @@ class Descent:
 
             z, fall = self._proposal(model, smooth, slope, guess if step == 0 else None)
             idle += not fall > ROUNDING * abs(self.problem.null_loss)
-            if fall > 0:
-                yield from self._search(model, z, smooth, fall)
-            elif model is old:
-                self.curvature.debt = inf
-            else:
+            if fall > 0 and (yield from self._search(model, z, smooth, fall)):
+                continue
+            if model is not old:
                 break
+            self.curvature.debt = inf
         certificate, self.w, self.g = best
         return certificate
 
@@ -217,30 +222,42 @@ class Descent:
             return self.w + d
         return np.where(((self.w + d) * z > 0) | (self._kink == 0), self.w + d, 0.0)
 
-    def _search(self, model: Model, z: Array, smooth: Array, fall: float) -> Walk:
-        """Move to z, or to about where J stops falling on the way there.
+    def _search(
+        self, model: Model, z: Array, smooth: Array, fall: float
+    ) -> Generator[Array, Array, bool]:
+        """Move to z, or to about where J stops falling on the way there. Returns whether it moved.
 
-        Slopes decide, since J's own changes drown in rounding long before they do.
+        Slopes decide, since J's own changes drown in rounding long before they do. Where a loss
+        turns straight, a mild slope can end an endless step. But J is convex, so it has risen by
+        at most the length times that slope, and this is bounded too.
         """
+        size = abs(self.problem.null_loss)
         d, t, self.curvature.aim = z - self.w, 1.0, z
         low, high = (0.0, -fall), (1.0, inf)  # lengths with their slopes, around a slope of 0
         for _ in range(_TRIES):
             g = yield from self._ask(z)
             y = self._smooth(z, g) - smooth
             rise = float(y @ d) - fall
-            if rise <= _OVERSHOOT * fall and (t == 1 or rise >= -_UNDERSHOOT * fall):
+            safe = t * rise <= _OVERSHOOT * size
+            if safe and rise <= _OVERSHOOT * fall and (t == 1 or rise >= -_UNDERSHOOT * fall):
                 break
             low, high = ((t, rise), high) if rise < 0 else (low, (t, rise))
-            if fall < ROUNDING**2 * abs(self.problem.null_loss):
+            if fall < ROUNDING**2 * size:
                 break
             secant = low[1] / (low[1] - high[1]) if high[1] < inf else 0.0
             t = low[0] + (high[0] - low[0]) * min(max(secant, 0.1), 0.9)
+            # At its first slope, J would lose all of its size within size / fall.
+            if 0 < _WIDE * (least := low[0] or size / fall) < high[0]:
+                t = sqrt(least) * sqrt(high[0])
             z = self.w + t * d
             self._cut = True
+        if not safe:
+            return False
         if (curvature := t * (rise + fall)) > 0:
             self._pairs.append((t * d, y, curvature))
             model.learn(t * d, y if self._kink is None else y * (d != 0))
         self.w, self.g = z, g
+        return True
 
     def _penalty_bends(self) -> Array | float:
         if self.penalty.quadratic or not self.penalty.curvature:
