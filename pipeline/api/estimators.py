@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -21,8 +22,9 @@ from pipeline.config.overrides import from_python
 from pipeline.core.arrays import Array
 from pipeline.core.links import LINKS
 from pipeline.data.memory import InMemory
-from pipeline.data.reading.spelling import cell_text
-from pipeline.data.splitting.splitters import Rows, ScikitLearn, Splitter
+from pipeline.data.model import Model
+from pipeline.data.reading.spelling import label_key
+from pipeline.data.splitting.splitters import Rows, ScikitLearn, Splitter, named_rows
 from pipeline.errors import UserError
 from pipeline.results.schema import Config
 from pipeline.sweep.spec import Option
@@ -36,14 +38,17 @@ class InputError(UserError, ValueError):
 
 @dataclass(frozen=True)
 class _Given(ScikitLearn):
-    """Its `splitter` is a list of folds, as positions among all rows that `fit` was given."""
+    """Its `splitter` is a list of folds, as masks or indices of the rows that `fit` was given."""
+
+    n_given: int
 
     def folds_of(
         self, rows: Rows, shown: Array | slice, seed: int
     ) -> Iterator[tuple[Array, Array]]:
         assert rows.lines is not None
         kept = rows.lines[shown] - 1
-        return ((np.isin(kept, train), np.isin(kept, held)) for train, held in self.splitter)
+        for train, held in self.splitter:
+            yield named_rows(train, self.n_given, kept), named_rows(held, self.n_given, kept)
 
     @property
     def name(self) -> str:
@@ -67,7 +72,7 @@ class _Sweep(BaseEstimator):
         solver: str = "exact",
         metric: str | None = None,
         cv: Any = 5,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
         tracking: bool = False,
         options: dict[str, Any] | None = None,
     ) -> None:
@@ -80,6 +85,14 @@ class _Sweep(BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
+    def get_metadata_routing(self) -> Any:
+        """As `LassoCV` does, ask for the groups that the splitter asks for."""
+        request = super().get_metadata_routing()
+        wanted = get_routing_for_object(self.cv).split.requests.get("groups")
+        if wanted and request.fit.requests.get("groups") is None:
+            request.fit.add_request(param="groups", alias=wanted)
+        return request
+
     def _table(self, X: Any, reset: bool) -> Any:
         """A DataFrame goes to the reader as it is, text and all."""
         if not (isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)):
@@ -88,12 +101,12 @@ class _Sweep(BaseEstimator):
 
     def _search(self, X: Any, y: Array, weight: Any, groups: Any, keys: dict[str, Any]) -> None:
         X = self._table(X, reset=True)
-        weight = None if weight is None else column_or_1d(np.asarray(weight, dtype=float))
+        weight = _weights(weight, len(y))
         check_consistent_length(X, y, weight, groups)
         counted = self.cv is None or isinstance(self.cv, int | np.integer)
         keys = {
             **{key: getattr(self, key) for key in ("loss", "penalty", "lam", "solver", "metric")},
-            **dict.fromkeys(("seed", "data.seed"), self.random_state or 0),
+            **dict.fromkeys(("seed", "data.seed"), _seed(self.random_state)),
             **(
                 {"validation.folds": min(self.cv or 5, max(len(y), 2))}
                 if counted
@@ -104,6 +117,10 @@ class _Sweep(BaseEstimator):
             **(self.options or {}),
             **keys,
         }
+        for key, value in keys.items():
+            if callable(value):
+                wanted = "the name of a scorer, such as 'r2'" if key == "metric" else "a name"
+                raise InputError(f"{key} takes {wanted}, and not the object {value!r}.")
         try:
             words = [from_python(key, value) for key, value in keys.items()]
             table = InMemory(X, y, weight=weight, group=groups if counted else None)
@@ -113,7 +130,7 @@ class _Sweep(BaseEstimator):
                 folds = list(
                     check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
                 )
-                given = Option[Splitter]("cv", "cv", _Given(folds))
+                given = Option[Splitter]("cv", "cv", _Given(folds, len(y)))
                 grids = (
                     replace(g, setting=replace(g.setting, validation=given)) for g in sweep.grids
                 )
@@ -126,9 +143,9 @@ class _Sweep(BaseEstimator):
             raise InputError(
                 f"{error} (n_samples={len(y)})" if len(y) < 2 else str(error)
             ) from None
-        self.features_ = np.array(model.encoder.features, dtype=object)
+        self.features_, self.coef_ = _by_column(model)
         self.lambda_ = (self.results_.best or {"lambda": np.nan})["lambda"]
-        self.coef_, self.intercept_ = model.weights, model.intercept
+        self.intercept_ = model.intercept
 
     def _mean(self, X: Any, linear: bool = False) -> Array:
         check_is_fitted(self)
@@ -160,20 +177,20 @@ class SweepClassifier(ClassifierMixin, _Sweep):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         check_classification_targets(y := _vector(self, y))
-        weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
-        self.classes_ = np.unique(y[weight != 0] if weight.shape == y.shape else y)
-        names = [cell_text(label).casefold() for label in self.classes_.tolist()]
+        check_consistent_length(y, weight := _weights(sample_weight, len(y)))
+        self.classes_ = np.unique(y if weight is None else y[weight != 0])
+        names = [label_key(label) for label in self.classes_.tolist()]
         if len(set(names) - {""}) < len(names):
-            raise InputError("Labels of y are blank, or differ only in case or spacing.")
+            raise InputError("Labels of y are blank, or differ only in case, spacing or width.")
         keys: dict[str, Any] = {"data.text": [_TARGET, *(self.options or {}).get("data.text", [])]}
         if len(names) == 2 and "data.positive" not in (self.options or {}):
             keys["data.positive"] = names[1]
         self._search(X, y, sample_weight, groups, keys)
         if not LINKS[(model := self.results_.fitted()).link].classifies:
             raise InputError(f"loss={self.loss} is for numbers. Use SweepRegressor.")
-        theirs = [cell_text(label).casefold() for label in model.encoder.classes or ()]
+        theirs = [label_key(label) for label in model.encoder.classes or ()]
         self._order = [theirs.index(name) for name in names]
-        self.coef_ = np.atleast_2d(self._scores(model.weights))
+        self.coef_ = np.atleast_2d(self._scores(self.coef_))
         self.intercept_ = np.atleast_1d(self._scores(np.array(model.intercept)))
         return self
 
@@ -197,6 +214,33 @@ class SweepClassifier(ClassifierMixin, _Sweep):
 def _composed(*words: str) -> list[Config]:
     """On a small table, Hydra would take as long as the search."""
     return compose(words)
+
+
+def _by_column(model: Model) -> tuple[Array, Array]:
+    """The features and their weights, with 0 in the place of a column that was left out."""
+    encoder = model.encoder
+    widths = {column.name: column.width for column in encoder.columns}
+    owners = np.repeat(np.array(encoder.layout, object), [widths.get(n, 1) for n in encoder.layout])
+    used = np.array([name in widths for name in owners])
+    weights = np.zeros((*model.weights.shape[:-1], len(owners)))
+    owners[used], weights[..., used] = encoder.features, model.weights
+    return owners, weights
+
+
+def _weights(given: Any, n: int) -> Array | None:
+    if given is None:
+        return None
+    weights = np.asarray(given, dtype=float)
+    return np.full(n, weights) if weights.ndim == 0 else column_or_1d(weights)
+
+
+def _seed(state: Any) -> int:
+    """A sweep records its seed, so one is drawn from a source of random numbers."""
+    if isinstance(state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(state.bytes(4))
+    if not isinstance(state, int | np.integer | None):
+        raise InputError(f"random_state={state!r} must be a whole number or a RandomState.")
+    return int(state or 0)
 
 
 def _vector(estimator: _Sweep, y: Any) -> Array:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -40,6 +41,7 @@ USER_FOLDER: ContextVar[Path | None] = ContextVar("USER_FOLDER", default=None)
 
 _OUR_SWEEPER = "hydra_plugins.etasweep_plugin.BatchSweeper"
 _STATE: tuple[type, ...] = (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
+_TURN = threading.RLock()  # that state is the whole process's, so threads take turns with it
 
 
 class OtherSweeper(UserError):
@@ -139,21 +141,30 @@ def _importing(config_dir: Path | None) -> AbstractContextManager[None]:
 
 
 @contextmanager
+def _fresh_globals() -> Iterator[None]:
+    # Hydra also replaces OmegaConf's `now` and other resolvers with its own.
+    with _TURN, patch.dict(BaseContainer._resolvers):
+        instances = Singleton._instances
+        callers = {kind: instances.pop(kind) for kind in _STATE if kind in instances}
+        try:
+            yield
+        finally:
+            for kind in _STATE:
+                Singleton._instances.pop(kind, None)
+            Singleton._instances.update(callers)
+
+
+@contextmanager
 def _own_hydra(config_dir: Path | None) -> Iterator[None]:
     """Leave the caller's Hydra as it was, and turn Hydra's errors into ours."""
     if config_dir is not None and not config_dir.is_dir():
         raise UserError(f"The config folder {config_dir} does not exist.")
-    instances = Singleton._instances
-    callers = {kind: instances.pop(kind) for kind in _STATE if kind in instances}
     token = USER_FOLDER.set(config_dir)
     try:
-        with patch.dict(BaseContainer._resolvers):  # Hydra replaces `now` and others with its own
+        with _fresh_globals():
             yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         cause = (str(error) or str(error.__cause__)).partition("Config search path")[0].strip()
         raise UserError(mask_passwords(cause)) from None
     finally:
         USER_FOLDER.reset(token)
-        for kind in _STATE:
-            Singleton._instances.pop(kind, None)
-        Singleton._instances.update(callers)

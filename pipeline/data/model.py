@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypedDict, cast
+from typing import Any, NotRequired, Self, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from scipy import sparse
 from pipeline.core.arrays import Matrix
 from pipeline.core.links import LINKS
 from pipeline.data.encoding.encoder import Encoder
+from pipeline.data.ranges import far_cells
+from pipeline.data.wording import count, number, quoted
 from pipeline.errors import UserError
 
 INTERCEPT = "(intercept)"
@@ -22,6 +24,7 @@ class ModelJson(TypedDict):
     weights: list[float] | list[list[float]]
     intercept: float | list[float]
     fill: list[float]
+    range: NotRequired[list[list[float]]]
     link: str
     encoder: object  # see `Encoder`
 
@@ -33,6 +36,8 @@ class Model:
     intercept: np.ndarray | float
     fill: np.ndarray  # per feature, the value of a missing cell
     link: str  # a key of LINKS
+    span: tuple[np.ndarray, np.ndarray] | None = None
+    """Per feature, the least and greatest value in training. Models before 0.3.0 lack it."""
 
     @property
     def names_classes(self) -> bool:
@@ -70,13 +75,34 @@ class Model:
         """The predicted mean or the classes' chances, and what in the table did not match."""
         X, exposure, unmatched = self.encoder.transform(table, **keys)
         with np.errstate(over="ignore"):
-            return LINKS[self.link].mean(self.linear(X)) * exposure, unmatched
+            return LINKS[self.link].mean(self.linear(X)) * exposure, unmatched + self._far(X)
+
+    def _far(self, X: Matrix) -> list[str]:
+        """A line for each column with cells far outside its range in training."""
+        if self.span is None:
+            return []
+        rows, features = far_cells(X, *self.span)
+        dated = {c.name for c in self.encoder.columns if c.kind == "date"} if len(rows) else ()
+        lines = []
+        for j, first, times in zip(
+            *np.unique(features, return_index=True, return_counts=True), strict=True
+        ):
+            name, values = self.encoder.features[j], (X[rows[first], j], *(e[j] for e in self.span))
+            cell, low, high = (
+                np.datetime64(int(v // 1), "D") if name in dated else number(v, 6) for v in values
+            )
+            lines.append(
+                f"Column {quoted(name)}: the model extrapolates to {count(times, 'cell')} far "
+                f"outside the training range of {low} to {high}, such as {cell}."
+            )
+        return lines
 
     def predict(self, table: Any, threshold: float | None = None, **keys: Any) -> pd.DataFrame:
         """A row for each row of a path, DataFrame or matrix. `keys` replace reader keys.
 
         `probability` is that of the positive class, which `attrs["positive"]` names. Each column
-        with unseen levels or filled cells gives a `UserWarning`.
+        with unseen levels, filled cells or cells far outside the training range gives a
+        `UserWarning`.
         """
         classes = self.encoder.classes or ()
         chances = self.names_classes and LINKS[self.link].calibrated
@@ -114,7 +140,7 @@ class Model:
         return pd.DataFrame(table.T, names, pd.Index(self.encoder.classes, name="class"))
 
     def to_json(self) -> ModelJson:
-        return {
+        content: ModelJson = {
             "features": list(self.encoder.features),
             "weights": self.weights.tolist(),
             "intercept": np.asarray(self.intercept).tolist(),
@@ -122,6 +148,9 @@ class Model:
             "link": self.link,
             "encoder": self.encoder.to_json(),
         }
+        if self.span is not None:
+            content["range"] = [end.tolist() for end in self.span]
+        return content
 
     @classmethod
     def from_json(cls, content: Mapping[str, object]) -> Self:
@@ -130,4 +159,6 @@ class Model:
         encoder = Encoder.from_json(data["encoder"])
         # Format 1 knew two links. A model logged to MLflow has no manifest to give its version.
         link = data.get("link") or ("logit" if content["logistic"] else "identity")
-        return cls(encoder, weights, np.array(data["intercept"], np.float64)[()], fill, link)
+        ends = np.array(data.get("range", ()), np.float64)
+        span = (ends[0], ends[1]) if len(ends) else None
+        return cls(encoder, weights, np.array(data["intercept"], np.float64)[()], fill, link, span)

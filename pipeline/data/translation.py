@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import linear_model
+from sklearn import config_context, linear_model
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -24,6 +24,12 @@ from pipeline.errors import UserError
 
 
 def pipeline_of(model: Model) -> Pipeline:
+    """Its steps keep their own containers, whatever `transform_output` is now or later."""
+    with config_context(transform_output="default"):
+        return _pipeline(model).set_output(transform="default")
+
+
+def _pipeline(model: Model) -> Pipeline:
     encoder = model.encoder
     for what in _inexpressible(model):
         raise UserError(

@@ -14,9 +14,10 @@ from scipy import sparse
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.linear.design import Block, Design, to_dense
 from pipeline.core.threads import parallel_map
+from pipeline.data.ranges import far_outside
 from pipeline.data.splitting.noise import rounding_noise
 from pipeline.data.splitting.splitters import Fold, Partition
-from pipeline.data.splitting.wild import WildCell, far_outside, tame
+from pipeline.data.splitting.wild import WildCell, tame
 
 SCALES = ("standard", "minmax", "none")
 _SMALL = 250_000  # numbers in a design that is cheaper to write out than to transform on the fly

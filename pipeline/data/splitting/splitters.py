@@ -200,6 +200,12 @@ def _without_own_folds(rows: Rows) -> None:
         raise UserError("data.fold names the folds, so it goes with validation=kfold. Drop one.")
 
 
+def named_rows(side: Array, n: int, units: Array) -> Array:
+    """The rows whose unit, of `n`, is named by a mask or by indices, each as often as it is."""
+    times = np.bincount(np.arange(n)[side], minlength=n)
+    return np.repeat(np.arange(len(units)), times[units])
+
+
 @dataclass(frozen=True)
 class ScikitLearn(Splitter):
     """Anything with `split(X, y)`. Its folds may overlap in any way, so each has its own rows."""
@@ -234,13 +240,13 @@ class ScikitLearn(Splitter):
         (n, d), firsts = rows.X.shape, np.unique(units, return_index=True)[1]
         blocks, stored, label = [np.arange(n)], n, f"validation: {self.name}"
         for pair in self.folds_of(rows, slice(None) if len(firsts) == n else firsts, seed):
-            train, held = (
-                np.flatnonzero(np.isin(units, np.arange(len(firsts))[side])) for side in pair
-            )
+            train, held = (named_rows(side, len(firsts), units) for side in pair)
             if not len(train) or not len(held) or np.isin(held, train).any():
                 raise ValueError("a fold is empty, or is scored on rows that it trains on")
             blocks, stored = [*blocks, train, held], stored + len(train) + len(held)
             require_room(f"{label}, with a copy a fold,", stored, d, rows.X.size * stored // n)
+        if len(blocks) == 1:
+            raise ValueError("it gives no fold")
         return blocks
 
     def folds_of(

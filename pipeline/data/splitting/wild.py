@@ -7,12 +7,11 @@ it, and decide λ alone. For scoring, the cell counts as the nearest value that 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.linear.design import to_dense
+from pipeline.data.ranges import far_cells
 
-_WIDTHS = 3.0  # of the training range, beyond its end: further than most long tails reach
 _FEW = 0.01  # of the rows. More than that are a drift, which a score must show
 
 
@@ -22,19 +21,9 @@ class WildCell(NamedTuple):
     value: float
 
 
-def far_outside(values: Array, low: Array, high: Array) -> Array:
-    """A column that was constant has no weight, so nothing is far outside it."""
-    reach = _WIDTHS * (high - low)
-    return (reach > 0) & ((values > high + reach) | (values < low - reach))
-
-
 def tame(X: Matrix, low: Array, high: Array) -> tuple[Matrix, list[WildCell]]:
     """The rows with their wild cells moved to `low` or `high`, and those cells."""
-    if sparse.issparse(X):
-        far = far_outside(X.data, low[X.indices], high[X.indices])
-        rows, features = X.tocoo().row[far], X.indices[far]
-    else:
-        rows, features = np.nonzero(far_outside(X, low, high))
+    rows, features = far_cells(X, low, high)
     few = np.bincount(features, minlength=len(low))[features] <= max(2, _FEW * X.shape[0])
     rows, features = rows[few], features[few]
     if not len(rows):
