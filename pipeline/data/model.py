@@ -12,7 +12,7 @@ from scipy import sparse
 from pipeline.core.arrays import Matrix
 from pipeline.core.links import LINKS
 from pipeline.data.encoding.encoder import Encoder
-from pipeline.data.ranges import far_cells
+from pipeline.data.ranges import far_cells, far_zeros
 from pipeline.data.wording import count, number, quoted
 from pipeline.errors import UserError
 
@@ -82,6 +82,8 @@ class Model:
         if self.span is None:
             return []
         rows, features = far_cells(X, *self.span)
+        if sparse.issparse(X):
+            rows, features = np.hstack([(rows, features), far_zeros(X, *self.span)])
         dated = {c.name for c in self.encoder.columns if c.kind == "date"} if len(rows) else ()
         lines = []
         for j, first, times in zip(

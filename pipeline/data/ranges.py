@@ -21,3 +21,10 @@ def far_cells(X: Matrix, low: Array, high: Array) -> tuple[Array, Array]:
         return X.tocoo().row[far], X.indices[far]
     rows, features = np.nonzero(far_outside(X, low, high))
     return rows, features
+
+
+def far_zeros(X: Matrix, low: Array, high: Array) -> tuple[Array, Array]:
+    """The far cells that a sparse matrix does not store, such as a year of 0."""
+    far = np.flatnonzero(far_outside(0 * low, low, high))
+    rows, at = np.nonzero(X[:, far].toarray() == 0)
+    return rows, far[at]

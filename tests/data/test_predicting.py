@@ -87,7 +87,7 @@ def test_the_command_keeps_its_warnings_out_of_the_csv(write, tmp_path):
     done = etasweep("predict", write("city\nRome\nOslo\n", "new.csv"))
     header, _, oslo = done.stdout.splitlines()
     assert header == "prediction" and float(oslo) == pytest.approx(20, abs=0.01)
-    (line,) = done.stderr.splitlines()
+    line, _sweep = done.stderr.splitlines()
     assert "'city'" in line and "'Rome'" in line and "1 row" in line
 
 
