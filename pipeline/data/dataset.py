@@ -92,7 +92,15 @@ def load(spec: DataSpec) -> Dataset:
     kept = replace(reading, sheet=None, header=header, usual_decimal=table.decimal)
     from_array = apart and not (table.named or table.cells)
     encoder = Encoder(
-        columns, target, classes, table.names, is_sparse, kept, from_array, roles.exposure
+        columns,
+        target,
+        classes,
+        table.names,
+        is_sparse,
+        kept,
+        from_array,
+        roles.exposure,
+        bool(file),
     )
 
     whole = _rows(encoder, goal, table, answers, split.rows, scales)

@@ -15,6 +15,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.utils import check_array
 
 from pipeline.data.encoding.columns import MISSING_LEVEL, Column
 from pipeline.data.model import Model
@@ -61,6 +62,8 @@ def _pipeline(model: Model) -> Pipeline:
     others = [column for column in encoder.columns if column.kind != "number"]
     for i, column in enumerate(others):
         steps = no_value + _dates(column) if column.kind == "date" else blank + _labels(column)
+        if encoder.fragile_labels(column):  # a gap may be such a label, so it is refused
+            steps = [_call(check_array, dtype=object), _call(pd.DataFrame), *steps]
         parts.append((f"{column.kind}{i}", make_pipeline(*steps), [column.name]))
     columns = ColumnTransformer(parts).fit(rows)
     order = np.concatenate(

@@ -1,5 +1,6 @@
 """From a table's columns to a matrix of features, the same way for every table."""
 
+import os
 from bisect import bisect
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from pipeline.data.encoding.columns import MISSING_LEVEL, Column, infinite, numb
 from pipeline.data.encoding.target import Classes, amounts
 from pipeline.data.limits import require_room
 from pipeline.data.reading.reader import read
-from pipeline.data.reading.spelling import MISSING, cell_text
+from pipeline.data.reading.spelling import GAPS_TO_PANDAS, MISSING, cell_text
 from pipeline.data.reading.table import Table, unique
 from pipeline.data.spec import Reading
 from pipeline.data.wording import count, listing, quoted
@@ -38,11 +39,16 @@ class Encoder:
     reading: Reading
     from_array: bool = False  # numbers without names, whose target was given apart
     exposure: str | None = None  # the column that multiplies the predicted mean
+    from_file: bool = False
 
     @cached_property
     def features(self) -> tuple[str, ...]:
         names = [feature for column in self.columns for feature in column.features]
         return unique(names, reserved=["(intercept)"])
+
+    def fragile_labels(self, column: Column) -> list[str]:
+        """Its labels that turn into gaps when pandas reads a file like the training one."""
+        return sorted(GAPS_TO_PANDAS.intersection(column.levels)) if self.from_file else []
 
     def transform(self, source: Any, **keys: Any) -> tuple[Matrix, np.ndarray | float, list[str]]:
         """Of a path, DataFrame or matrix: every row, its exposure, and what did not match."""
@@ -61,6 +67,8 @@ class Encoder:
         """A new table, with its columns named and its gaps marked as in training."""
         needed = [*(column.name for column in self.columns), *filter(None, [self.exposure])]
         table = self._named(read(source, self.reading, [*needed, self.target]), needed)
+        if not isinstance(source, str | os.PathLike):
+            self._refuse_lost_labels(table)
         typed = {column.name for column in self.columns if column.as_typed or column.decimal}
         if MISSING & {str(label).casefold() for label in self.classes or ()}:
             typed.add(self.target)
@@ -86,6 +94,19 @@ class Encoder:
     def _starts(self) -> list[int]:
         """Each column's first feature, and then the number of features."""
         return np.cumsum([0, *(column.width for column in self.columns)]).tolist()
+
+    def _refuse_lost_labels(self, table: Table) -> None:
+        for column in self.columns:
+            if not (column.levels and (labels := self.fragile_labels(column))):
+                continue
+            cells = table.column(column.name, np.arange(len(table)))
+            # One such label that is still there shows that the reader kept them.
+            if -1 in cells.codes and GAPS_TO_PANDAS.isdisjoint(cells.values):
+                raise UserError(
+                    f"Column {quoted(column.name)} of {table.label} has gaps, which may be the "
+                    f"label {quoted(labels[0])}: pandas reads that as a gap. Read the file with "
+                    "keep_default_na=False, and give a true gap as empty text."
+                )
 
     def _named(self, table: Table, needed: list[str]) -> Table:
         if table.libsvm and (self.sparse or any(name in table for name in needed)):

@@ -10,6 +10,11 @@ MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n"}
     | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
+# What pandas' readers make a gap unless they are told otherwise, even in a column of labels.
+GAPS_TO_PANDAS = frozenset(
+    {"None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "-NaN", "-nan", "<NA>"}
+    | {"#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
+)
 # A dash or `none` may be a label, but among numbers or dates it can only mark a gap.
 NO_VALUE = MISSING | {"-", "--", "---", "–", "—", ".", "..", "...", "none", "missing"}
 
