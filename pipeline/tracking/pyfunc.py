@@ -1,14 +1,18 @@
 """The winner as an MLflow model: its JSON file, with the code that reads tables for it."""
 
+import hashlib
 import io
 import json
 import platform
+import re
 import shutil
+import sys
+import tempfile
 import zipfile
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -17,28 +21,32 @@ from pipeline.core.links import LINKS
 from pipeline.data.model import Model
 from pipeline.results.record import read_model
 
-_LIBRARIES = ("mlflow", "numpy", "pandas", "scipy", "pyarrow", "msgspec", "psutil")
+_LIBRARIES = (
+    *("mlflow", "numpy", "pandas", "scipy", "pyarrow", "msgspec", "psutil"),
+    *("chardet", "clevercsv"),
+)
 _CODE = (
-    *("__init__.py", "errors.py", "core/__init__.py", "core/arrays.py", "core/links.py"),
-    *("data/*.py", "data/encoding/*.py", "data/reading/*.py", "results/*.py"),
+    *("__init__.py", "errors.py", "shell.py", "core/*.py", "data/**/*.py", "results/*.py"),
     *("tracking/__init__.py", "tracking/pyfunc.py"),
 )
-_LOADER = f'''"""Uses an installed etasweep, or else the part of it that lies here."""
-
-import sys
+_OUR_IMPORT = re.compile(r"^( *from )pipeline\b", re.MULTILINE)
+_CSV = "etasweep.csv"
+_LOADER = """import sys
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).with_name("etasweep.zip")))
 
-from {__name__} import _load_pyfunc
-'''
+from {package}.tracking.pyfunc import _load_pyfunc
+"""
 
 
-def write_model(source: Path, folder: Path, run_id: str, model_id: str) -> None:
+def write_model(source: Path, folder: Path, run_id: str, model_id: str | None) -> None:
     """Fill `folder` with what `mlflow.pyfunc.load_model` reads. JSON is valid YAML."""
-    python = platform.python_version()
+    python, model = platform.python_version(), read_model(source)
+    package, code = _code()
+    columns = [*(column.name for column in model.encoder.columns), model.encoder.exposure]
     flavor = {
-        "loader_module": "etasweep_model",
+        "loader_module": f"{package}_loader",
         "code": "code",
         "data": "model.json",
         "python_version": python,
@@ -50,7 +58,8 @@ def write_model(source: Path, folder: Path, run_id: str, model_id: str) -> None:
             "model_id": model_id,
             "run_id": run_id,
             "flavors": {"python_function": flavor},
-            "signature": _signature(read_model(source)),
+            "signature": _signature(model),
+            "metadata": {"columns": [*filter(None, columns)]},
         },
         "python_env.yaml": {"python": python, "build_dependencies": ["pip"], "dependencies": needs},
         "conda.yaml": {
@@ -63,37 +72,45 @@ def write_model(source: Path, folder: Path, run_id: str, model_id: str) -> None:
     (folder / "requirements.txt").write_text("\n".join([*needs, ""]))
     shutil.copyfile(source, folder / "model.json")
     (folder / "code").mkdir()
-    (folder / "code/etasweep_model.py").write_text(_LOADER)
-    (folder / "code/etasweep.zip").write_bytes(_zipped_code())
+    (folder / f"code/{package}_loader.py").write_text(_LOADER.format(package=package))
+    (folder / "code/etasweep.zip").write_bytes(code)
 
 
-def how_to_load(run_id: str, name: str) -> str:
+def how_to_load(store_uri: str, run_id: str, name: str) -> str:
     """As Markdown."""
-    return f'To predict:\n\n    mlflow.pyfunc.load_model("runs:/{run_id}/{name}").predict(rows)'
+    code = [
+        "import mlflow",
+        f"mlflow.set_tracking_uri({store_uri!r})",
+        f"mlflow.pyfunc.load_model('runs:/{run_id}/{name}').predict(rows)",
+    ]
+    return "To predict:\n\n" + "\n".join(f"    {line}" for line in code)
 
 
 def _signature(model: Model) -> dict[str, str]:
-    """Columns take any type: MLflow would refuse 3 for a double, or a category for a string."""
-    encoder = model.encoder
-    names = [*(column.name for column in encoder.columns), *filter(None, [encoder.exposure])]
-    inputs: list[object] = [{"name": name, "type": "any"} for name in names]
-    if encoder.from_array:
-        shape = [-1, len(encoder.layout)]
-        inputs = [{"type": "tensor", "tensor-spec": {"dtype": "float64", "shape": shape}}]
+    """Only the outputs. Given inputs, MLflow would refuse a padded name or a `csr_array`."""
+    classes = model.encoder.classes or ()
     outputs = [{"name": "prediction", "type": "any" if model.names_classes else "double"}]
     if model.names_classes and LINKS[model.link].calibrated:
-        ends = [f"={label}" for label in encoder.classes or ()] if model.weights.ndim > 1 else [""]
+        ends = [f"={label}" for label in classes] if model.weights.ndim > 1 else [""]
         outputs += [{"name": f"probability{end}", "type": "double"} for end in ends]
-    return {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs)}
+    return {"outputs": json.dumps(outputs)}
 
 
 @cache
-def _zipped_code() -> bytes:
-    package, buffer = Path(__file__).parents[1], io.BytesIO()
+def _code() -> tuple[str, bytes]:
+    """A package name that only this very code has, and the code as a ZIP file under that name.
+
+    So a model meets neither a user's own `pipeline.py`, nor the code of another release.
+    """
+    root = Path(__file__).parents[1]
+    files = sorted(file for pattern in _CODE for file in root.glob(pattern))
+    texts = {file.relative_to(root).as_posix(): file.read_text("utf-8") for file in files}
+    package = f"etasweep_{hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:12]}"
+    buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for file in sorted(file for pattern in _CODE for file in package.glob(pattern)):
-            archive.writestr(file.relative_to(package.parent).as_posix(), file.read_bytes())
-    return buffer.getvalue()
+        for path, text in texts.items():
+            archive.writestr(f"{package}/{path}", _OUR_IMPORT.sub(rf"\1{package}", text))
+    return package, buffer.getvalue()
 
 
 class _Predictor:
@@ -101,10 +118,48 @@ class _Predictor:
         self.model = read_model(path)
 
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        plain = isinstance(rows, np.ndarray) or hasattr(rows, "tocsr")
-        return self.model.predict(rows if plain else pd.DataFrame(rows))
+        if isinstance(rows, np.ndarray) or hasattr(rows, "tocsr"):
+            return self.model.predict(rows)
+        if isinstance(rows, dict):
+            rows = {name: _column(cells) for name, cells in rows.items()}
+        # Only bytes count, which no request can put among a DataFrame's attributes.
+        if not isinstance(csv := getattr(rows, "attrs", {}).get(_CSV), bytes):
+            return self.model.predict(pd.DataFrame(rows))
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "input.csv")).write_bytes(csv)
+            return self.model.predict(file)
+
+
+def _column(cells: Any) -> Any:
+    """From JSON, MLflow makes each cell of a record an array without dimensions."""
+    cells = cells if np.ndim(cells) else [cells]
+    if not isinstance(cells, list | np.ndarray):
+        return cells
+    return [cell[()] if isinstance(cell, np.ndarray) else cell for cell in cells]
+
+
+def _keep_csv(scoring: Any) -> None:
+    """Have MLflow's command and server pass on a CSV file's bytes, beside their DataFrame of it.
+
+    Their plain `read_csv` makes the label `None` a gap, and shifts rows that end in a comma.
+    """
+    parse = scoring.parse_csv_input
+
+    def parse_and_keep(csv_input: str | TextIO, schema: object = None) -> pd.DataFrame:
+        if isinstance(csv_input, str):
+            frame, content = parse(csv_input, schema), Path(csv_input).read_bytes()
+        else:
+            text = csv_input.read()
+            frame, content = parse(io.StringIO(text), schema), text.encode()
+        frame.attrs[_CSV] = content
+        return frame
+
+    scoring.parse_csv_input = parse_and_keep
 
 
 def _load_pyfunc(path: str) -> _Predictor:
     """Stored models name this module and MLflow calls this name: neither may change."""
+    scoring = sys.modules.get("mlflow.pyfunc.scoring_server")
+    if scoring and scoring.parse_csv_input.__module__ == scoring.__name__:  # still MLflow's own
+        _keep_csv(scoring)
     return _Predictor(Path(path))

@@ -34,12 +34,14 @@ WINNER_COLOUR = "#009E73"
 class Session:
     """Finds the sweep's parent run, or creates it.
 
-    `known_id` is its id in an earlier attempt. Once `stopped()`, long steps end early.
+    `store_uri` may be shown, and `known_id` is the run's id in an earlier attempt. Once
+    `stopped()`, long steps end early.
     """
 
     def __init__(
         self,
         store: Store,
+        store_uri: str,
         manifest: Manifest,
         experiment: str,
         known_id: str | None,
@@ -47,6 +49,7 @@ class Session:
     ) -> None:
         self._stopped = stopped
         self._store = store
+        self._store_uri = store_uri
         self._manifest = manifest
         self._translator = Translator(manifest)
         found = store.get(known_id or manifest["id"])
@@ -125,27 +128,43 @@ class Session:
             if not self._stopped():
                 self._store.write(self.experiment_id, runs[first : first + size])
 
-    def _log_model(self, record: Record, winner: Winner) -> str:
-        """As an output of the parent and of the winner's run, whose metrics are the model's."""
+    def _log_model(self, record: Record, winner: Winner) -> tuple[str, str]:
+        """As an output of the parent and of the winner's run, whose metrics are the model's.
+
+        Returns its place in the UI, and how to load it.
+        """
         source, best = record.folder / str(winner["model"]), winner["best"]
         assert best is not None
-        store, translator = self._store, self._translator
-        params, note = translator.params(best), how_to_load(self.run_id, source.stem)
-        model_id, whole = store.model(self.experiment_id, self.run_id, source.stem, params, note)
+        store, translator, name = self._store, self._translator, source.stem
+        params, note = translator.params(best), how_to_load(self._store_uri, self.run_id, name)
+        logged = store.model(self.experiment_id, self.run_id, name, params, note)
+        model_id, whole = logged or (None, False)
         if not whole:
-            with tempfile.TemporaryDirectory() as staged:
-                write_model(source, Path(staged), self.run_id, model_id)
-                store.fill_model(model_id, Path(staged))
-        self._write(Run(id=self.run_id, model=model_id))
+            self._store_model(source, model_id)
+        if model_id:
+            self._write(Run(id=self.run_id, model=model_id))
+            route = model_route(self.experiment_id, model_id)
+        else:
+            route = run_route(self.experiment_id, self.run_id, f"/artifacts/{name}")
         if run_id := self._trials.get(best["trial"]):
             metrics = translator.metrics(best, tuple(TestScores.__annotations__))
-            tags = {NOTE_TAG: f"[The model]({model_route(self.experiment_id, model_id)}). {note}"}
+            tags = {NOTE_TAG: f"[The model]({route}). {note}"}
             self._write(
                 Run(run_id, start=translator.start, tags=tags, metrics=metrics, model=model_id)
             )
-        return model_id
+        return route, note
 
-    def _closing(self, record: Record, model_id: str | None) -> Run:
+    def _store_model(self, source: Path, model_id: str | None) -> None:
+        """Without a logged model, its files are a folder of the parent's artifacts."""
+        with tempfile.TemporaryDirectory() as staged:
+            (folder := Path(staged, source.stem)).mkdir()
+            write_model(source, folder, self.run_id, model_id)
+            if model_id:
+                self._store.fill_model(model_id, folder)
+            else:
+                self._send(_files(Path(staged)))
+
+    def _closing(self, record: Record, model: tuple[str, str] | None) -> Run:
         links, tags = {"Compare the trials": self.route}, {"ranked": "true"}
         if (record.folder / "report.html").exists():
             links["Report"] = run_route(self.experiment_id, self.run_id, "/artifacts/report.html")
@@ -159,10 +178,8 @@ class Session:
                 tags[tag] = original.id if original else id
                 links |= {link: run_route(original.experiment_id, original.id)} if original else {}
         loading = ""
-        if model_id:
-            first = next(filter(None, (w["model"] for w in record.summary["winners"])))
-            links["Model"] = model_route(self.experiment_id, model_id)
-            loading = how_to_load(self.run_id, Path(first).stem)
+        if model:
+            links["Model"], loading = model
         links["All sweeps"] = view_route(self.experiment_id)
         run = parent.closing(record.summary, self._translator, links, loading)
         return replace(run, id=self.run_id, end=self._ended or now(), tags={**run.tags, **tags})
@@ -208,9 +225,12 @@ class Session:
             files = _files(record.folder) | _files(staged)
             # `fetch` takes a summary to mean that all files are there, so it goes last.
             files["summary.json"] = files.pop("summary.json")
-            for artifact, file in files.items():
-                if not self._stopped():
-                    self._store.upload(self.run_id, file, posixpath.dirname(artifact))
+            self._send(files)
+
+    def _send(self, files: dict[str, Path]) -> None:
+        for artifact, file in files.items():
+            if not self._stopped():
+                self._store.upload(self.run_id, file, posixpath.dirname(artifact))
 
 
 def _active_experiment(store: Store, name: str) -> str:

@@ -18,7 +18,7 @@ from pipeline.tracking.address import DATABASE, Address, explain, find, parse
 from pipeline.tracking.receipt import RECEIPT, Receipt, read_receipt
 from pipeline.tracking.session import Session
 from pipeline.tracking.stores import database
-from pipeline.tracking.stores.connect import connect
+from pipeline.tracking.stores.connect import connect, public_uri
 from pipeline.tracking.stores.store import Status, Store
 from pipeline.tracking.worker import TrackingError
 
@@ -57,7 +57,8 @@ def update(output_dir: Path, record: Record, uri: str | None, warn: Callable[[st
         if address or database.exists(output_dir):
             with closing(connect(output_dir, address, warn)) as store:
                 if (run := store.get(run_id)) and run.active:
-                    session = Session(store, record.manifest, "", run_id, lambda: False)
+                    where = public_uri(output_dir, address)
+                    session = Session(store, where, record.manifest, "", run_id, lambda: False)
                     session.conclude(record, receipt | {"complete": True})
     except (TrackingError, UserError, sqlite3.Error, OSError) as error:
         cause = explain(error, address)
@@ -150,7 +151,10 @@ class Tracker:
         if self._leaving.is_set():
             return None
         experiment, known_id = self._receipt["experiment"], self._receipt["run_id"]
-        session = Session(self._store, self._manifest, experiment, known_id, self._leaving.is_set)
+        where = public_uri(self._output_dir, address)
+        session = Session(
+            self._store, where, self._manifest, experiment, known_id, self._leaving.is_set
+        )
         self._session = session
         self._receipt["run_id"] = session.run_id
         if address and address.is_http:

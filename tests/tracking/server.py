@@ -7,10 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 from pipeline.tracking.stores.database import open_database
 
@@ -83,3 +85,29 @@ def mlflow_server(folder: Path, port: int | None = None, password: str = "") -> 
         yield server
     finally:
         server.kill()
+
+
+@contextmanager
+def without_routes(server: Server, *lacking: str) -> Iterator[str]:
+    """The URI of a proxy for the server, which answers 404 where the path holds one of these."""
+
+    class Proxy(BaseHTTPRequestHandler):
+        def forward(self) -> None:
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if any(part in self.path for part in lacking):
+                return self.send_error(404)
+            with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
+                connection.request(self.command, self.path, body, dict(self.headers))
+                answer = connection.getresponse()
+                self.send_response(answer.status)
+                self.end_headers()
+                self.wfile.write(answer.read())
+
+        do_GET = do_POST = do_PUT = do_PATCH = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}"
+        finally:
+            proxy.shutdown()

@@ -7,10 +7,12 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 
+import mlflow
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from mlflow.entities import Metric
+from mlflow.tracking._tracking_service.utils import _use_tracking_uri
 
 from pipeline import api
 from pipeline.results.record import read_record
@@ -21,7 +23,7 @@ from pipeline.tracking.receipt import read_receipt
 from pipeline.tracking.ui.serve import serve
 from tests.tracking.processes import LOG_TO, contacted, output, start, wait_until
 from tests.tracking.readback import assert_logged_once, embedded, history, runs_of
-from tests.tracking.server import free_port, mlflow_server
+from tests.tracking.server import free_port, mlflow_server, without_routes
 from tests.tracking.sweeps import log, make_record, part, real_model, tracker
 
 PASSWORD = "s3cr%2Ft"
@@ -60,7 +62,8 @@ def contents(client, run):
     """All but the ids, which only the bulk writer can choose, and the links made of them."""
     tags = dict(run.data.tags)
     tags.pop("mlflow.parentRunId", None)
-    tags["note"] = len(tags.pop("mlflow.note.content", ""))
+    note = tags.pop("mlflow.note.content", "")
+    tags["note"] = len(note.replace(client.tracking_uri, ""))
     metrics = {
         key: sorted(
             (m.step, m.value, m.timestamp) for m in client.get_metric_history(run.info.run_id, key)
@@ -123,6 +126,32 @@ def test_ctrl_c_ends_the_parent_promptly_and_leaves_no_run_running(tmp_path, ser
     assert "KeyboardInterrupt" in process.communicate(timeout=10)[0]
     assert [run.info.status for run in runs_of(client, record, "sweep")] == ["KILLED"]
     assert {run.info.status for run in runs_of(client, record, "trial")} == {"FINISHED"}
+
+
+def test_a_server_without_logged_models_gets_the_model_among_the_artifacts(tmp_path, server):
+    client = MlflowClient(server.uri)
+    with without_routes(server, "/logged-models", "/runs/outputs") as uri:  # as MLflow 2 is
+        keys = "solver=exact", "lambda=1", "report=false", f"output_dir={tmp_path}"
+        record = api.run(*keys, tracking__uri=uri)
+    parent = client.get_run(record.logged.run_id)
+    assert record.logged.complete and parent.info.status == "FINISHED"
+    assert "summary.json" in [file.path for file in client.list_artifacts(parent.info.run_id)]
+    assert f"set_tracking_uri({uri!r})" in parent.data.tags["mlflow.note.content"]
+    with _use_tracking_uri(server.uri):
+        model = mlflow.pyfunc.load_model(f"runs:/{parent.info.run_id}/model")
+    rows = pd.DataFrame(1.0, range(2), model.metadata.metadata["columns"])
+    pd.testing.assert_frame_equal(model.predict(rows), record.predict(rows))
+
+
+def test_a_server_that_cannot_search_models_gets_one_however_often_it_is_sent(tmp_path, server):
+    record, client = make_record(tmp_path, 2, "v", real_model()), MlflowClient(server.uri)
+    with without_routes(server, "/logged-models/search") as uri:
+        for _ in range(2):
+            with tracker(record, uri, []) as tracking:
+                assert tracking.finish(record).complete
+    (parent,) = runs_of(client, record, "sweep")
+    models = client.search_logged_models([parent.info.experiment_id])
+    assert [m.status for m in models if m.source_run_id == parent.info.run_id] == ["READY"]
 
 
 def test_a_server_that_is_down_at_the_start_is_reported_within_seconds(tmp_path):

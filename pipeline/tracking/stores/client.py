@@ -1,8 +1,8 @@
 """The writer for any store, through MLflow's public client. It runs in a `Worker`."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -62,12 +62,9 @@ class ClientStore:
                 self._client.delete_experiment_tag(experiment_id, key)
 
     def get(self, run_id: str) -> Stored | None:
-        try:
+        with _unless("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             return _stored(self._client.get_run(run_id))
-        except MlflowException as error:
-            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                return None
-            raise
+        return None
 
     def find(self, experiment_id: str, tags: Mapping[str, str]) -> list[Stored]:
         found: list[Stored] = []
@@ -97,13 +94,19 @@ class ClientStore:
 
     def model(
         self, experiment_id: str, run_id: str, name: str, params: Mapping[str, str], note: str
-    ) -> tuple[str, bool]:
-        client, query = self._client, f"name = '{name}' AND source_run_id = '{run_id}'"
-        found = next(iter(client.search_logged_models([experiment_id], query)), None)
-        found = found or client.create_logged_model(
-            experiment_id, name, run_id, {NOTE_TAG: note}, dict(params)
-        )
-        return found.model_id, found.status == entities.LoggedModelStatus.READY
+    ) -> tuple[str, bool] | None:
+        # The run's outputs are asked, because Databricks cannot search for a run's models.
+        for model_id in self._outputs(run_id):
+            with _unless("RESOURCE_DOES_NOT_EXIST"):  # the user has deleted it
+                found = self._client.get_logged_model(model_id)
+                if found.name == name:
+                    return model_id, found.status == entities.LoggedModelStatus.READY
+        with _unless("ENDPOINT_NOT_FOUND"):
+            tags = {NOTE_TAG: note}
+            made = self._client.create_logged_model(experiment_id, name, run_id, tags, dict(params))
+            self._client.log_outputs(run_id, [entities.LoggedModelOutput(made.model_id, 0)])
+            return made.model_id, False
+        return None
 
     def fill_model(self, model_id: str, folder: Path) -> None:
         with patch.dict(os.environ, self._transfer):
@@ -115,6 +118,10 @@ class ClientStore:
             for artifact in self._client.list_artifacts(run_id):
                 self._client.download_artifacts(run_id, artifact.path, str(into))
 
+    def _outputs(self, run_id: str) -> list[str]:
+        made = getattr(self._client.get_run(run_id).outputs, "model_outputs", ())
+        return [output.model_id for output in made]
+
     def _write(self, experiment_id: str, run: Run) -> str:
         client, run_id = self._client, run.id
         tags = [entities.RunTag(*tag) for tag in run.tags.items()]
@@ -124,10 +131,8 @@ class ClientStore:
             run_id, tags = created.info.run_id, []
         elif run.name:
             client.update_run(run_id, name=run.name)
-        if run.model:
-            made = getattr(client.get_run(run_id).outputs, "model_outputs", ())
-            if run.model not in [output.model_id for output in made]:
-                client.log_outputs(run_id, [entities.LoggedModelOutput(run.model, 0)])
+        if run.model and run.model not in self._outputs(run_id):
+            client.log_outputs(run_id, [entities.LoggedModelOutput(run.model, 0)])
         metrics = [
             entities.Metric(key, value, run.start, step, run.model)
             for key, value, step in run.metrics
@@ -142,6 +147,16 @@ class ClientStore:
         elif run.status is not None:
             client.update_run(run_id, run.status)
         return run_id
+
+
+@contextmanager
+def _unless(*error_codes: str) -> Iterator[None]:
+    """Leave the block quietly on these errors of MLflow's."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in error_codes:
+            raise
 
 
 def _log_in(address: Address) -> str:

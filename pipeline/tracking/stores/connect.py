@@ -27,3 +27,10 @@ def connect(
             stack.pop_all()
             return bulk.BulkStore(connection, root)
     return cast(Store, Worker(database.CLIENT, database.RELATIVE, False, root, cwd=output_dir))
+
+
+def public_uri(output_dir: Path, address: Address | None) -> str:
+    """What a reader gives MLflow to open the same store, with a login of their own."""
+    if address is None:
+        return database.uri_of(database.artifact_root(output_dir))
+    return address.place if address.is_http else address.shown

@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import unquote
 
 from filelock import FileLock
 
 from pipeline.results.files import atomic
 from pipeline.tracking.address import DATABASE, parse
+from pipeline.tracking.stores.store import NOTE_TAG
 from pipeline.tracking.worker import Worker
 
 # Opened from its own folder, so no path has to survive being quoted in a URI.
@@ -25,6 +27,7 @@ LOCK_SECONDS = 10.0
 _ARTIFACTS = "mlflow-artifacts"
 _SCHEMA = "pipeline.tracking.stores.schema:Schema"
 _OUR_ROOT = re.compile(rf"(file:.*/{_ARTIFACTS})(/.*)?")
+_BEFORE_PATH = re.compile(r"^file:(///(?=\w:)|//(?=/))?")  # of C:/a, /a or //host/a
 _LOCATIONS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -32,11 +35,18 @@ _LOCATIONS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+_NOTES = (("tags", "key", "value"), ("logged_model_tags", "tag_key", "tag_value"))
 _WAIT_SECONDS = 600  # for another process to create or migrate a database
 
 
 def artifact_root(output_dir: Path) -> str:
     return (output_dir.resolve() / _ARTIFACTS).as_uri()
+
+
+def uri_of(root: str) -> str:
+    """Of the database that lies beside these artifacts, from any working folder."""
+    folder = unquote(_BEFORE_PATH.sub("", root)).removesuffix(_ARTIFACTS)
+    return "sqlite:///" + folder.replace("%", "%25").replace("?", "%3F") + DATABASE
 
 
 def exists(output_dir: Path) -> bool:
@@ -179,4 +189,10 @@ def _relocate(connection: sqlite3.Connection, root: str) -> None:
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                     f"WHERE instr({column} || '/', :old || '/') = 1",
                     {"old": old, "new": root},
+                )
+            # So does the code in a note that says how to load a model.
+            for table, key, value in _NOTES:
+                connection.execute(
+                    f"UPDATE {table} SET {value} = replace({value}, ?, ?) WHERE {key} = ?",
+                    (repr(uri_of(old)), repr(uri_of(root)), NOTE_TAG),
                 )

@@ -94,8 +94,11 @@ class Store(Protocol):
 
     def model(
         self, experiment_id: str, run_id: str, name: str, params: Mapping[str, str], note: str
-    ) -> tuple[str, bool]:
-        """The id of this run's logged model, created if need be, and whether it is whole."""
+    ) -> tuple[str, bool] | None:
+        """The id of this run's logged model, created if need be, and whether it is whole.
+
+        None if the store has no logged models, as before MLflow 3.
+        """
 
     def fill_model(self, model_id: str, folder: Path) -> None:
         """Store the model's files, and then mark it as whole."""
