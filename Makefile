@@ -6,7 +6,7 @@ SWEEP ?=
 
 # The first interpreter on PATH that pyproject.toml's requires-python allows.
 SUPPORTED := $(shell sed -n 's/^requires-python = ">=3\.\(.*\),<3\.\(.*\)"/range(\1, \2)/p' pyproject.toml)
-PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python; do \
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$python -c 'import sys; sys.exit(sys.version_info[1] not in $(SUPPORTED))' 2>/dev/null \
 	&& echo $$python && break; done)
 # What a first sweep would otherwise wait for: MLflow's empty database and matplotlib's font list.

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import threading
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -126,6 +127,8 @@ def hydra_main(
             apart_from_configs(keep),
             _importing(config_dir),
             patch.object(sys, "argv", ["etasweep", *overrides, *(flags or ["--multirun"])]),
+            # Python 3.14 checks each flag's help, and one of Hydra's is not a string.
+            patch.object(ArgumentParser, "_check_help", create=True),
         ):
             try:
                 hydra.main(str(CONF), name, version_base="1.3")(task)()
