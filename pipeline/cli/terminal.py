@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 import time
 import warnings
@@ -119,7 +120,8 @@ class Terminal(Observer):
         self.say(f"Report: {_near(report)}" if report.exists() else f"Files: {_near(folder)}")
         if logged and logged.complete:
             elsewhere = folder.parents[1] != Path.cwd() / "outputs"
-            command = f"etasweep ui {_typed(folder)}" if elsewhere else "etasweep ui (or: make ui)"
+            usual = "etasweep ui (or: make ui)" if shutil.which("make") else "etasweep ui"
+            command = f"etasweep ui {_typed(folder)}" if elsewhere else usual
             self.say(f"MLflow: {logged.link or command}")
         elif logged:
             self.say(f"MLflow: not all logged. Later, run: etasweep resume {_typed(folder)}")

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from pipeline.errors import UserError, nearest
-from pipeline.results.files import read_json, read_manifest, write_json, writing
+from pipeline.results.files import move, read_json, read_manifest, write_json, writing
 from pipeline.results.schema import Manifest
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
@@ -30,7 +30,7 @@ def adopt(output_dir: Path, download: Callable[[Path], Path]) -> Path:
         folder = output_dir / "sweeps" / _file_name(manifest["name"])
         if folder.exists() and read_manifest(folder)["id"] != manifest["id"]:
             folder = folder.with_name(f"{folder.name}-{_file_name(manifest['id'])[:8]}")
-        return folder if folder.exists() else fetched.rename(folder)
+        return folder if folder.exists() else move(fetched, folder)
 
 
 def _file_name(text: str) -> str:
@@ -48,7 +48,7 @@ def create(output_dir: Path, manifest: Manifest) -> Path:
             folder = scratch.with_name(manifest["name"])
             write_json(scratch / "manifest.json", manifest)
             try:
-                return scratch.rename(folder)
+                return move(scratch, folder)
             except OSError:
                 if not folder.exists():
                     raise

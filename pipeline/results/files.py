@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import sys
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +16,8 @@ import msgspec
 from pipeline.errors import UserError
 from pipeline.results.migrations import upgrade_manifest, upgrade_summary
 from pipeline.results.schema import FORMAT_VERSION, Manifest, Summary
+
+_PATIENCE_SECONDS = 5.0  # for another program, such as a virus scanner, to close a file
 
 
 class Damaged(UserError):
@@ -62,9 +66,22 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
             if durable:
                 with scratch.open("rb+") as file:
                     os.fsync(file.fileno())
-            scratch.replace(path)
+            move(scratch, path)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> Path:
+    """Rename a file or folder. Windows refuses that while a reader has either open, so it waits."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return source.replace(target)
+        except PermissionError:
+            # Windows gives the same error for a folder that is in the way, which will not pass.
+            if sys.platform != "win32" or target.is_dir() or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
 
 
 def write_json(path: Path, content: Mapping[str, object]) -> None:

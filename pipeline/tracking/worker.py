@@ -20,6 +20,7 @@ _FIXED = {
     "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
 }
+_NEW_GROUP_ON_WINDOWS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # it has no sessions
 
 
 class TrackingError(Exception):
@@ -50,6 +51,7 @@ class Worker:
             env={**os.environ, **_FIXED, "PYTHONPATH": search_path},
             # Ctrl-C must not reach the child, which still has to mark the run as killed.
             start_new_session=True,
+            creationflags=_NEW_GROUP_ON_WINDOWS,
         )
         try:
             self._call(target, *args)
@@ -83,12 +85,15 @@ class Worker:
 def _answer_calls() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must stay out of the replies
+    # On Windows, loading a library such as NumPy's waits for any read of the standard input.
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     calls: queue.SimpleQueue[tuple[str, tuple[Any, ...]]] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
             while True:
-                calls.put(pickle.load(sys.stdin.buffer))
+                calls.put(pickle.load(requests))
         finally:
             os._exit(0)
 

@@ -6,6 +6,7 @@ from contextlib import closing
 import psutil
 
 from pipeline.tracking.stores import database
+from pipeline.tracking.worker import Worker
 from tests.tracking.processes import LOG, contacted, output, start, wait_until
 from tests.tracking.readback import assert_logged_once, embedded
 from tests.tracking.sweeps import log, make_record
@@ -84,3 +85,8 @@ assert dict(os.environ) == before
 assert threading.active_count() == 1 and not psutil.Process().children()
 """
     assert output(start(code, make_record(tmp_path).folder)) == ""
+
+
+def test_the_workers_standard_input_is_not_the_pipe_that_it_listens_on():
+    with closing(Worker("builtins:open", 0, "rb")) as standard_input:
+        assert standard_input.read() == b""

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from filelock import FileLock
 
-from pipeline.results.files import atomic
+from pipeline.results.files import atomic, move
 from pipeline.tracking.address import DATABASE, parse
 from pipeline.tracking.stores.store import NOTE_TAG
 from pipeline.tracking.worker import Worker
@@ -91,7 +91,7 @@ def cached_template() -> Path:
             if not _sound(template):
                 shutil.rmtree(building, ignore_errors=True)
                 building.mkdir(exist_ok=True)
-                _build(Path(tempfile.mkdtemp(dir=building))).replace(template)
+                move(_build(Path(tempfile.mkdtemp(dir=building))), template)
                 shutil.rmtree(building, ignore_errors=True)
     return template
 
