@@ -16,10 +16,11 @@ from pipeline.config.site import SITE_KEYS, Site, build_site, storable
 from pipeline.config.values import one_of, typed
 from pipeline.core.check import overlooked
 from pipeline.core.objective import OBJECTIVES
+from pipeline.core.probe import kink_of
 from pipeline.data.spec import TEXT_FIELDS, DataSpec, Source
 from pipeline.data.splitting.folds import SCALES
 from pipeline.errors import UserError, nearest
-from pipeline.results.schema import SETTINGS, Cell, Config, Node, OwnFile
+from pipeline.results.schema import SETTINGS, Cell, Config, Node, OwnFile, ZoomConfig
 from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
@@ -162,7 +163,24 @@ def _grid(
         spacing=spacing,
         metric=None if config["metric"] in (None, "loss") else config["metric"],
     )
-    return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels, spans)
+    grid = Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels, spans)
+    if parts.own_code:
+        _check_smooth(grid, config["zoom"])
+    return grid
+
+
+def _check_smooth(grid: Grid, zoom: ZoomConfig) -> None:
+    """Steps can take a loss with a kink, but not the exact solver, which also guides their zoom."""
+    setting, moves = grid.setting, grid.eta.movable or grid.lam.movable
+    zooms = moves and (zoom["rounds"] or zoom.get("guided")) and setting.validation.value.scores
+    guided = zooms and setting.epochs is None and setting.penalty.value.convex
+    exact = guided or not setting.solver.value.takes_steps
+    if exact and setting.loss and (kink := kink_of(setting.loss.value)):
+        raise UserError(
+            f"loss={setting.loss.name} is not smooth: for y = {kink[1]:g} its derivative jumps at "
+            f"p = {kink[0]:.3g}, so its exact optimum cannot be found. Round the kink off, as a "
+            "squared hinge or Huber's loss does, or only take steps: solver=gd epochs=1000."
+        )
 
 
 def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> DataSpec:

@@ -6,8 +6,8 @@ import uuid
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_diabetes
-from sklearn.linear_model import PoissonRegressor, Ridge
-from sklearn.metrics import r2_score
+from sklearn.linear_model import PoissonRegressor, QuantileRegressor, Ridge
+from sklearn.metrics import mean_pinball_loss, r2_score
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -185,6 +185,16 @@ SHIFTED = (
     "def value(s, p, y): return (p - y - 1) ** 2",
     "def derivative(s, p, y): return 2 * (p - y - 1)",
 )
+HINGE = (
+    "classifies = True",
+    "def value(s, p, y): return np.maximum(0, 1 - y * p)",
+    "def derivative(s, p, y): return -y * (y * p < 1)",
+)
+PINBALL = (
+    "link = 'identity'",
+    "def value(s, p, y): return np.maximum(0.9 * (y - p), 0.1 * (p - y))",
+    "def derivative(s, p, y): return np.where(y > p, -0.9, 0.1)",
+)
 PLAIN_STEP = (
     "def step(s, J, schedule, state, t): state.weights -= state.eta * J.gradient(state.weights)"
 )
@@ -201,6 +211,9 @@ PLAIN_STEP = (
         ("loss", "Squared", ["link = 'log'"], "", "needs a `link`"),
         ("loss", "Squared", ["curvature = 1"], "", "states `quadratic`"),
         ("loss", "Loss", SHIFTED[:1], "", "its own `derivative`"),
+        ("loss", "Loss", HINGE, "data=breast_cancer lambda=0.01", "not smooth.*jumps at p = 1,"),
+        ("loss", "Loss", PINBALL, "solver=exact lambda=1", "not smooth"),
+        ("loss", "Loss", PINBALL, "loss=own,squared", "not smooth"),
         ("solver", "Solver", ["pass"], "", "its own `step`"),
         ("solver", "Solver", [PLAIN_STEP], "penalty=l1", "ignores the penalty's kink"),
         ("solver", "Solver", [PLAIN_STEP], "schedule=inverse", "ignores the schedule"),
@@ -212,6 +225,29 @@ def test_a_part_that_would_mislead_is_refused(own, tmp_path, group, base, lines,
     with pytest.raises(UserError, match=message):
         own(group, base, *lines, keys=keys)
     assert not (tmp_path / "outputs").exists()
+
+
+@pytest.mark.parametrize("keys", ["eta=10..30:2 epochs=600", "eta=10,30"])
+def test_steps_take_a_quantile_loss_to_scikit_learns_optimum(own, keys):
+    keys += " lambda=0.001 penalty=l1 data.test_fraction=0 validation=holdout zoom.rounds=1"
+    results, Z = own("loss", "Loss", *PINBALL, keys=keys), StandardScaler().fit_transform(X)
+    peer = QuantileRegressor(quantile=0.9, alpha=0.001).fit(Z, Y)
+    least = mean_pinball_loss(Y, peer.predict(Z), alpha=0.9) + 0.001 * np.abs(peer.coef_).sum()
+    assert results.trials["eta"].notna().all() and "solver=exact" not in results.verdict
+    assert least <= results.trials["final_objective"].min() < 1.01 * least
+
+
+@pytest.mark.parametrize(
+    ("value", "y", "message"),
+    [
+        ("np.exp(p) - y * p + y * np.log(y)", Y - Y.min(), "are finite, unlike 0"),
+        ("np.exp(p) - y * p", Y - Y.min() - 3, "a least value, unlike -3"),
+    ],
+)
+def test_a_target_on_which_a_loss_breaks_down_is_refused(own, value, y, message):
+    lines = f"def value(s, p, y): return {value}", "def derivative(s, p, y): return np.exp(p) - y"
+    with pytest.raises(UserError, match=message):
+        own("loss", "Loss", *lines, data=X, y=y)
 
 
 def test_a_parts_missing_input_is_not_blamed_on_the_disk(own):

@@ -1,6 +1,7 @@
 """What to do next. It names nothing that was tried."""
 
 from pipeline.core.outcome import CONVERGED, STALLED
+from pipeline.core.probe import kink_of
 from pipeline.results.schema import Best
 from pipeline.sweep.concluding.evidence import Evidence
 from pipeline.sweep.searching.search import LIMIT
@@ -29,8 +30,8 @@ def _to_converge(best: Best, evidence: Evidence) -> str:
         return "it is at the optimum to rounding, so a larger tol would stop it sooner"
     if evidence.trials["eta"].isna().any():
         return ""
-    convex = window.setting.penalty.value.convex
-    if convex and best["outcome"] == STALLED:
+    solvable = window.setting.penalty.value.convex and not kink_of(window.loss.value)
+    if solvable and best["outcome"] == STALLED:
         decay = (
             "" if any(not s.schedule.value.constant for s in used) else ", or schedule=inverse_sqrt"
         )
@@ -39,7 +40,7 @@ def _to_converge(best: Best, evidence: Evidence) -> str:
         smaller = evidence.adding(f"eta={rivals['eta'].min() / 3:.2g}")
         return f"to get closer to a minimum, try {smaller}" * (best["eta"] == rivals["eta"].min())
     longer = evidence.adding(f"epochs={10 * rivals['budget'].max()}")
-    return f"to reach the optimum, try {longer}{', or solver=exact' * convex}"
+    return f"to reach the optimum, try {longer}{', or solver=exact' if solvable else ''}"
 
 
 def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.core.check import need_of_target
 from pipeline.core.losses import Loss
 from pipeline.core.losses.logistic import Logistic
 from pipeline.core.losses.softmax import Softmax
@@ -23,7 +24,9 @@ def loss_for(data: Dataset, given: Option[Loss] | None) -> Option[Loss]:
     usual = Poisson() if data.encoder.exposure else _USUAL.get(classes, Softmax)()
     loss = given or Option[Loss].of(type(usual).__name__.lower(), usual)
     need = loss.value.refusal(y) or (
-        "numbers or two classes" if classes > 2 and not loss.value.joint else None
+        "numbers or two classes"
+        if classes > 2 and not loss.value.joint
+        else need_of_target(loss.value, y)
     )
     if need:
         values = np.unique(y)

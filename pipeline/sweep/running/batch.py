@@ -17,6 +17,7 @@ from pipeline.core.loop import solve
 from pipeline.core.losses import Loss
 from pipeline.core.objective import scale_of, smoothness
 from pipeline.core.outcome import CONVERGED, DIVERGED
+from pipeline.core.probe import kink_of
 from pipeline.core.threads import serial_blas
 from pipeline.core.trials import Method, Points, Solution
 from pipeline.data.model import INTERCEPT
@@ -121,7 +122,8 @@ def _step(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> 
 
     _, first, of = np.unique([row["problem"] for row in batch.rows], True, True)
     least = optimum[first]
-    if method.penalty.convex and len(unknown := np.flatnonzero(np.isnan(least))):
+    unknown = np.flatnonzero(np.isnan(least))
+    if len(unknown) and method.penalty.convex and not kink_of(problem.loss):
         lams = (points.lam / points.scale)[first[unknown]]
         order = np.argsort(-lams)
         least[unknown[order]] = optima(
