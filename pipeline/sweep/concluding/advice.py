@@ -37,8 +37,10 @@ def _to_converge(best: Best, evidence: Evidence) -> str:
         )
         return f"to reach the optimum, try {evidence.adding('solver=exact')}{decay}"
     if best["outcome"] == STALLED:
+        if best["eta"] != rivals["eta"].min():
+            return ""
         smaller = evidence.adding(f"eta={rivals['eta'].min() / 3:.2g}")
-        return f"to get closer to a minimum, try {smaller}" * (best["eta"] == rivals["eta"].min())
+        return f"to get closer to a minimum, try {smaller}"
     longer = evidence.adding(f"epochs={10 * rivals['budget'].max()}")
     return f"to reach the optimum, try {longer}{', or solver=exact' if solvable else ''}"
 
