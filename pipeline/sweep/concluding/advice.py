@@ -1,7 +1,6 @@
 """What to do next. It names nothing that was tried."""
 
 from pipeline.core.outcome import CONVERGED, STALLED
-from pipeline.core.probe import kink_of
 from pipeline.results.schema import Best
 from pipeline.sweep.concluding.evidence import Evidence
 from pipeline.sweep.searching.search import LIMIT
@@ -30,8 +29,7 @@ def _to_converge(best: Best, evidence: Evidence) -> str:
         return "it is at the optimum to rounding, so a larger tol would stop it sooner"
     if evidence.trials["eta"].isna().any():
         return ""
-    solvable = window.setting.penalty.value.convex and not kink_of(window.loss.value)
-    if solvable and best["outcome"] == STALLED:
+    if window.solvable and best["outcome"] == STALLED:
         decay = (
             "" if any(not s.schedule.value.constant for s in used) else ", or schedule=inverse_sqrt"
         )
@@ -42,7 +40,7 @@ def _to_converge(best: Best, evidence: Evidence) -> str:
         smaller = evidence.adding(f"eta={rivals['eta'].min() / 3:.2g}")
         return f"to get closer to a minimum, try {smaller}"
     longer = evidence.adding(f"epochs={10 * rivals['budget'].max()}")
-    return f"to reach the optimum, try {longer}{', or solver=exact' if solvable else ''}"
+    return f"to reach the optimum, try {longer}{', or solver=exact' if window.solvable else ''}"
 
 
 def _to_improve(best: Best, evidence: Evidence, edge: str) -> str:

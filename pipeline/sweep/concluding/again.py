@@ -41,7 +41,7 @@ class Again:
 
     @property
     def exact(self) -> bool:
-        return self.at_optimum and self.window.setting.penalty.value.convex
+        return self.at_optimum and self.window.solvable
 
     def solutions(self, workload: Workload, fits: list[Fit], tol: float = 0.0) -> list[Solution]:
         """With the same λ per row and, where it steps, the same start, epochs and η × L."""

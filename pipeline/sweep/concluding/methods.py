@@ -20,8 +20,8 @@ def compared(
     """On the problem `at`, if as many methods were tried there as anywhere."""
     if not any(key.startswith(("solver", "schedule")) for key in swept):
         return
-    convex = [window.id for window in study.windows if window.setting.penalty.value.convex]
-    trials = race.entrants(trials[trials["window"].isin(convex)], at)
+    solvable = [window.id for window in study.windows if window.solvable]
+    trials = race.entrants(trials[trials["window"].isin(solvable)], at)
     leaders, gap = race.standings(trials, curves, study.ranged, study.gap)
     if len(leaders) < 2:
         return

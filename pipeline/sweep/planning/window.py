@@ -10,6 +10,7 @@ from pipeline.core.linear.lambdas import lambda_max, strong_lambda
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses import Loss
 from pipeline.core.objective import scale_of, smoothness
+from pipeline.core.probe import kink_of
 from pipeline.core.trials import Method
 from pipeline.data.dataset import Dataset
 from pipeline.data.splitting.wild import WildCell, tame
@@ -43,6 +44,11 @@ class Window:
     @property
     def takes_steps(self) -> bool:
         return self.setting.solver.value.takes_steps
+
+    @cached_property
+    def solvable(self) -> bool:
+        """Whether the exact solver can find its optimum, and so whether its gaps are to J*."""
+        return self.setting.penalty.value.convex and not kink_of(self.loss.value)
 
     @cached_property
     def problem(self) -> LinearProblem:

@@ -17,7 +17,7 @@ def further_steps(plan: Plan, field: Sequence[Candidate], done: Sequence[Tables]
         return []
     tables = Tables.concat(done)
     for windows in study.datasets():
-        own = {window.id: window for window in windows if window.setting.penalty.value.convex}
+        own = {window.id: window for window in windows if window.solvable}
         best = choose([candidate for candidate in field if candidate.window in own])
         trials = race.entrants(
             tables.trials[tables.trials["window"].isin(own)], best.problem if best else None
