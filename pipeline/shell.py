@@ -15,15 +15,15 @@ def command_line(*words: str) -> str:
 
 
 def _for_windows(word: str) -> str:
-    """For cmd.exe. PowerShell reads the same, unless a word holds `$`, a backtick or `%NAME%`.
+    """For cmd.exe. PowerShell reads the same, unless a word holds `$`, a backtick or two `%`.
 
     `subprocess.list2cmdline` is for no shell: it leaves `&`, `|` and `>` bare.
     """
     if _PLAIN_ON_WINDOWS.fullmatch(word):
         return word
-    # cmd.exe expands %NAME% even within quotes, so the closing sign is escaped outside them.
-    pieces = re.split(r"(?<=\w)%", word) if re.search(r"%\w+%", word) else [word]
-    return "^%".join(map(_in_double_quotes, pieces))
+    # cmd.exe expands %NAME% even within quotes, but no variable's name holds a quote.
+    pieces = word.split("%") if word.count("%") > 1 else [word]
+    return "%".join(map(_in_double_quotes, pieces))
 
 
 def _in_double_quotes(text: str) -> str:

@@ -13,7 +13,7 @@ ON_WINDOWS = {
     "R&D>it's": '"R&D>it\'s"',
     'data.text=["a & b"]': '"data.text=[""a & b""]"',
     "5%": '"5%"',
-    "%PATH%": '"%PATH"^%""',
+    "%PATH%": '""%"PATH"%""',
     "": '""',
 }
 
