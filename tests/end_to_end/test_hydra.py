@@ -133,7 +133,9 @@ def test_bash_completes_commands_keys_and_options(tmp_path):
 
 def test_another_hydra_app_sweeps_as_before_and_imports_nothing_of_ours(tmp_path):
     (tmp_path / "app.py").write_text(
-        "import sys, hydra\n"
+        "import argparse, sys, hydra\n"
+        # Without this, no app of Hydra 1.3 starts on Python 3.14.
+        "argparse.ArgumentParser._check_help = lambda *_: None\n"
         "@hydra.main(None, version_base='1.3')\n"
         "def main(config):\n"
         "    print('got', config.x, 'pipeline' in sys.modules)\n"
