@@ -37,7 +37,7 @@ class Model:
     fill: np.ndarray  # per feature, the value of a missing cell
     link: str  # a key of LINKS
     span: tuple[np.ndarray, np.ndarray] | None = None
-    """Per feature, the least and greatest value in training. Models before 0.3.0 lack it."""
+    """Per feature, the ends of its range in training, rounded. Models before 0.3.0 lack it."""
 
     @property
     def names_classes(self) -> bool:

@@ -8,6 +8,13 @@ from pipeline.core.arrays import Array, Matrix
 _WIDTHS = 3.0  # of the training range, beyond its end: further than most long tails reach
 
 
+def rounded_out(low: Array, high: Array) -> tuple[Array, Array]:
+    """To two digits of each range's width, so that a saved model quotes no row's cell in full."""
+    width = np.where(high > low, high - low, 1.0)
+    step = 10.0 ** (np.floor(np.log10(width)) - 1)
+    return np.floor(low / step) * step, np.ceil(high / step) * step
+
+
 def far_outside(values: Array, low: Array, high: Array) -> Array:
     """A column that was constant has no weight, so nothing is far outside it."""
     reach = _WIDTHS * (high - low)

@@ -104,6 +104,7 @@ def test_the_rows_that_a_test_file_shares_are_counted(overlap, levels):
     train["ward"] = [f"w{i % levels}" for i in range(1200)]
     assert overlap(train, train[::-1]).rows == 1200
     assert overlap(train, pd.concat([new[:30], train[:7], new[:30]])).rows == 7
+    assert overlap(train.dropna(), pd.concat([new.dropna(), train[1:2]])).rows == 1
     assert overlap(train, new).rows == 0
 
 
@@ -113,3 +114,18 @@ def test_rows_that_repeat_by_nature_are_shared_only_if_the_file_is_the_same(over
     rows["y"] = rng.integers(2, size=600)
     assert overlap(rows[:300], rows[300:]).rows == 0
     assert overlap(rows, rows).rows == 600
+
+
+def test_the_verdict_opens_with_what_the_test_file_shares(run, write):
+    train, keys = visits(), "solver=exact lambda=0.1 data.target=y data.group=patient"
+
+    def verdict(test):
+        files = write(train.to_csv(index=False)), write(test.to_csv(index=False), "test.csv")
+        return run(keys, data=files[0], data__test_path=files[1]).verdict
+
+    new = visits(160, seed=1)[120:]
+    rows, groups, *_ = verdict(pd.concat([train[:10], new])).splitlines()
+    assert rows.startswith("Caution: training has a copy of 10 of the test file's 50 rows")
+    assert groups.startswith("Caution: training has rows of 3 of the test file's 13 groups")
+    assert "test file's" not in (apart := verdict(new)) and "a file of 40 rows." in apart
+    assert "whose groups are unknown" in verdict(new.drop(columns="patient"))

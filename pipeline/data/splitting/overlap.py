@@ -14,6 +14,7 @@ from pipeline.data.reading.table import Cells, Table
 from pipeline.data.splitting.copies import copies, row_hashes
 from pipeline.data.splitting.splitters import Rows
 
+_CHANCE = 1e-3  # that so many new rows would have a twin, below which they are copies
 _FILLED = 0.25  # of the cells. A fuller table is written out, where copies are told by their values
 
 
@@ -35,10 +36,15 @@ def shared_rows(columns: Sequence[Column], train: Rows, test: Rows) -> int:
     equal = int(np.isin(tested, trained).sum())
     if not equal or np.array_equal(np.sort(trained), np.sort(tested)):
         return equal
-    first = copies(table, np.arange(len(y)), y, ())
-    beyond_chance = 0 if first is None else int((first[n:] < n).sum())
-    # Where most of the equal rows are certainly copies, so are those with common values.
-    return equal if 2 * beyond_chance > equal else beyond_chance
+    from scipy.special import bdtrc  # slow to import
+
+    # A new row has a twin in training about as often as a training row has. Twice that allows
+    # for the error of this estimate.
+    twins = n - (np.unique(trained, return_counts=True)[1] == 1).sum()
+    if bdtrc(equal - 1, len(tested), min(2 * (twins + 1) / n, 1.0)) < _CHANCE:
+        return equal
+    first = copies(table, np.arange(len(y)), y, ())  # a few rows, if their values are rare
+    return 0 if first is None else int((first[n:] < n).sum())
 
 
 def with_groups(overlap: Overlap, known: Cells, table: Table, name: str, rows: Array) -> Overlap:
@@ -52,11 +58,12 @@ def with_groups(overlap: Overlap, known: Cells, table: Table, name: str, rows: A
 
 def _joined(columns: Sequence[Column], train: Rows, test: Rows) -> Table:
     """Both sides, with each column's indicators as one code, since they are no separate facts."""
-    owners = np.repeat(np.arange(len(columns)), [column.width for column in columns])
-    features = np.arange(len(owners))
-    codes = 1.0 + features - np.searchsorted(owners, owners)
-    merge = sparse.csr_array((codes, (features, owners)))
-    parts = [train.X @ merge, test.X @ merge]
+    parts = [train.X, test.X]
+    if train.X.shape[1] > len(columns):
+        owners = np.repeat(np.arange(len(columns)), [column.width for column in columns])
+        features = np.arange(len(owners))
+        codes = 1.0 + features - np.searchsorted(owners, owners)
+        parts = [X @ sparse.csr_array((codes, (features, owners))) for X in parts]
     if sparse.issparse(train.X) and parts[0].nnz < _FILLED * np.prod(parts[0].shape):
         numbers = sparse.vstack(parts, format="csr")
     else:

@@ -10,6 +10,7 @@ from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import CONVERGED, DIVERGED
 from pipeline.data.encoding.encoder import Encoder
 from pipeline.data.model import Model
+from pipeline.data.ranges import rounded_out
 from pipeline.data.splitting.splitters import Fold, Partition
 from pipeline.results.schema import Rejection
 from pipeline.sweep.concluding.again import Again
@@ -90,7 +91,8 @@ def refit(again: Again, rows: AllRows) -> Refitted | Rejection:
             return "worse"
     table = table if workload.outputs else table[0]
     weights, intercept = table[..., :-1], table[..., -1][()]
-    model = Model(rows.encoder, weights, intercept, workload.full.mean, loss.value.link_name)
+    fill, span = workload.full.mean, rounded_out(*workload.full.span)
+    model = Model(rows.encoder, weights, intercept, fill, loss.value.link_name, span)
     return Refitted(model, str(outcome), float(solution.final(solution.certificate)[0]))
 
 

@@ -87,9 +87,10 @@ def _line(window: Window, drawn: Side | None) -> str:
             (how, f"{rest}, {partition.source}") if drawn else (f"split {partition.source}", rest)
         )
     if len(data.test.y) and not drawn:
-        return (
-            f"The rows were {how}: {n:,} {rest}. A file of {len(data.test.y):,} others is the test."
-        )
+        file = f"a file of {count(len(data.test.y), 'row')}"
+        if ties.kind == "group" and data.overlap and not data.overlap.test_groups:
+            file += ", whose groups are unknown"
+        return f"The training rows were {how}: {n:,} {rest}. The test is {file}."
     return f"The rows were {how}: {test} to test on, and {n:,} {rest}."
 
 

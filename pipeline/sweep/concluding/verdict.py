@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.outcome import CONVERGED, STALLED
+from pipeline.data.dataset import Dataset
 from pipeline.data.wording import count, number, quoted, with_error
 from pipeline.results.record import stepping
 from pipeline.results.schema import Best, Choice, OtherSplit, Winner
@@ -52,6 +53,24 @@ def separated(target: str) -> str:
         f"Possible leak: the features separate the classes of {target!r} without a single "
         "error in training. If that is genuine, the probabilities are still likely too confident."
     )
+
+
+def shared_with_test(data: Dataset) -> list[str]:
+    """A caution for the rows, and one for the groups, that a test file shares with training."""
+    cautions, shared = [], data.overlap
+    if shared and shared.rows:
+        cautions.append(
+            f"Caution: training has a copy of {shared.rows:,} of the test file's "
+            f"{count(len(data.test.y), 'row')}, so the test scores do not hold for new rows. "
+            "Remove the copies from one of the files."
+        )
+    if shared and shared.groups:
+        cautions.append(
+            f"Caution: training has rows of {shared.groups:,} of the test file's "
+            f"{count(shared.test_groups, 'group')} of {quoted(data.train.ties.column)}, so the "
+            "test scores do not hold for new groups. Keep each group in one of the files."
+        )
+    return cautions
 
 
 def other_split(other: OtherSplit, best: Best, window: Window) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.model import Model
+from pipeline.data.ranges import rounded_out
 from pipeline.results.files import to_json
 from pipeline.results.record import Tables
 from pipeline.results.schema import Best, Choice, Refit, Winner
@@ -109,6 +110,7 @@ def winner_of(
             sentences.append(verdict.separated(window.data.encoder.target))
         worse = [other for other in winner["other_splits"] if other["clearly_worse"]]
         sentences[:0] = [verdict.other_split(other, best, window) for other in worse]
+    sentences[:0] = verdict.shared_with_test(window.data)
     if sources := exact_fit(workload, window.problem):
         sentences.insert(0, verdict.leak(window.data.encoder.target, sources))
     winner["verdict"], winner["bases"] = "\n".join(sentences), _bases(windows, models)
@@ -117,8 +119,8 @@ def winner_of(
 
 def _base(window: Window) -> Model:
     """All that its trials' models share."""
-    fill = window.workload.full.mean
-    return Model(window.data.encoder, 0 * fill, 0.0, fill, window.loss.value.link_name)
+    full, link = window.workload.full, window.loss.value.link_name
+    return Model(window.data.encoder, 0 * full.mean, 0.0, full.mean, link, rounded_out(*full.span))
 
 
 def _ship(
