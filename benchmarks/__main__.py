@@ -8,6 +8,7 @@ from importlib import import_module
 JOBS = {
     "tracked": "tracked",
     "waits": "waits",
+    "step_sizes": "step_sizes",
     "sgd": "solvers",
     "gd": "solvers",
     "rules": "solvers",

@@ -76,7 +76,7 @@ def searched(X, y, *keys):
     configs = compose([*QUIET, *keys])
     anchor(configs, None)
     spec = build(configs, "", InMemory(X, y))
-    return timed(lambda: search(Plan(Study(spec.grids, spec.zoom))))[1]
+    return timed(lambda: search(Plan(Study(spec.task(), spec.grids, spec.zoom))))[1]
 
 
 def sweep(X, y, unseen, *keys):
@@ -84,7 +84,9 @@ def sweep(X, y, unseen, *keys):
     with TemporaryDirectory() as folder:
         results, seconds = timed(partial(api.run, *QUIET, *keys, data=X, y=y, output_dir=folder))
         trials = results.trials
-        optimum = trials[trials["eta"].isna() & (trials["problem"] == results.best["problem"])]
+        optimum = trials[
+            (trials["kind"] == "exact") & (trials["problem"] == results.best["problem"])
+        ]
         assert (optimum["outcome"] == "converged").all() and len(optimum) == 1
         assert "zoom.rounds" not in results.verdict
         return results.predict(unseen).iloc[:, -1], seconds

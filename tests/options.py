@@ -24,7 +24,7 @@ LOSSES, PENALTIES, SOLVERS, SCHEDULES, INITS = map(
     options, ("loss", "penalty", "solver", "schedule", "init")
 )
 LOSSES = {name: loss for name, loss in LOSSES.items() if not loss.joint}
-SOLVERS = {name: solver for name, solver in SOLVERS.items() if solver.takes_steps}
+SOLVERS = {name: solver for name, solver in SOLVERS.items() if name != "exact"}
 SPLITTERS = options("validation")
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
+from pipeline.shell import command_line
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def prepare(
     command += ["data.path=FILE"] if table else []
     command += ["--config-dir", str(folder)] if folder else []
     command += ["--config-name", config_name] if config_name != "config" else []
-    return build(configs, shlex.join(command), table)
+    return build(configs, command_line(*command), table)
 
 
 def load(sweep: str | Path | None = None, **changes: Any) -> Results:

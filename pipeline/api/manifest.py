@@ -11,10 +11,9 @@ from pathlib import Path
 from pipeline.config.build import Sweep
 from pipeline.config.parts import GROUPS
 from pipeline.core.threads import blas_description
-from pipeline.data.fingerprint import fingerprint
 from pipeline.errors import UserError
 from pipeline.results.fingerprint import changed_code, changed_data, origins
-from pipeline.results.schema import FORMAT_VERSION, Manifest, Origin
+from pipeline.results.schema import FORMAT_VERSION, Manifest
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
 from pipeline.tracking.address import mask_passwords
@@ -39,7 +38,7 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
             key: mask_passwords(value) if isinstance(value, str) else value
             for key, value in sweep.constants.items()
         },
-        "datasets": describe_datasets(study),
+        "datasets": study.task.origins(),
         "own_code": sweep.own_code,
         "environment": environment(),
         "configs": sweep.configs,
@@ -48,30 +47,8 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
     }
 
 
-def describe_datasets(study: Study) -> list[Origin]:
-    """All that this file knows of the data."""
-    found: list[Origin] = []
-    for windows in study.datasets():
-        data = windows[0].data
-        # A sweep over `data.drop` has several tables in one data set.
-        tables = {window.data: window.workload.partition for window in windows}
-        prints = [fingerprint(*table) for table in tables.items()]
-        digests = {key: "+".join(sorted({each[key] for each in prints})) for key in prints[0]}
-        found.append(
-            {
-                "dataset": windows[0].dataset,
-                "name": data.name,
-                "source": data.origin,
-                "fingerprint": data.fingerprint,
-                "digests": digests,
-                "n_rows": len(data.train.y) + len(data.test.y),
-            }
-        )
-    return found
-
-
 def check_same_data(study: Study, folder: Path, stored: Manifest) -> None:
-    now = describe_datasets(study)
+    now = study.task.origins()
     if len(now) != len(stored["datasets"]):
         raise UserError("That would read the target another way. Start a new sweep for it.")
     for change in changed_data(origins(folder, stored), now):

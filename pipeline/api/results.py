@@ -15,6 +15,7 @@ from pipeline.errors import UserError
 from pipeline.results.compare import Comparison
 from pipeline.results.record import Record
 from pipeline.results.schema import Best, Winner
+from pipeline.results.weights import model_of
 from pipeline.tracking.tracker import Logged
 
 NOWHERE = Path(os.devnull)
@@ -84,8 +85,9 @@ class Results(Record):
         winners = self.summary["winners"]
         if (winner is None and len(winners) > 1) or not 1 <= (winner or 1) <= len(winners):
             listed = "; ".join(
-                f"{number} for {entry['data']['target']} in {entry['data']['name']}"
+                f"{number} for {data['target']} in {data['name']}"
                 for number, entry in enumerate(winners, 1)
+                if (data := entry["data"])
             )
             raise UserError(
                 f"Each data set of a sweep has a winner. Choose with --winner: {listed}."
@@ -107,10 +109,10 @@ class Results(Record):
             raise UserError(f"Trial {trial} has no model. It {why}.")
         if entry["refit"]:
             warnings.warn(
-                f"Unlike the winner and 1se, trial {trial} has not seen the test rows.",
+                f"Unlike the saved winner, trial {trial} has not seen the test rows.",
                 stacklevel=4,
             )
-        return self.model_of(int(trial), self.saved(name))
+        return model_of(self, int(trial), self.saved(name))
 
     def report(self) -> Path:
         """The report's page, built first if the sweep skipped it."""

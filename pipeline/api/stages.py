@@ -1,7 +1,5 @@
 """The stages in order: data, search, record, report, tracking."""
 
-import json
-import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,16 +17,18 @@ from pipeline.errors import UserError
 from pipeline.results import catalog
 from pipeline.results.compare import Comparison, compare
 from pipeline.results.files import Damaged, read_manifest, write_json, writing
-from pipeline.results.record import Record, Tables, read_record, write_table
+from pipeline.results.record import Record, read_record
 from pipeline.results.schema import FORMAT_VERSION, Extended, Manifest, Summary
+from pipeline.results.tables import Tables, write_table
+from pipeline.sweep.concluding.evidence import Commands
 from pipeline.sweep.concluding.summary import Conclusion, conclude
 from pipeline.sweep.observer import Observer
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.running.batch import Batch
-from pipeline.sweep.running.executors import Runner, open_runner
-from pipeline.sweep.running.metrics import SQUARED_ERROR
+from pipeline.sweep.running.executors import open_runner
 from pipeline.sweep.searching.search import Listener, search
+from pipeline.sweep.task import Runner
 from pipeline.tracking import tracker
 
 
@@ -57,13 +57,10 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
         "rounds": rounds,
     }
     with _prepared(sweep, old | {"extends": extends}, observer, original.folder) as (plan, runner):
-        # A further loss changes what ranks the trials, so the old ones then need new scores.
-        several = len({json.dumps(config["loss"]) for config in old["configs"]}) > 1
-        several |= any(key.startswith("loss.") for key in old["parameters"])
-        kept = [batch for batch in plan.batches if several or batch.metric != SQUARED_ERROR]
-        plan.add_round([*plan.study.first_round(), *plan.newcomers()])
+        kept = [batch for batch in plan.batches if plan.study.task.scores_alike(batch, original)]
+        plan.begin()
         was, now = old["configs"][0], sweep.configs[0]
-        if plan.size == len(original.trials) and all(
+        if len(plan.trials) == len(original.trials) and all(
             was.get(k) == now.get(k) for k in ("zoom", "gap", "lead")
         ):
             raise UserError(
@@ -92,7 +89,7 @@ def in_memory(sweep: Sweep) -> Results:
     """Run a sweep that leaves nothing behind, and so has no folder."""
     with _prepared(sweep, None, Observer()) as (plan, runner):
         searched = search(plan, runner=runner)
-        manifest, conclusion = new_manifest(sweep, plan, None), conclude(plan.study, searched)
+        manifest, conclusion = new_manifest(sweep, plan, None), conclude(searched)
     return Results(**vars(_recorded(NOWHERE, manifest, searched.tables, conclusion)))
 
 
@@ -156,11 +153,12 @@ def _prepared(
     observer.stage("Reading the data")
     with open_runner(sweep.site.cluster, files, observer.warn) as settle, serial_blas():
         variants = stored["variants"] if stored else ()
-        study = Study(sweep.grids, sweep.zoom, sweep.batch_trials, sweep.gap, variants)
+        study = Study(sweep.task(), sweep.grids, sweep.zoom, variants)
         if stored and continuing:
             check_same_data(study, continuing, stored)
         since = stored["extends"]["rounds"] if stored and stored["extends"] else 0
-        yield Plan(study, stored["plan"] if stored else (), since), settle(study.workloads)
+        plan = Plan(study, stored["plan"] if stored else (), since, sweep.batch_trials)
+        yield plan, settle(study.task.resident)
 
 
 @dataclass
@@ -196,13 +194,12 @@ class _Journal(Listener):
                 finished[batch.id] = Tables.read(self._place(batch))
         ended = manifest["rerun_of"] is not None or (folder / "summary.json").exists()
         searched = search(plan, finished, runner, self, replay=ended)
-        conclusion, tables = conclude(plan.study, searched, self._extending()), searched.tables
+        conclusion, tables = conclude(searched, self._commands()), searched.tables
         tables.write(folder)
         for name, model in conclusion.models.items():
             write_json(folder / name, model.to_json())
-        write_table(folder / "split.parquet", conclusion.split)
-        if conclusion.landscape is not None:
-            write_table(folder / "landscape.parquet", conclusion.landscape)
+        for name, frame in conclusion.frames.items():
+            write_table(folder / name, frame)
         if manifest["format_version"] < FORMAT_VERSION:
             self.planned(plan)
         record = _recorded(folder, manifest, tables, conclusion)
@@ -213,12 +210,15 @@ class _Journal(Listener):
         write_json(folder / "summary.json", record.summary)
         return record
 
-    def _extending(self) -> str | None:
-        """The command that extends this sweep, unless its table was in memory."""
-        data, home = self.manifest["configs"][0]["data"], self.folder.parents[1]
-        words = ["etasweep", "extend", self.folder.name]
-        words += [f"output_dir={home}"] * (home != catalog.output_dir({}))
-        return shlex.join(words) if data["path"] or data["source"] else None
+    def _commands(self) -> Commands:
+        config, home = self.manifest["configs"][0], self.folder.parents[1]
+        return Commands(
+            sweep=self.folder.name,
+            where=() if home == catalog.output_dir({}) else (f"output_dir={home}",),
+            in_memory=not (config["data"]["path"] or config["data"]["source"]),
+            tracked=self.log is not None,
+            datasets=len(self.manifest["datasets"]),
+        )
 
     def _place(self, batch: Batch) -> Path:
         return self.folder / "batches" / f"{batch.id:05d}"

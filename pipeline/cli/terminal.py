@@ -99,7 +99,7 @@ class Terminal(Observer):
 
     def summary(self, results: Results) -> None:
         summary, folder, logged = results.summary, results.folder, results.logged
-        for data in (winner["data"] for winner in summary["winners"]):
+        for data in filter(None, (winner["data"] for winner in summary["winners"])):
             self.say(
                 f"Data: {data['name']}, predicting {data['target']}. Rows: {data['n_rows']:,}, of "
                 f"which {data['n_test']:,} for the test. Features: {len(data['features']):,}."

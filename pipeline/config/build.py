@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -16,14 +16,17 @@ from pipeline.config.site import SITE_KEYS, Site, build_site, storable
 from pipeline.config.values import one_of, typed
 from pipeline.core.check import overlooked
 from pipeline.core.objective import OBJECTIVES
-from pipeline.core.probe import kink_of
+from pipeline.core.solvers.exact import Exact
 from pipeline.data.spec import TEXT_FIELDS, DataSpec, Source
 from pipeline.data.splitting.folds import SCALES
 from pipeline.errors import UserError, nearest
-from pipeline.results.schema import SETTINGS, Cell, Config, Node, OwnFile, ZoomConfig
+from pipeline.results.schema import OPTIONS, SETTINGS, Cell, Config, Node, OwnFile
 from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spans import Span
-from pipeline.sweep.spec import Grid, Setting, Zoom, check_size
+from pipeline.sweep.spec import Grid, Zoom, check_size
+from pipeline.sweep.table.setting import Setting
+from pipeline.sweep.table.task import TableTask
+from pipeline.sweep.task import Task
 
 _SWEEP_KEYS = (
     *SITE_KEYS,
@@ -43,10 +46,11 @@ _MAX_CURVE = 100_000  # points
 class Sweep:
     """What to search, where, and what to store of it."""
 
+    task: Callable[[], Task]
+    """Makes the task. It may then read its data."""
     grids: tuple[Grid, ...]
     zoom: Zoom
     batch_trials: int | None
-    gap: float | None
     site: Site
     name: str
     description: str | None
@@ -75,10 +79,16 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
     zoom, data = first["zoom"], grids[0].setting.data
     site = build_site(first)
     return Sweep(
+        task=TableTask,
         grids=tuple(grids),
-        zoom=Zoom(zoom["rounds"], zoom.get("tol", 0.0), zoom.get("guided", False)),
+        zoom=Zoom(
+            zoom["rounds"],
+            tol=zoom.get("tol", 0.0),
+            work=zoom.get("work", 1.0),
+            gap=first["gap"],
+            guided=zoom.get("guided", False),
+        ),
         batch_trials=first["batch_trials"],
-        gap=first["gap"],
         site=site,
         name=str(first["name"] or first["choices"].get("experiment") or data.name),
         description=first["description"],
@@ -126,7 +136,7 @@ def _grid(
     penalty, solver = parts.option(config, "penalty"), parts.option(config, "solver")
     schedule = parts.option(config, "schedule")
     reason = solver.value.refusal(penalty.value, schedule.value)
-    if not reason and parts.own_code and solver.value.takes_steps:
+    if not reason and parts.own_code and not isinstance(solver.value, Exact):
         reason = overlooked(solver.value, penalty.value, schedule.value)
     if reason:
         raise UserError(
@@ -163,24 +173,7 @@ def _grid(
         spacing=spacing,
         metric=None if config["metric"] in (None, "loss") else config["metric"],
     )
-    grid = Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels, spans)
-    if parts.own_code:
-        _check_smooth(grid, config["zoom"])
-    return grid
-
-
-def _check_smooth(grid: Grid, zoom: ZoomConfig) -> None:
-    """Steps can take a loss with a kink, but not the exact solver, which also guides their zoom."""
-    setting, moves = grid.setting, grid.eta.movable or grid.lam.movable
-    zooms = moves and (zoom["rounds"] or zoom.get("guided")) and setting.validation.value.scores
-    guided = zooms and setting.epochs is None and setting.penalty.value.convex
-    exact = guided or not setting.solver.value.takes_steps
-    if exact and setting.loss and (kink := kink_of(setting.loss.value)):
-        raise UserError(
-            f"loss={setting.loss.name} is not smooth: for y = {kink[1]:g} its derivative jumps at "
-            f"p = {kink[0]:.3g}, so its exact optimum cannot be found. Round the kink off, as a "
-            "squared hinge or Huber's loss does, or only take steps: solver=gd epochs=1000."
-        )
+    return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels, spans)
 
 
 def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> DataSpec:
@@ -228,7 +221,7 @@ def _labels(
         nodes = dotted(config, *_SWEEP_KEYS, "choices", "cases", "code_folders")
         nodes |= dict.fromkeys(ranged, math.nan)
         nodes |= {group: config["choices"][group] for group in ("data", "validation")}
-        unshown = [*SETTINGS, "epochs", "data.name"]
+        unshown = [*SETTINGS, *OPTIONS, "epochs", "data.name"]
         if config["data"]["path"] or not config["data"]["source"]:
             unshown += ("data", *(key for key in nodes if key.startswith("data.source")))
         rows.append(

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -18,6 +17,7 @@ from pipeline.config.site import SITE_KEYS
 from pipeline.data.spec import Source
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import Config, Manifest
+from pipeline.shell import command_line
 from pipeline.sweep.spec import check_configs
 from pipeline.tracking.address import mask_passwords
 
@@ -48,7 +48,7 @@ def extended(
     zoom, configs = configs[0]["zoom"], _widened(configs, words, folder)
     for config in configs if zoom["rounds"] or zoom.get("guided") else ():
         config["zoom"] |= {} if config["zoom"]["rounds"] else {"guided": True}
-    return build(configs, shlex.join(command), table)
+    return build(configs, command_line(*command), table)
 
 
 def _widened(stored: list[Config], words: Sequence[str], folder: Path | None) -> list[Config]:
@@ -100,8 +100,8 @@ def _check(key: str, values: Sequence[object]) -> None:
         raise UserError(f"A sweep cannot be extended by {key!r}. {nearest(head, known)}")
     if head in _WHOLE and len(values) > 1:
         raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
-    if head == "zoom" and name not in ("", "rounds", "tol"):
-        raise UserError(f"There is no key {key!r}. {nearest(key, ['zoom.rounds', 'zoom.tol'])}")
+    if head == "zoom" and name not in ("", "rounds", "tol", "work"):
+        raise UserError(f"There is no key {key!r}. Use zoom.rounds, zoom.tol or zoom.work.")
 
 
 def _listed(value: Any) -> list[Any]:

@@ -16,6 +16,7 @@ from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
 from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver
+from pipeline.core.solvers.exact import Exact
 from pipeline.data.splitting import splitters
 from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
@@ -126,7 +127,7 @@ class Parts:
         if kind is Splitter and hasattr(part, "split"):
             part = splitters.ScikitLearn(part)
         lacking = [m for m in methods if getattr(type(part), m, None) in (None, vars(kind).get(m))]
-        if kind is Solver and not getattr(part, "takes_steps", True):
+        if isinstance(part, Exact):
             lacking = []
         if lacking or not isinstance(part, kind):
             needs = "".join(f", with its own `{method}`" for method in lacking)

@@ -24,9 +24,10 @@ _GROUPS = ("tracking", "executor")
 
 def thaw(manifest: Manifest, changes: Mapping[str, str], table: Source | None = None) -> Sweep:
     """`changes` may say where the data is now, and where to run and log; nothing else."""
-    # Version 0.1.0 left some kinds of credentials in the command.
-    words = shlex.split(manifest["command"])
-    command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
+    command = manifest["command"]
+    if "tracking.uri=" in command and manifest["format_version"] == 1:  # it may hold credentials
+        words = shlex.split(command)
+        command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
     return build(located(manifest, changes), command, table)
 
 

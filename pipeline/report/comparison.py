@@ -13,8 +13,9 @@ from pipeline.data.wording import number
 from pipeline.report import views
 from pipeline.report.text import cell, listing
 from pipeline.results import fingerprint, ranking
-from pipeline.results.record import Record, standard_error
+from pipeline.results.record import Record
 from pipeline.results.schema import Best
+from pipeline.results.tables import standard_error
 
 _SPLIT_KEYS = (
     *("validation", "data.seed", "data.test_fraction", "data.test_path", "data.time"),
@@ -86,20 +87,20 @@ class Entry:
             return [key for key in found if key in keys or key.partition(".")[0] in keys]
 
         def same(part: Literal["data", "split"], key: str) -> bool:
-            return pair[0][part].get(key) == pair[1][part].get(key)
+            return getattr(self.record, part).get(key) == getattr(other.record, part).get(key)
 
         # Format 1 has no digests, and its data's fingerprint also depends on the columns.
-        recorded = all(summary["split"]["rows_digest"] for summary in pair)
+        recorded = all(each.record.split["rows_digest"] for each in (self, other))
         rows = same("split", "rows_digest") if recorded else same("data", "fingerprint")
         keys = differing(*_SPLIT_KEYS) if recorded else differing("validation", "data.seed")
         keys = [key for key in keys if "." not in key or key.split(".")[0] not in keys]
         folds = same("split", "folds_digest") if recorded else not keys and same("split", "kind")
         changed = set(fingerprint.differing(self.digests, other.digests))
         folds = folds and changed.isdisjoint({"target", "folds", "split"})
-        if recorded and folds and pair[0]["data"]["classes"]:
+        if recorded and folds and self.record.data["classes"]:
             # Tables that are sorted by class have the same targets, so a feature must agree too.
             one, two = (set(views.spreads(each.record).round(9).items()) for each in (self, other))
-            disjoint = set(pair[0]["data"]["features"]).isdisjoint(pair[1]["data"]["features"])
+            disjoint = set(self.record.data["features"]).isdisjoint(other.record.data["features"])
             rows = rows and bool(one & two or (disjoint and same("data", "name")))
         reasons = []
         if not rows and (recorded or not keys):
@@ -192,7 +193,7 @@ def winners(everyone: Sequence[Entry]) -> pd.DataFrame:
     keys = ("loss", "penalty", "solver", "eta", "lambda", "outcome", "epochs", "val_loss", "val_se")
     seeded = any(entry.best and entry.best["seeds"] > 1 for entry in everyone)
     rows = [
-        {"sweep": entry.letter, "data": entry.record.summary["data"]["name"]}
+        {"sweep": entry.letter, "data": entry.record.data["name"]}
         | {"trials": len(entry.record.trials)}
         | {key: entry.best and entry.best.get(key) for key in (*keys, "test_loss", "nonzeros")}
         | entry.winner[["val_loss", "val_se"]].mean().to_dict()

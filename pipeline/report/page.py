@@ -34,7 +34,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
     _await_head_start()
     from pipeline.report import render
 
-    functions = render.figure_functions(figures)
+    functions = render.figure_functions(record, figures)
     tables.write_table(record.trials, record.folder / "tables/trials.csv")
     reasons = {each["window"]: each["stop_reason"] for each in record.summary["zoom"]["windows"]}
     sections = []

@@ -8,7 +8,8 @@ from pipeline.data.wording import number
 from pipeline.report import views
 from pipeline.report.text import short
 from pipeline.results import ranking
-from pipeline.results.record import Record, stepping
+from pipeline.results.record import Record
+from pipeline.results.tables import stepping
 
 _PATHS = 4
 
@@ -43,7 +44,7 @@ class Terrain:
 
 
 def parameter_names(record: Record) -> list[str]:
-    weights = [f"weight of {short(name)}" for name in record.summary["data"]["features"]]
+    weights = [f"weight of {short(name)}" for name in record.data["features"]]
     return [*weights, "intercept"][:2]
 
 

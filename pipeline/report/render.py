@@ -16,7 +16,7 @@ from PIL import Image
 
 from pipeline.errors import UserError, nearest
 from pipeline.report.canvas import theme
-from pipeline.report.figures import BUILT_IN
+from pipeline.report.figures import BUILT_IN, OF_ANY_TASK
 from pipeline.report.plot import FigureFunction, Plot
 from pipeline.report.tables import write_table
 from pipeline.results.files import atomic
@@ -38,9 +38,12 @@ class Picture:
     table: pd.DataFrame | None = None
 
 
-def figure_functions(extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
+def figure_functions(record: Record, extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
     """The built-in figures and then the user's, by the name that their files take."""
-    return BUILT_IN | {re.sub(r"\W", "_", path): _resolve(path) for path in extra}
+    names = BUILT_IN if record.summary["data"] else OF_ANY_TASK
+    return {name: BUILT_IN[name] for name in names} | {
+        re.sub(r"\W", "_", path): _resolve(path) for path in extra
+    }
 
 
 def _resolve(path: str) -> FigureFunction:

@@ -11,14 +11,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pipeline.data.wording import number
+from pipeline.data.wording import count, number
 from pipeline.report.text import cell
-from pipeline.results import race
+from pipeline.results.candidates import of_each_trial
+from pipeline.results.candidates import over_seeds as averaged
 from pipeline.results.ranking import evenly, over_seeds, ranked, rows_of
-from pipeline.results.record import Record, stepping
-from pipeline.results.schema import WITHIN_A_WINDOW, Errors, Options
+from pipeline.results.record import Record
+from pipeline.results.schema import OPTIONS, WITHIN_A_WINDOW, Errors, StepFacts
+from pipeline.results.tables import stepping
 
-_NAMED_OPTIONS = (*Options.__annotations__, "init")
+_NAMED_OPTIONS = (*OPTIONS, "init")
 _USUAL = ("unbiased=true", "intercept=true", "average=false", "batch_size=all")
 _FOR = " → "
 _OF_STEPS = ("schedule", "init", "budget")
@@ -32,6 +34,8 @@ class Panel:
     trials: pd.DataFrame
     joined: pd.DataFrame
     """All that it stands for: the trials that are not drawn, and those of the windows it guides."""
+    facts: StepFacts | None = None
+    """For a slice at one λ."""
 
     @property
     def lead(self) -> pd.Series:
@@ -52,7 +56,8 @@ class Panel:
 def best_eta_name(record: Record) -> str:
     """What a legend calls `best_eta`."""
     best = record.summary["best"]
-    return "the best η" if best and best["eta"] is None else "the winner"
+    step = record.summary["best_eta"]
+    return "the winner" if best and step and best["trial"] == step["trial"] else "the best η"
 
 
 def typed_in_l(record: Record) -> bool:
@@ -101,7 +106,8 @@ def varying(rows: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     return [
         key
         for key in keys
-        if (stepping(rows) if key in _OF_STEPS else rows)[key].nunique(dropna=False) > 1
+        if key in rows
+        and (stepping(rows) if key in _OF_STEPS else rows)[key].nunique(dropna=False) > 1
     ]
 
 
@@ -122,8 +128,13 @@ def _setting(key: str, value: object) -> str:
 
 
 def eta_panels(record: Record) -> list[Panel]:
-    """Every window that takes steps, that of the best η first."""
-    return _panels(record, stepping(ranked(record)), {})
+    """Every window that takes steps, that of the best η first. Each is led by its own best."""
+    trials, best = (
+        stepping(ranked(record)),
+        [each["trial"] for each in record.summary["step_sizes"]],
+    )
+    places = trials["trial"].map({trial: place for place, trial in enumerate(best)})
+    return _panels(record, trials.loc[places.sort_values(kind="stable").index], {})
 
 
 def lambda_panels(record: Record) -> list[Panel]:
@@ -141,11 +152,19 @@ def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> 
     return list(map(Panel, names, own, (joined for _, joined in groups)))
 
 
-def runners(record: Record) -> tuple[pd.DataFrame, float]:
-    """The trials whose costs the verdict compares, and the gap to which it counts them."""
-    best, given = record.summary["best"], record.manifest["configs"][0]["gap"]
-    trials = race.entrants(record.trials, best["problem"] if best else None)
-    return trials, race.gap_for(trials, record.curves, given)
+def costs(record: Record) -> pd.Series:
+    """By trial, for the first seed of each setting: the mean cost to arrive, or infinity."""
+    each = averaged(of_each_trial(record, gap(record)))
+    return pd.Series({c.trial: c.cost for c in each if not c.exact}, dtype=float)
+
+
+def gap(record: Record) -> float | None:
+    return record.manifest["configs"][0]["gap"]
+
+
+def goal(record: Record) -> str:
+    """What a cost is counted to, after the word "to"."""
+    return f"come within a gap of {given:g}" if (given := gap(record)) else "converge"
 
 
 def limit_name(limit: float) -> str:
@@ -174,20 +193,32 @@ def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def eta_slices(record: Record) -> list[Panel]:
-    """The windows that compare values of η, each cut down to a trial per η.
+    """The windows that compare values of η, each cut down to its longest trial at each."""
+    panels = {panel.lead["window"]: panel for panel in eta_panels(record)}
+    found = []
+    for facts in record.summary["step_sizes"]:
+        ids = sorted(facts["trials"], key=lambda trial: trial != facts["trial"])
+        if len(ids) > 1:
+            found.append(
+                replace(panels[facts["window"]], trials=record.trials.loc[ids], facts=facts)
+            )
+    return found
 
-    These share the best start, and the best λ or else the nearest at which several η were tried.
-    """
-    slices = []
-    for window in eta_panels(record):
-        lead, trials = window.lead, window.trials
-        trials = trials[(trials["init"] == lead["init"]) & same(trials["seed"], lead["seed"])]
-        several = trials.groupby("lambda")["eta"].nunique() > 1
-        distance = np.abs(np.arange(len(several)) - several.index.get_loc(lead["lambda"]))
-        if several.any():
-            at = trials[trials["lambda"] == several.index[np.lexsort((distance, ~several))[0]]]
-            slices.append(replace(window, trials=at.drop_duplicates("eta")))
-    return slices
+
+def best_step(record: Record, panel: Panel) -> str:
+    """The verdict's best η of a slice, as a sentence."""
+    assert panel.facts
+    where, lead = f"At λ = {number(panel.facts['lambda'])}{panel.aside},", panel.lead
+    if panel.facts["trial"] is None:
+        return f"{where} no step size lowers the objective."
+    if (cost := panel.facts["cost"]) is None:
+        best = f"η = {step(record, lead)} is the best for {count(lead['epochs'], 'epoch')}"
+        return f"{where} {best}, which are too few to {goal(record)}."
+    unit = "plain epoch" if lead["gradients"] > lead["epochs"] else "epoch"
+    return (
+        f"{where} the best step size is η = {step(record, lead)}: it takes "
+        f"{count(round(cost), unit)} to {goal(record)}."
+    )
 
 
 def fastest(trials: pd.DataFrame) -> pd.Series | None:
@@ -217,7 +248,7 @@ def weights_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _outputs(record: Record) -> list[str]:
-    classes = record.summary["data"]["classes"] or []
+    classes = record.data["classes"] or []
     return [str(label) for label in classes] if len(classes) > 2 else []
 
 
@@ -228,7 +259,7 @@ def for_each_class(record: Record, features: Sequence[str]) -> list[str]:
 
 def spreads(record: Record) -> pd.Series:
     """Of each weight's feature, the standard deviation. A weight times it compares."""
-    data = record.summary["data"]
+    data = record.data
     names = for_each_class(record, data["features"])
     return pd.Series(np.resize(np.array(data["spreads"], float), len(names)), names)
 

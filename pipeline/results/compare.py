@@ -7,7 +7,8 @@ import pandas as pd
 
 from pipeline.results.catalog import files_read
 from pipeline.results.fingerprint import changed_code, changed_data, origins
-from pipeline.results.record import TABLES, Record
+from pipeline.results.record import Record
+from pipeline.results.tables import TABLES
 
 _ROUNDING = 1e-7  # what another order of sums can grow to over many steps
 _TRIAL_COLUMNS = ["final_objective", "train_loss", "val_loss", "score"]

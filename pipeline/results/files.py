@@ -94,6 +94,11 @@ def to_json(content: object) -> bytes:
     return msgspec.json.encode(content, enc_hook=lambda array: array.tolist())
 
 
+def as_stored(content: object) -> Any:
+    """With NumPy's types as Python's, and with None for every number that is not finite."""
+    return json.loads(to_json(content))
+
+
 def read_json(path: Path) -> Any:
     with reading(path):
         return json.loads(path.read_bytes())

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pipeline.data.fingerprint import folds_digest
 from pipeline.results.files import Damaged
-from pipeline.results.record import read_table
 from pipeline.results.schema import Manifest, Origin, OwnFile
+from pipeline.results.tables import read_table
 
 # One edit can alter several digests. The first of these that differs names it best.
 _NAMES = {

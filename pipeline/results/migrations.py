@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from pipeline.results.schema import NO_FACTS
+
 _AT_RANDOM = {"time": "none", "group": None, "fold": None, "copies": "none", "stratify": False}
 _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "fits": []}
 
@@ -10,6 +12,8 @@ _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "
 def upgrade_manifest(manifest: Any) -> None:
     later: Any = {"extends": None, "variants": [], "own_code": None, "reproduced": None}
     manifest.update(later | manifest)
+    for entry in manifest["plan"]:
+        entry.update({"stage": "", "kind": _kind(entry["eta"][0])} | entry)
     for origin in manifest["datasets"]:
         origin.setdefault("digests", {})
     for config in manifest["configs"]:
@@ -17,6 +21,11 @@ def upgrade_manifest(manifest: Any) -> None:
         config["data"] = (
             _AT_RANDOM | dict.fromkeys(("positive", "weight", "exposure")) | config["data"]
         )
+
+
+def _kind(eta: float | None) -> str:
+    """Before format 3, an exact trial was known by its missing η, and every other was scored."""
+    return "exact" if eta is None or math.isnan(eta) else "steps"
 
 
 def _of_steps(solver: str, schedule: str, epochs: int) -> dict[str, float | None]:
@@ -28,6 +37,8 @@ def _of_steps(solver: str, schedule: str, epochs: int) -> dict[str, float | None
 
 
 def upgrade_tables(trials: Any, curves: Any) -> None:
+    if "kind" not in trials:
+        trials.insert(trials.columns.get_loc("eta"), "kind", trials["eta"].map(_kind))
     if "gradients" not in trials:
         rows = list(map(_of_steps, trials["solver"], trials["schedule"], trials["epochs"]))
         for key in ("gradients", "stable_below"):
@@ -44,19 +55,11 @@ def upgrade_summary(summary: Any, version: int) -> None:
             finding["link"] = loss and ("logit" if loss == "logistic" else "identity")
             finding["scored_by_squared_error"] = loss == "squared" or "loss" in summary["swept"]
         for row in filter(None, (finding[key] for key in ("best", "best_1se", "best_eta"))):
-            row.update(_of_steps(row["solver"], row["schedule"], row["epochs"]) | row)
+            if version < 3:
+                row.update(_of_steps(row["solver"], row["schedule"], row["epochs"]) | row)
+                row.setdefault("kind", _kind(row["eta"]))
         split = {"line": "Any split of the rows was at random.", "kind": "none", **_UNRECORDED}
-        later: Any = {
-            "split": split,
-            "other_splits": [],
-            "refit": None,
-            "over_time": [],
-            "errors": None,
-            "metric": None,
-            "scikit_learn_imports": None,
-            "model_1se": None,
-            "bases": {},
-        }
+        later: Any = NO_FACTS | {"split": split, "details": [], "step_sizes": []}
         finding.update(later | finding)
     for window in summary["zoom"]["windows"]:
-        window.setdefault("guide", None)
+        window.update({"guide": None, "stop": None} | window)

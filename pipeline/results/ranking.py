@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.results.record import Record
-from pipeline.results.schema import Summary
+from pipeline.results.schema import Kind, Summary
 
 
 def by_dataset(record: Record) -> list[Record]:
@@ -55,7 +55,7 @@ def ranked(record: Record) -> pd.DataFrame:
     """
     trials, best = record.trials, record.summary["best"]
     score = over_seeds(trials)["score"]
-    converged, exact = trials["outcome"] == "converged", trials["eta"].isna()
+    converged, exact = trials["outcome"] == "converged", trials["kind"] == Kind.EXACT
     solved = exact.groupby(trials["problem"]).transform("any")
     at_optimum = score.where(exact | (converged & ~solved))
     optimum = at_optimum.groupby(trials["problem"]).transform("min")

@@ -4,6 +4,7 @@ They are dictionaries because users read them as JSON. A number that does not ex
 and NaN in a table.
 """
 
+from enum import StrEnum
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 from msgspec import Meta
@@ -23,6 +24,7 @@ Size = Annotated[float, Meta(ge=0, le=1e300)]
 class ZoomConfig(TypedDict):
     rounds: Seed
     tol: NotRequired[Size]
+    work: NotRequired[Size]
     guided: NotRequired[bool]
 
 
@@ -61,6 +63,17 @@ class Config(Axes):
     code_folders: list[str]
 
 
+class Kind(StrEnum):
+    """What a trial does."""
+
+    EXACT = "exact"
+    """Finds the optimum itself, and is scored. It has no η, start or curve."""
+    STEPS = "steps"
+    """Takes steps, and is scored."""
+    RACE = "race"
+    """Takes steps only to show what its η costs. It has a score only if it reaches an optimum."""
+
+
 Position = TypedDict("Position", {"eta": Number, "lambda": float})
 
 
@@ -69,7 +82,9 @@ class Start(TypedDict):
     seed: int
 
 
-class Options(TypedDict):
+class Options(TypedDict, total=False):
+    """The settings that a task may have."""
+
     objective: str
     loss: str
     penalty: str
@@ -86,13 +101,14 @@ class Planned(Position, Start, Options):
     window: int
     problem: int
     dataset: int
+    kind: str
     budget: int
 
 
-class TrialRow(Planned):
-    """A row of `trials.parquet`."""
+class Measured(TypedDict):
+    """What running a trial adds."""
 
-    L: float
+    L: Number
     lambda_max: Number
     scale: float
     outcome: str
@@ -115,9 +131,14 @@ class TrialRow(Planned):
     weight_norm: Number
 
 
-SETTINGS = (*Position.__annotations__, *Start.__annotations__, *Options.__annotations__)
+class TrialRow(Planned, Measured):
+    """A row of `trials.parquet`."""
+
+
+SETTINGS = (*Position.__annotations__, *Start.__annotations__)
 """The settings that have a column in every sweep."""
-WITHIN_A_WINDOW = (*Position.__annotations__, *Start.__annotations__, "budget")
+OPTIONS = tuple(Options.__annotations__)
+WITHIN_A_WINDOW = (*SETTINGS, "budget")
 
 
 def shapes_steps(key: str) -> bool:
@@ -132,17 +153,17 @@ class Choice(TrialRow):
     mean_score: Number
 
 
-class TestScores(TypedDict):
+class TestScores(TypedDict, total=False):
     baseline_val_loss: Number
     test_loss: Number
     baseline_test_loss: Number
-    test_r2: NotRequired[Number]
-    test_accuracy: NotRequired[Number]
-    baseline_test_accuracy: NotRequired[Number]
-    test_auc: NotRequired[Number]
-    test_recall: NotRequired[Number]
-    test_precision: NotRequired[Number]
-    test_metric: NotRequired[Number]
+    test_r2: Number
+    test_accuracy: Number
+    baseline_test_accuracy: Number
+    test_auc: Number
+    test_recall: Number
+    test_precision: Number
+    test_metric: Number
 
 
 class Best(Choice, TestScores):
@@ -254,19 +275,32 @@ class Errors(TypedDict):
     flagged: NotRequired[list[list[int]]]
 
 
-class Finding(TypedDict):
-    """What a sweep found on one data set."""
+StepFacts = TypedDict(
+    "StepFacts",
+    {
+        "window": int,
+        "lambda": float,
+        "trials": list[int],
+        "trial": int | None,
+        "eta": Number,
+        "cost": Number,
+        "good": list[float] | None,
+        "holds_at": Number,
+        "diverges_at": Number,
+    },
+)
+"""What one window showed of η."""
 
-    verdict: str
-    best: Best | None
-    best_1se: Choice | None
-    best_eta: Choice | None
+
+class TaskFacts(TypedDict):
+    """What a task may add to a finding. One that has no table leaves them at `NO_FACTS`."""
+
     formula: str | None
     scikit_learn: str | None
     link: str | None
     scored_by_squared_error: bool
-    data: DataSummary
-    split: SplitSummary
+    data: DataSummary | None
+    split: SplitSummary | None
     other_splits: list[OtherSplit]
     refit: Refit | None
     refit_rejected: NotRequired[Rejection]
@@ -278,6 +312,35 @@ class Finding(TypedDict):
     bases: dict[str, str]
 
 
+NO_FACTS: TaskFacts = {
+    "formula": None,
+    "scikit_learn": None,
+    "link": None,
+    "scored_by_squared_error": False,
+    "data": None,
+    "split": None,
+    "other_splits": [],
+    "refit": None,
+    "over_time": [],
+    "errors": None,
+    "metric": None,
+    "scikit_learn_imports": None,
+    "model_1se": None,
+    "bases": {},
+}
+
+
+class Finding(TaskFacts):
+    """What a sweep found on one data set."""
+
+    verdict: str
+    details: list[str]
+    best: Best | None
+    best_1se: Choice | None
+    best_eta: Choice | None
+    step_sizes: list[StepFacts]
+
+
 class Winner(Finding):
     dataset: int
     model: str | None
@@ -287,6 +350,7 @@ class ZoomWindow(TypedDict):
     window: int
     label: str
     guide: int | None
+    stop: str | None
     stop_reason: str
 
 
@@ -350,6 +414,8 @@ PlanEntry = TypedDict(
     "PlanEntry",
     {
         "round": int,
+        "stage": str,
+        "kind": str,
         "budget": int,
         "trial": list[int],
         "config": list[int],

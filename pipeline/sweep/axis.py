@@ -9,6 +9,8 @@ from pipeline.errors import UserError
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 PLAIN = rf"(?P<number>{_NUMBER})(?:\*\*(?P<power>{_NUMBER}))?"
+PARABOLA = 8.0
+"""Between three even points, a parabola dips by at most 1/8 of its rise to an outer one."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ ETA = Axis(
     rf"{PLAIN}(?P<unit>/L)?",
     "a number, auto, a range such as 1e-5..1 or 1e-3..1:20, or a value such as 1.99/L",
     takes_zero=False,
-    resolution=1.4,
+    resolution=1.2,
 )
 LAMBDA = Axis(
     "lambda",
@@ -61,16 +63,22 @@ def refine(
 
     The gaps stay as they are once both neighbours are `level` with the best.
     """
-    down, up = (promising(edge) for edge in (tried[0], tried[-1]))
-    beyond = [tried[0] / factor for factor in axis.reach if down and tried[0] / factor > axis.low]
-    beyond += [
-        tried[-1] * f for f in axis.reach if up and tried[-1] * f / axis.reach[0] < axis.high
-    ]
-    i = tried.index(best)
-    beside = [*tried[max(i - 1, 0) : i], *tried[i + 1 : i + 2]]
+    low, high, beyond = tried[0], tried[-1], []
+    if promising(low):
+        beyond += [low / factor for factor in axis.reach if low / factor > axis.low]
+    if promising(high):  # one value may pass the upper bound, so that the bound itself is covered
+        beyond += [high * f for f in axis.reach if high * f / axis.reach[0] < axis.high]
+    place = tried.index(best)
+    beside = [*tried[max(place - 1, 0) : place], *tried[place + 1 : place + 2]]
     if beyond or all(map(level, beside)):
         return beyond
     return [x for other in beside for x in axis.between(best, other) if axis.low < x < axis.high]
+
+
+def filled(one: float, other: float, ratio: float) -> list[float]:
+    """The fewest even values between two, such that neighbours are within this ratio."""
+    pieces = math.ceil(abs(math.log(other / one, ratio)))
+    return [one * (other / one) ** (i / pieces) for i in range(1, pieces)]
 
 
 def rounded(number: float, digits: int = 12) -> float:

@@ -16,7 +16,7 @@ from pipeline.errors import UserError
 from pipeline.sweep.axis import ETA, PLAIN, Axis, parse_value, refine, rounded
 
 _LEAST_VALUES = 4
-_AXIS = replace(ETA, reach=(4.0,))
+_AXIS = replace(ETA, resolution=1.4, reach=(4.0,))
 
 
 @dataclass(frozen=True)

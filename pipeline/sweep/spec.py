@@ -1,18 +1,11 @@
 """The trials that the user asked for, checked, and before any data is read."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
-from pipeline.core.inits import Init
-from pipeline.core.losses import Loss
-from pipeline.core.penalties import Penalty
-from pipeline.core.schedules import Schedule
-from pipeline.core.solvers import Solver
-from pipeline.data.spec import DataSpec
-from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError
-from pipeline.results.schema import Cell
+from pipeline.results.schema import Cell, Kind
 from pipeline.sweep.axis import Values
 from pipeline.sweep.spans import Span
 
@@ -59,32 +52,13 @@ class Option(Generic[T]):
         return cls(name, repr(value), value)
 
 
-@dataclass(frozen=True)
-class Setting:
-    """What the trials of a window share."""
-
-    data: DataSpec
-    validation: Option[Splitter]
-    loss: Option[Loss] | None
-    """None until the target has decided `auto`."""
-    penalty: Option[Penalty]
-    solver: Option[Solver]
-    schedule: Option[Schedule]
-    objective: str
-    epochs: int | None
-    """None for `auto`."""
-    tol: float
-    spacing: float
-    metric: str | None = None
-    """The scorer that ranks trials, in place of the loss."""
-
-
 @dataclass(frozen=True, eq=False)
 class Grid:
     """One combination of the swept keys, over its values of η and λ."""
 
-    setting: Setting
-    init: Option[Init]
+    setting: Any
+    """All else that its trials share, as a value that can be hashed. Only the task looks inside."""
+    init: Option[Any]
     seed: int
     eta: Values
     lam: Values
@@ -97,11 +71,31 @@ class Grid:
     config: int = 0
     """The position of the config that it comes from."""
 
+    @property
+    def family(self) -> Hashable:
+        """Equal for grids that differ only in seed or start, and so take their values together."""
+        start = self.init if any(key.startswith("init.") for key in self.spans) else None
+        return self.setting, start, *self.spans.items()
+
+
+class Trial(NamedTuple):
+    grid: int
+    """Its position in the study."""
+    kind: Kind
+    eta: float | None
+    lam: float
+    budget: int
+    """In epochs."""
+
 
 @dataclass(frozen=True)
 class Zoom:
     rounds: int = 20
     tol: float = 1e-4
+    work: float = 1.0
+    """The factor on the race's allowance."""
+    gap: float | None = None
+    """The relative gap to which costs are counted; by default until a trial converges."""
     guided: bool = False
     """Whether it keeps its exact trials without any round, as in an extension that ends a zoom."""
 

@@ -53,7 +53,11 @@ def closing(summary: Summary, translator: Translator, links: dict[str, str], loa
     metrics = translator.metrics(best, tuple(TestScores.__annotations__)) if best else []
     metrics += [(f"trials/{name}", float(count), 0) for name, count in summary["outcomes"].items()]
     if (step := summary["best_eta"]) and step["eta"] and storable(step["eta"]):
-        metrics.append(("best_eta", step["eta"], 0))
+        facts = summary["step_sizes"][0]
+        low, high = facts["good"] or (None, None)
+        etas = {"best_eta": step["eta"], "good_eta_from": low, "good_eta_to": high}
+        etas["diverging_eta"] = facts["diverges_at"]
+        metrics += [(name, eta, 0) for name, eta in etas.items() if eta and storable(eta)]
     tags = {
         "verdict": valid_text(summary["verdict"], TAG_LIMIT),
         NOTE_TAG: _note(summary, links, loading),

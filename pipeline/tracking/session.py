@@ -8,8 +8,9 @@ from itertools import count, islice
 from pathlib import Path
 
 from pipeline.results.files import write_json
-from pipeline.results.record import Record, Tables
+from pipeline.results.record import Record
 from pipeline.results.schema import Manifest, TestScores, Winner
+from pipeline.results.tables import Tables
 from pipeline.tracking import parent
 from pipeline.tracking.pyfunc import how_to_load, write_model
 from pipeline.tracking.receipt import RECEIPT, Receipt

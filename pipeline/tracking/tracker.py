@@ -12,8 +12,9 @@ from typing import Self
 
 from pipeline.errors import UserError
 from pipeline.results.files import write_json
-from pipeline.results.record import Record, Tables
+from pipeline.results.record import Record
 from pipeline.results.schema import Manifest
+from pipeline.results.tables import Tables
 from pipeline.tracking.address import DATABASE, Address, explain, find, parse
 from pipeline.tracking.receipt import RECEIPT, Receipt, read_receipt
 from pipeline.tracking.session import Session

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.results.record import OUTCOME_COLOURS, Tables
-from pipeline.results.schema import SETTINGS, WITHIN_A_WINDOW, Manifest, Options, Origin
+from pipeline.results.record import OUTCOME_COLOURS
+from pipeline.results.schema import OPTIONS, SETTINGS, WITHIN_A_WINDOW, Kind, Manifest, Origin
+from pipeline.results.tables import Tables
 from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
@@ -30,7 +31,7 @@ from pipeline.tracking.stores.store import (
 CURVES = {"curve/objective": "objective_value", "curve/relative_gap": "relative_gap"}
 CURVE_POINTS = 30
 
-_NAMED = (*Options.__annotations__, "init", "data", "validation")  # their values say what they are
+_NAMED = (*OPTIONS, "init", "data", "validation")  # their values say what they are
 _OF_STEPS = ("solver", "schedule", "init", "seed")
 _SHADES = 7
 _COUNTS = ("diverged", "diverged_folds", "epochs", "gradients")
@@ -63,7 +64,7 @@ class Translator:
 
     def name(self, row: Mapping[str, Any]) -> str:
         """What was swept comes first, since the UI shows only some 22 characters."""
-        exact = _missing(row["eta"])
+        exact = row["kind"] == Kind.EXACT
         keys = [
             key
             for key in self._swept
@@ -128,6 +129,7 @@ class Translator:
                     "role": "trial",
                     "trial": str(row["trial"]),
                     "round": str(row["round"]),
+                    "kind": row["kind"],
                     "outcome": row["outcome"],
                     "mlflow.runColor": shade(row["outcome"], row["trial"] % _SHADES),
                     PARENT_TAG: parent_id,
@@ -198,7 +200,7 @@ def _swept(manifest: Manifest) -> list[str]:
         key
         for key in sorted(manifest["parameters"], key=lambda key: key in WITHIN_A_WINDOW)
         if key not in ("eta", "lambda", "budget")
-        and (key not in SETTINGS or len({str(config[key]) for config in chosen}) > 1)
+        and (key not in (*SETTINGS, *OPTIONS) or len({str(config[key]) for config in chosen}) > 1)
     ]
 
 

@@ -11,7 +11,9 @@ from pipeline.data.spec import DataSpec
 from pipeline.data.splitting.splitters import KFold
 from pipeline.sweep.axis import Values
 from pipeline.sweep.planning.study import Study
-from pipeline.sweep.spec import Grid, Option, Setting, Zoom
+from pipeline.sweep.spec import Grid, Option, Zoom
+from pipeline.sweep.table.setting import Setting
+from pipeline.sweep.table.task import TableTask
 
 
 def study():
@@ -30,4 +32,6 @@ def study():
         spacing=0.1,
     )
     auto = Values(auto=True)
-    return Study([Grid(setting, Option.of("zeros", Zeros()), 0, auto, auto, {})], Zoom())
+    return Study(
+        TableTask(), [Grid(setting, Option.of("zeros", Zeros()), 0, auto, auto, {})], Zoom()
+    )

@@ -14,7 +14,8 @@ import pandas as pd
 
 from pipeline import api
 from pipeline.results.files import read_json, to_json, write_json
-from pipeline.results.record import Record, Tables
+from pipeline.results.record import Record
+from pipeline.results.tables import Tables
 from pipeline.tracking.address import find
 from pipeline.tracking.tracker import Logged, Tracker
 

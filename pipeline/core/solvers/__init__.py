@@ -54,8 +54,6 @@ class Solver(Part, Generic[S]):
         "update": _OF_A_RULE,
     }
 
-    takes_steps: bool = True
-    """False for the exact solver alone, which has no η, start or schedule."""
     stochastic: bool = False
     """Whether it samples rows, so that the seed matters."""
     rotates: bool = False

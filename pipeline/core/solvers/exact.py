@@ -9,8 +9,6 @@ from pipeline.core.solvers import Solver, State
 
 @dataclass(frozen=True)
 class Exact(Solver[State]):
-    takes_steps = False
-
     def refusal(self, penalty: Penalty, schedule: Schedule) -> str | None:
         if not penalty.convex:
             return "a penalty that is not convex has no one optimum. Use solver=gd"

@@ -42,3 +42,6 @@ BUILT_IN: dict[str, FigureFunction] = {
     "over_time": over_time.plot,
     "split": split.plot,
 }
+
+OF_ANY_TASK = ("zoom", "stability", "convergence", "step_size", "methods", "keys")
+"""The others need a table."""

@@ -15,7 +15,7 @@ _NUMBERED = 12  # classes, up to which a count fits into a cell
 
 
 def plot(record: Record) -> Plot | None:
-    errors, classes = record.summary["errors"], record.summary["data"]["classes"]
+    errors, classes = record.summary["errors"], record.data["classes"]
     if not errors or not classes or "confusion" not in errors:
         return None
     names, confusion = [str(label) for label in classes], np.array(errors["confusion"])

@@ -4,12 +4,13 @@ from itertools import cycle
 
 import pandas as pd
 
-from pipeline.data.wording import count, number
+from pipeline.data.wording import number
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import listing, sentences, short
 from pipeline.results import ranking
-from pipeline.results.record import Record, stepping
+from pipeline.results.record import Record
+from pipeline.results.tables import stepping
 
 _WINDOWS = 4
 _CURVES = 10
@@ -20,6 +21,8 @@ _GAP = "The gap is the share of the way to J*, the least objective known, that i
 
 
 def plot(record: Record) -> Plot | None:
+    if record.curves.empty:
+        return None
     found = views.eta_slices(record)
     if not found:
         return _at_one_eta(record)
@@ -28,7 +31,7 @@ def plot(record: Record) -> Plot | None:
     figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.25, gap=2.0)
     for ax, window, trials in zip(axes, found, shown, strict=False):
         canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
-        progress.draw_gaps(ax, curves, _styles(trials, _names(record, trials)))
+        progress.draw_gaps(ax, curves, _with_the_best(record, window, trials))
         canvas.legend(ax, title="step size η", handlelength=2.4, reverse=True)
     caption = sentences(_caption(found[0], record), views.left_out(len(shown), len(found)))
     return Plot("Convergence", caption, figure, curves[_COLUMNS])
@@ -51,6 +54,15 @@ def _at_one_eta(record: Record) -> Plot | None:
         for outcome, rows in trials.groupby("outcome")
     ]
     return Plot("Convergence", f"{_GAP} Shown: {listing(endings)}.", figure, curves[_COLUMNS])
+
+
+def _with_the_best(
+    record: Record, window: views.Panel, trials: pd.DataFrame
+) -> dict[int, canvas.Style]:
+    styles = _styles(trials, _names(record, trials))
+    if window.facts and (best := window.facts["trial"]) is not None:
+        styles[best] |= {"lw": 3.0, "zorder": 3, "label": f"{styles[best]['label']}, the best"}
+    return styles
 
 
 def _styles(trials: pd.DataFrame, names: list[str]) -> dict[int, canvas.Style]:
@@ -81,19 +93,10 @@ def _names(record: Record, trials: pd.DataFrame) -> list[str]:
 
 
 def _caption(window: views.Panel, record: Record) -> str:
-    trials = window.trials
-    diverged = _few(trials).query("diverged")
-    gaps = progress.final_gaps(ranking.rows_of(record.curves, trials[~trials["diverged"]]))
-    result = "no trial comes closer to it."
-    if (best := views.fastest(trials)) is not None:
-        result = f"η = {views.step(record, best)} converges in {count(best['epochs'], 'epoch')}."
-    elif gaps.count():
-        eta = views.step(record, trials[trials["trial"] == gaps.idxmin()].iloc[0])
-        result = f"no step size converges; η = {eta} ends at a gap of {number(gaps.min())}."
+    diverged = _few(window.trials).query("diverged")
     return sentences(
         _GAP,
-        f"At λ = {number(trials['lambda'].iloc[0])}{window.aside},",
-        result,
+        views.best_step(record, window),
         f"Broken lines diverge (η = {views.steps(record, diverged)}); a cross marks a cut."
         if len(diverged)
         else "",

@@ -87,7 +87,7 @@ def _terrain(record: Record) -> paths.Terrain | None:
 
 
 def _fits_line(record: Record) -> bool:
-    data = record.summary["data"]
+    data = record.data
     return "points" in data and not data["classes"] and record.summary["link"] in ("identity", None)
 
 
@@ -112,7 +112,7 @@ def _draw_levels(ax: Axes, record: Record, terrain: paths.Terrain) -> None:
 
 def _draw_points(ax: Axes, record: Record) -> np.ndarray:
     """Draws the training rows, and returns the two values of x between which a line runs."""
-    data = record.summary["data"]
+    data = record.data
     x, y = (np.array(data["points"][key], dtype=float) for key in "xy")
     ax.plot(x, y, "o", color=canvas.GREY, ms=3, alpha=0.6, mew=0)
     ax.margins(y=0.2)

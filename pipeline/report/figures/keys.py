@@ -9,9 +9,10 @@ from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import Place, fitting_axis
 from pipeline.report.text import cell, distinct, listing, sentences
-from pipeline.results import race, ranking
+from pipeline.results import ranking
 from pipeline.results.record import Record
-from pipeline.results.schema import shapes_steps
+from pipeline.results.schema import Kind, shapes_steps
+from pipeline.results.step_sizes import LEVEL
 
 _KEYS, _NAMES = 6, 12
 _ELSEWHERE = ("eta", "lambda", "seed", "budget", "tol", "curve_spacing")
@@ -23,9 +24,7 @@ def plot(record: Record) -> Plot | None:
     keys = [key for key in record.summary["swept"] if key not in _ELSEWHERE]
     if not keys:
         return None
-    runners, gap = views.runners(record)
-    runners = runners.assign(best=race.costs(runners, record.curves, gap))
-    scored, cost = _scored(record), f"gradients to a gap of {gap:g}"
+    runners, scored, cost = _runners(record), _scored(record), f"gradients to {views.goal(record)}"
     metric, found = record.summary["metric"], []
     score, sign = (metric, -1) if metric else ("validation score", 1)
     for key in keys:
@@ -55,10 +54,17 @@ def plot(record: Record) -> Plot | None:
     return Plot("Each key alone", caption, figure, data)
 
 
+def _runners(record: Record) -> pd.DataFrame:
+    """The trials on the problem of the best η, with `best` as their cost."""
+    trials, first = record.trials, [each["trials"][0] for each in record.summary["step_sizes"][:1]]
+    trials = trials[trials["problem"].isin(trials["problem"][first])]
+    return trials.assign(best=trials["trial"].map(views.costs(record))).dropna(subset="best")
+
+
 def _scored(record: Record) -> pd.DataFrame:
     """With `best` as the score of a trial's optimum where that is known, or else its own."""
     trials = ranking.over_seeds(record.trials)
-    optimum = trials["score"].where(trials["eta"].isna()).groupby(trials["problem"])
+    optimum = trials["score"].where(trials["kind"] == Kind.EXACT).groupby(trials["problem"])
     return trials.assign(best=optimum.transform("min").fillna(trials["score"]))
 
 
@@ -81,7 +87,7 @@ def _draw(ax: Axes, rows: pd.DataFrame) -> None:
     low, high = ax.get_ylim()
     room = max(0.08 * (high - low), 1e-3 * abs(high))  # so that rounding is not magnified
     ax.set_ylim(low - room, high + 2 * room)
-    missed: canvas.Style = canvas.OUTCOMES["stalled"] | {"label": "does not reach the gap"}
+    missed: canvas.Style = canvas.OUTCOMES["stalled"] | {"label": "does not get there"}
     top = np.full((~reached).sum(), _TOP_ROW)
     ax.plot(at[~reached], top, transform=ax.get_xaxis_transform(), **missed)
 
@@ -107,16 +113,14 @@ def _axis(ax: Axes, values: np.ndarray) -> Place:
 def _sentence(rows: pd.DataFrame) -> str:
     first, last = rows.iloc[0], rows.iloc[-1]
     by_cost = first["measure"].startswith("gradients")
-    what, slack = ("cost", race.LEVEL - 1) if by_cost else (first["measure"], _SAME)
+    what, slack = ("cost", LEVEL - 1) if by_cost else (first["measure"], _SAME)
     level = rows["value"][(rows["best"] - first["best"]).abs() <= slack * abs(first["best"])]
     if len(level) == len(rows):
         return f"The {what} is about the same at every {first['key']}."
     others = (
         f", and about the same at {listing(map(cell, level.iloc[1:5]))}" if len(level) > 1 else ""
     )
-    worst = (
-        f"it is {number(last['best'], 4)}" if last["best"] < np.inf else "the gap is not reached"
-    )
+    worst = f"it is {number(last['best'], 4)}" if last["best"] < np.inf else "it does not get there"
     return (
         f"The {what} is best at {first['key']}={cell(first['value'])}, where it is "
         f"{number(first['best'], 4)}{others}; at {cell(last['value'])} {worst}."

@@ -7,8 +7,9 @@ from pipeline.data.wording import number
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
 from pipeline.report.text import distinct, listing, sentences
-from pipeline.results import race, ranking
-from pipeline.results.record import Record, stepping
+from pipeline.results import ranking
+from pipeline.results.record import Record
+from pipeline.results.tables import stepping
 
 _METHODS, _VALUES = 12, 3
 
@@ -17,14 +18,13 @@ def plot(record: Record) -> Plot | None:
     keys = views.method_settings(record)
     if not keys:
         return None
-    gap = views.runners(record)[1]
-    tried = _at_one_lambda(record, keys)
-    found = race.leaders(tried, record.curves, gap)
+    gap, tried = views.gap(record), stepping(record.trials)
+    found = _leaders(record, keys)
     # Of a number that takes many values, only the best one is a method. The others have a figure.
     few = [
         key for key in keys if found[key].nunique() <= _VALUES or found[key].dtype.kind not in "if"
     ]
-    found = found.drop_duplicates([*few, "objective", "budget"])
+    found = found.drop_duplicates([*few, *found.filter(["objective"]), *_fixed_budgets(record)])
     if len(found.drop_duplicates(keys)) < 2:
         return None
     trials = found.head(_METHODS).sort_values("window")
@@ -55,14 +55,14 @@ def plot(record: Record) -> Plot | None:
     for trial, curve in curves[curves["seeds"] > 1].groupby("trial"):
         band: canvas.Style = canvas.BAND | {"color": styles[trial]["color"]}
         ax.fill_between(x(curve[by]), y(curve["least"]), y(curve["greatest"]), **band)
-    if counted and np.isfinite(trials["cost"]).any():
+    if counted and gap:
         ax.axhline(float(y(gap)), color=canvas.GREY, ls=":", lw=1.2)
     canvas.legend(ax, handlelength=3, labelspacing=0.7 if len(trials) < 10 else 0.25)
     banded = bool(curves["seeds"].max() > 1)
     caption = sentences(
         "Each method at the best η that it was given.",
         "A line is the median over the seeds, and a band their range." * banded,
-        _caption(trials, gap, " in every seed" * banded) if counted else "",
+        _caption(trials, views.goal(record), banded) if counted else "",
         views.left_out(len(trials), len(found), "methods"),
     )
     columns = ["trial", "method", "eta", "lambda", "outcome", "epochs", "gradients", "relative_gap"]
@@ -70,14 +70,21 @@ def plot(record: Record) -> Plot | None:
     return Plot("Solvers and schedules", caption, figure, data.replace(np.inf, np.nan))
 
 
-def _at_one_lambda(record: Record, keys: list[str]) -> pd.DataFrame:
-    """The best of those that most methods were tried at, with the best of the other settings."""
-    trials = stepping(ranking.ranked(record))
-    for key in views.settings(record):
-        if key not in (*keys, "objective") and len(trials):
+def _leaders(record: Record, keys: list[str]) -> pd.DataFrame:
+    """Each window's best trial with its `cost`, where λ and all but the method are the best's."""
+    facts = record.summary["step_sizes"]
+    ids = [each["trials"][0] if each["trial"] is None else each["trial"] for each in facts]
+    trials = record.trials.loc[ids].assign(cost=[each["cost"] or np.inf for each in facts])
+    for key in [*views.settings(record), "lambda"]:
+        if key not in (*keys, "objective"):
             trials = trials[views.same(trials[key], trials[key].iloc[0])]
-    tried = trials.groupby("lambda", sort=False)["window"].nunique()
-    return trials[trials["lambda"] == tried.idxmax()]
+    return trials
+
+
+def _fixed_budgets(record: Record) -> list[str]:
+    """The budget tells methods apart only where the user swept it."""
+    swept = len({config["epochs"] for config in record.manifest["configs"]}) > 1
+    return ["budget"] if swept else []
 
 
 def _over_seeds(curves: pd.DataFrame) -> pd.DataFrame:
@@ -95,16 +102,15 @@ def _ending(record: Record, trial: pd.Series) -> str:
     return f"η = {views.step(record, trial)}: {trial['outcome']}{norm}"
 
 
-def _caption(trials: pd.DataFrame, gap: float, seeds: str) -> str:
+def _caption(trials: pd.DataFrame, goal: str, over_seeds: bool) -> str:
     reach = trials[np.isfinite(trials["cost"])].sort_values("cost", kind="stable")
     rest = trials.drop(reach.index).query("not diverged").sort_values("relative_gap")
-    costs = [f"{number(round(row.cost, 1), 9)} ({row.method})" for row in reach.itertuples()]
+    costs = [f"{round(row.cost):,} ({row.method})" for row in reach.itertuples()]
+    mean = ", as a mean over the seeds" if over_seeds else ""
     return sentences(
-        f"To come within the dotted gap of {gap:g} and stay there{seeds} cost {listing(costs[:5])}."
-        if costs
-        else f"None comes within a gap of {gap:g}.",
-        f"Of those that do not, the closest ends at {number(rest['relative_gap'].iloc[0], 2)} "
-        f"({rest['method'].iloc[0]})."
+        f"To {goal} cost {listing(costs[:5])}{mean}." if costs else f"None gets to {goal}.",
+        f"Of those that do not, the closest ends at a gap of "
+        f"{number(rest['relative_gap'].iloc[0], 2)} ({rest['method'].iloc[0]})."
         if len(rest)
         else "",
     )

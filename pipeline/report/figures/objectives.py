@@ -10,7 +10,8 @@ from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
 from pipeline.report.text import sentences
 from pipeline.results import ranking
-from pipeline.results.record import Record, stepping
+from pipeline.results.record import Record
+from pipeline.results.tables import stepping
 
 _STYLES: dict[str, canvas.Style] = {
     "average": {"color": canvas.BLUE, "lw": 3.2, "label": "average"},

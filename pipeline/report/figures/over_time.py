@@ -15,7 +15,7 @@ _COLOURS = {"validation": canvas.BLUE, "test": canvas.ORANGE}
 
 
 def plot(record: Record) -> Plot | None:
-    table, data = pd.DataFrame(record.summary["over_time"]), record.summary["data"]
+    table, data = pd.DataFrame(record.summary["over_time"]), record.data
     if len(table) < 2:
         return None
     table[["from", "to"]] = table.pop("span").tolist()
@@ -42,7 +42,7 @@ def plot(record: Record) -> Plot | None:
     for ax in (level, loss):
         ax.set_xticks(marks.index, marks["from"])
         ax.set(xlim=(-0.07 * len(table), 1.07 * len(table) - 1))
-    loss.set_xlabel(f"{short(record.summary['split']['column'] or '')}, in periods of equal rows")
+    loss.set_xlabel(f"{short(record.split['column'] or '')}, in periods of equal rows")
     canvas.legend(figure)
     worst = table.loc[np.nanargmax(table["loss"].fillna(np.inf))]
     period = " to ".join(dict.fromkeys([worst["from"], worst["to"]]))

@@ -12,7 +12,7 @@ from pipeline.results.record import Record
 
 
 def plot(record: Record) -> Plot | None:
-    window, data = views.lambda_panels(record)[0], record.summary["data"]
+    window, data = views.lambda_panels(record)[0], record.data
     points = window.profile
     truth = pd.Series(data.get("truth"), dtype=float).reindex(data["features"], fill_value=0.0)
     if len(points) < 3 or not truth.any() or len(views.spreads(record)) > len(truth):

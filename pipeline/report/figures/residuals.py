@@ -16,7 +16,7 @@ def plot(record: Record) -> Plot | None:
     errors = record.summary["errors"]
     if not errors or "edges" not in errors:
         return None
-    bins, target = pd.DataFrame(errors["bins"]), short(record.summary["data"]["target"], 20)
+    bins, target = pd.DataFrame(errors["bins"]), short(record.data["target"], 20)
     bins["error"] = bins["actual"] - bins["predicted"]
     figure, (fit, left, spread) = canvas.panels(3, columns=3, top=0.35, gap=0.95, left=1.0)
     canvas.title(fit, "actual against predicted")

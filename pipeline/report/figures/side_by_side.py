@@ -35,7 +35,7 @@ def _scores(entries: Sequence[Entry]) -> Plot | None:
         )
         table["lambda_per_row"] = table["lambda"] / table["scale"]
         tables.append(table[["sweep", "trial", "lambda", "lambda_per_row", "score", "score_se"]])
-        canvas.title(curves, str(group[0].record.summary["data"]["name"]))
+        canvas.title(curves, str(group[0].record.data["name"]))
         x = log_axis(curves.xaxis, table["lambda_per_row"], "penalty λ, or λ/n under total")
         y = fitting_axis(curves.yaxis, table["score"], "validation score")
         for row, entry in enumerate(group):

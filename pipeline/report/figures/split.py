@@ -13,7 +13,7 @@ _COLOURS = {"trained on": canvas.PALE, "validated on": canvas.BLUE, "tested on":
 
 
 def plot(record: Record) -> Plot | None:
-    split, refit = record.summary["split"], record.summary["refit"]
+    split, refit = record.split, record.summary["refit"]
     if not split["fits"]:
         return None
     rows = [

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pipeline.data.wording import count, number
+from pipeline.data.wording import number
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
 from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
-from pipeline.report.text import listing, sentences
+from pipeline.report.text import sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record
 
@@ -23,7 +23,9 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return None
     # Different losses cannot share an axis.
-    shown = [window for window in found if window.lead["loss"] == found[0].lead["loss"]][:_WINDOWS]
+    shown = [window for window in found if window.lead.get("loss") == found[0].lead.get("loss")][
+        :_WINDOWS
+    ]
     trials = pd.concat(
         window.trials.sort_values("eta").assign(label=window.label if len(shown) > 1 else None)
         for window in shown
@@ -71,7 +73,7 @@ def _draw_cost(ax: Axes, record: Record, trials: pd.DataFrame, x: Place) -> None
 
 def _draw_loss(ax: Axes, trials: pd.DataFrame, x: Place) -> None:
     finite = trials[~trials["diverged"]]
-    if finite["val_loss"].isna().all():
+    if finite.empty or finite["val_loss"].isna().any():  # a trial that only raced has none
         canvas.title(ax, "the training loss that it reaches")
         y = fitting_axis(ax.yaxis, finite["train_loss"], "loss per row")
         _draw(ax, trials, "train_loss", x, y)
@@ -105,23 +107,22 @@ def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> No
 
 
 def _caption(record: Record, window: views.Panel) -> str:
-    by_outcome = dict(list(window.trials.groupby("outcome")))
-    verbs = ("converges", "runs out of epochs", "stalls", "diverges")
-    parts = [
-        f"{verb} at η = {views.steps(record, by_outcome[outcome])}"
-        for outcome, verb in zip(canvas.OUTCOMES, verbs, strict=True)
-        if outcome in by_outcome
-    ]
-    lead, fastest = window.lead, ""
-    if (best := views.fastest(window.trials)) is not None:
-        fastest = (
-            f"The fastest is η = {number(best['eta'])} = {number(best['eta'] * best['L'])}/L, with "
-            f"{count(best['epochs'], 'epoch')}."
-        )
-    limit = lead["stable_below"]
-    where = f" where {views.limit_name(limit)} = {number(limit / lead['L'])}," if limit > 0 else ""
-    return sentences(
-        f"At λ = {number(lead['lambda'])}{window.aside},{where} the fit {listing(parts)}.",
-        fastest,
-        "Diverged trials have no value, and stand along the top." * ("diverged" in by_outcome),
-    )
+    facts, trials, lead = window.facts, window.trials, window.lead
+    assert facts
+
+    def between(*ends: float | None) -> str:
+        return views.steps(record, trials[trials["eta"].isin(ends)])
+
+    parts = [views.best_step(record, window)]
+    if facts["good"] and facts["good"][1] > facts["good"][0]:
+        parts.append(f"Any η from {between(*facts['good'])} costs at most twice that.")
+    if facts["diverges_at"] and facts["holds_at"]:
+        edge = between(facts["holds_at"], facts["diverges_at"])
+        parts.append(f"Steps begin to diverge within η = {edge}.")
+    if (limit := lead["stable_below"]) > 0:
+        parts.append(f"Here {views.limit_name(limit)} = {number(limit / lead['L'])}.")
+    if trials["budget"].nunique() > 1:
+        parts.append("A step size got more epochs only while it could still matter.")
+    if trials["diverged"].any():
+        parts.append("Diverged trials have no value, and stand along the top.")
+    return sentences(*parts)

@@ -57,18 +57,18 @@ def _table(record: Record, model: Model) -> pd.DataFrame:
     table = pd.DataFrame({"weight": views.contrasts(weights, against).iloc[0]})
     table.insert(0, "against", pd.Series(against, dtype=str).reindex(table.index, fill_value=""))
     table["sd"] = pd.Series(
-        np.resize(np.array((refit or record.summary["data"])["spreads"], float), len(features)),
+        np.resize(np.array((refit or record.data)["spreads"], float), len(features)),
         features,
     )
     table["weight_per_sd"] = table["weight"] * table["sd"]
-    if truth := record.summary["data"].get("truth"):
+    if truth := record.data.get("truth"):
         table["true_weight"] = pd.Series(truth).reindex(table.index, fill_value=0.0)
     table = table.sort_values("weight_per_sd", key=abs, ascending=False, kind="stable")
     return table.rename_axis("feature").reset_index()
 
 
 def _caption(record: Record, model: Model, table: pd.DataFrame) -> str:
-    data, top, link = record.summary["data"], table.iloc[0], LINKS[model.link]
+    data, top, link = record.data, table.iloc[0], LINKS[model.link]
     bases = set(model.against.values())
     at_bases = model.weights[..., [f in bases for f in model.encoder.features]].sum(axis=-1)
     intercept = model.intercept + at_bases if model.weights.ndim == 1 else 0.0

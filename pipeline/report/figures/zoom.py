@@ -11,7 +11,8 @@ from pipeline.report.rounds import draw_rounds
 from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import sentences, span
 from pipeline.results import ranking
-from pipeline.results.record import Record, stepping
+from pipeline.results.record import Record
+from pipeline.results.tables import stepping
 
 _WINDOWS = 3
 _CLOSE_UP = 8  # points
@@ -47,7 +48,7 @@ def _whole_range(ax: Axes, record: Record, window: views.Panel) -> Place:
     canvas.title(ax, window.label, count(len(points), "value") + " of λ")
     lower, upper = views.error_band(points)
     best, wins = record.summary["best"], len(ranking.chosen(record, window.joined))
-    baseline = (best["baseline_val_loss"] if best and wins else None) or np.nan
+    baseline = (best.get("baseline_val_loss") if best and wins else None) or np.nan
     x = log_axis(ax.xaxis, window.trials["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, [*points["train_loss"], *upper, baseline], "loss per row")
     ax.fill_between(x(points["lambda"]), y(lower), y(upper), **canvas.BAND)

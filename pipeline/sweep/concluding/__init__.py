@@ -1,1 +1,1 @@
-"""From the finished tables to the winners, their models and the verdict."""
+"""From the finished tables to the winners and the verdict, for any task."""

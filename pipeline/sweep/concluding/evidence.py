@@ -1,35 +1,123 @@
-"""What the sentences of a verdict are computed from."""
+"""The facts that a verdict is made from, and what a task adds to them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from pipeline.data.model import INTERCEPT
-from pipeline.results.schema import Choice
-from pipeline.sweep.planning.window import Window
-from pipeline.sweep.searching.selection import Candidate
+from pipeline.results.candidates import Candidate, choose, one_standard_error
+from pipeline.results.files import as_stored
+from pipeline.results.schema import NO_FACTS, Choice, Kind, TaskFacts, TestScores
+from pipeline.results.step_sizes import StepSizes, in_order
+from pipeline.results.tables import Tables
+from pipeline.shell import command_line
+from pipeline.sweep.searching.history import History
+from pipeline.sweep.searching.proposal import Stop
+from pipeline.sweep.task import Window
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Writes whole commands for this sweep. By default it is not stored, and has none."""
+
+    sweep: str | None = None
+    where: tuple[str, ...] = ()
+    """The words that find it, if it is not in the usual folder."""
+    in_memory: bool = False
+    """Whether its data or its code would have to be passed again, which no command can do."""
+    tracked: bool = False
+    datasets: int = 1
+
+    def line(self, command: str, *words: str) -> str:
+        return f"`{command_line('etasweep', command, str(self.sweep), *words, *self.where)}`"
+
+    def extend(self, word: str) -> str:
+        if self.sweep and not self.in_memory:
+            return self.line("extend", word)
+        return f"`{word}`"
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """What one data set's trials showed."""
 
-    windows: dict[int, Window]
-    trials: pd.DataFrame
-    field: Sequence[Candidate]
+    windows: Mapping[int, Window]
+    tables: Tables
+    history: History
+    stops: Mapping[int, Stop]
     swept: Sequence[str]
-    split: Sequence[str]
-    """How the rows were split, which of them the saved model has seen, and open choices."""
-    methods: Sequence[str]
-    """How the solvers compare, and the values of ranges."""
-    metric: str | None
-    weights: pd.DataFrame
-    extending: str | None
+    commands: Commands
 
-    def adding(self, word: str) -> str:
-        return f"`{self.extending} {word}`" if self.extending else word
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        trials = self.tables.trials
+        return trials[trials["window"].isin(self.windows)]
 
-    def features(self, trial: Choice) -> int:
-        used = self.weights["feature"][self.weights["trial"] == trial["trial"]]
-        return len(set(used) - {INTERCEPT})
+    @cached_property
+    def field(self) -> list[Candidate]:
+        return [c for window in self.windows.values() for c in self.history.field(window)]
+
+    @cached_property
+    def winner(self) -> Candidate | None:
+        return choose(self.field)
+
+    @cached_property
+    def peers(self) -> list[Candidate]:
+        """The candidates of the winner's window and of its guide."""
+        own = (self.winner.window, self.windows[self.winner.window].guide) if self.winner else ()
+        return [c for c in self.field if c.window in own]
+
+    @cached_property
+    def simplest(self) -> Candidate | None:
+        return one_standard_error(self.peers, self.winner) if self.winner else None
+
+    @cached_property
+    def step_sizes(self) -> list[StepSizes]:
+        """Of each window that takes steps. That of the best η is first."""
+        history, winner, found = self.history, self.winner, []
+        # Under a `gap` the cost alone names the best η. Otherwise a winner's own η is the best.
+        named = winner if winner and not winner.exact and not history.zoom.gap else None
+        for window in (w for w in self.windows.values() if w.kind != Kind.EXACT):
+            if named and named.window == window.id:
+                found.append(history.step_sizes(window, named.lam, named))
+            else:
+                found.append(history.step_sizes(window, history.shared_lambda(window)))
+        each = [steps for steps in found if steps]
+        problems = [steps.runs[0].problem for steps in each]
+        problem = winner.problem if winner else max(problems, key=problems.count, default=None)
+        by_score = all(map(history.by_score, self.windows.values()))
+        return sorted(
+            in_order(each, problem, by_score), key=lambda s: not (named and s.best is named)
+        )
+
+    @property
+    def best_step(self) -> Candidate | None:
+        """The best η on the winner's problem."""
+        best = self.step_sizes[0].best if self.step_sizes else None
+        return best if best and self.winner and best.problem == self.winner.problem else None
+
+    def row(self, candidate: Candidate) -> Choice:
+        row = self.tables.trials.loc[candidate.trial].to_dict()
+        return as_stored({**row, "seeds": candidate.seeds, "mean_score": candidate.score})
+
+
+@dataclass
+class Addition:
+    """A task's own part of a finding. Its sentences stand in the order of these fields."""
+
+    facts: TaskFacts = field(default_factory=NO_FACTS.copy)
+    scores: TestScores = field(default_factory=TestScores)
+    model: str | None = None
+    files: dict[str, Any] = field(default_factory=dict)
+    """By name: a DataFrame, or an object with `to_json`."""
+    cautions: list[str] = field(default_factory=list)
+    result: list[str] = field(default_factory=list)
+    """How well the winner does, or why there is none."""
+    with_lambda: list[str] = field(default_factory=list)
+    """Sentences that go on the line about λ."""
+    remarks: list[str] = field(default_factory=list)
+    next_step: str | None = None
+    details: list[str] = field(default_factory=list)
+    """These are not in the verdict, but in the record and lower on the page."""

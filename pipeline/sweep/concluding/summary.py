@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.outcome import OUTCOMES
-from pipeline.data.model import Model
-from pipeline.results.record import stepping
-from pipeline.results.schema import WITHIN_A_WINDOW, Findings, Round, shapes_steps
+from pipeline.results.files import as_stored
+from pipeline.results.schema import WITHIN_A_WINDOW, Findings, Kind, Round, Winner, shapes_steps
+from pipeline.results.tables import stepping
 from pipeline.sweep.concluding import verdict
-from pipeline.sweep.concluding.insights import landscape
-from pipeline.sweep.concluding.split import scored_rows
-from pipeline.sweep.concluding.winner import as_stored, winner_of
+from pipeline.sweep.concluding.evidence import Addition, Commands, Evidence
+from pipeline.sweep.concluding.steps import settings
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.searching.search import Searched
 
@@ -22,22 +21,24 @@ from pipeline.sweep.searching.search import Searched
 @dataclass(frozen=True, eq=False)
 class Conclusion:
     findings: Findings
-    models: dict[str, Model]
-    """By the name of their file."""
-    landscape: pd.DataFrame | None
-    split: pd.DataFrame
+    models: dict[str, Any]
+    """By the name of their file, as are the `frames`."""
+    frames: dict[str, pd.DataFrame]
 
 
-def conclude(study: Study, searched: Searched, extending: str | None = None) -> Conclusion:
-    """`extending` is the command that would add values to this sweep, if one can."""
-    trials, reasons = searched.tables.trials, searched.stop_reasons
-    swept = _swept(study, trials)
-    labels, models = _window_labels(trials, swept), dict[str, Model]()
-    with np.errstate(all="ignore"):  # a prediction for a far-off row may overflow
-        winners = [
-            winner_of(study, searched, windows, swept, models, extending)
-            for windows in study.datasets()
-        ]
+def conclude(searched: Searched, commands: Commands | None = None) -> Conclusion:
+    study, trials, stops = searched.history.study, searched.tables.trials, searched.stops
+    swept, winners, files = _swept(study, trials), [], list[tuple[str, Any]]()
+    labels = _window_labels(trials, swept)
+    for windows in study.datasets():
+        by_id = {window.id: window for window in windows}
+        evidence = Evidence(
+            by_id, searched.tables, searched.history, stops, swept, commands or Commands()
+        )
+        own = study.task.conclude(evidence) or Addition()
+        winners.append(_winner(evidence, own, windows[0].dataset))
+        files += own.files.items()
+
     first, verdicts = winners[0], [winner["verdict"] for winner in winners]
     if len(winners) > 1:
         firsts = trials.sort_values(["dataset", "window"]).drop_duplicates("dataset")
@@ -45,6 +46,7 @@ def conclude(study: Study, searched: Searched, extending: str | None = None) -> 
         verdicts = [
             f"For {names[i]}:\n{t}" for i, t in zip(firsts["window"], verdicts, strict=True)
         ]
+    reasons = {id: verdict.stop_reason(stop, study.zoom) for id, stop in stops.items()}
     shared: Any = {key: value for key, value in first.items() if key not in ("dataset", "model")}
     findings: Findings = shared | {
         "verdict": "\n".join(verdicts),
@@ -57,6 +59,7 @@ def conclude(study: Study, searched: Searched, extending: str | None = None) -> 
                     "window": window,
                     "label": label,
                     "guide": guide if (guide := study.windows[window].guide) in labels else None,
+                    "stop": stops[window],
                     "stop_reason": reasons[window],
                 }
                 for window, label in labels.items()
@@ -65,8 +68,30 @@ def conclude(study: Study, searched: Searched, extending: str | None = None) -> 
         },
         "winners": winners,
     }
-    split = pd.concat(scored_rows(windows[0]) for windows in study.datasets())
-    return Conclusion(as_stored(findings), models, landscape(study, searched.tables), split)
+    frames = {name for name, content in files if isinstance(content, pd.DataFrame)}
+    return Conclusion(
+        as_stored(findings),
+        {name: model for name, model in files if name not in frames},
+        {name: pd.concat(part for own, part in files if own == name) for name in frames},
+    )
+
+
+def _winner(evidence: Evidence, own: Addition, dataset: int) -> Winner:
+    best, simplest, step = (
+        candidate and evidence.row(candidate)
+        for candidate in (evidence.winner, evidence.simplest, evidence.best_step)
+    )
+    found: Any = {
+        "dataset": dataset,
+        "verdict": "\n".join(verdict.verdict(evidence, own)),
+        "details": verdict.details(evidence, own),
+        "model": own.model,
+        "best": best and {**best, **own.scores},
+        "best_1se": simplest,
+        "best_eta": step,
+        "step_sizes": [steps.facts() for steps in evidence.step_sizes],
+    }
+    return found | own.facts
 
 
 def _swept(study: Study, trials: pd.DataFrame) -> list[str]:
@@ -76,7 +101,9 @@ def _swept(study: Study, trials: pd.DataFrame) -> list[str]:
         key: (steps if shapes_steps(key) else trials)[key].nunique(dropna=False)
         for key in study.parameters
     }
-    values["solver"] = len({grid.setting.solver.name for grid in study.grids})
+    if "solver" in values:
+        own = {study.windows_of(i)[0].columns(g)["solver"] for i, g in enumerate(study.grids)}
+        values["solver"] = len(own)
     return [key for key, count in values.items() if count > 1]
 
 
@@ -84,10 +111,12 @@ def _window_labels(trials: pd.DataFrame, swept: Sequence[str]) -> dict[int, str]
     """Each window by the settings that tell it from the others."""
     firsts = trials.drop_duplicates("window").set_index("window").sort_index()
     keys = [key for key in swept if key.partition(".")[0] not in WITHIN_A_WINDOW]
-    keys = [key for key in keys if firsts[key].nunique(dropna=False) > 1] or ["objective"]
-    exact = keys if "solver" in keys or firsts["eta"].isna().all() else [*keys, "solver"]
+    keys = [key for key in keys if firsts[key].nunique(dropna=False) > 1]
+    keys = keys or [*firsts.filter(["objective"])]
+    is_exact = firsts["kind"] == Kind.EXACT
+    exact = keys if "solver" in keys or is_exact.all() else [*keys, "solver"]
     return {
-        int(window): verdict.settings(row, exact if pd.isna(row["eta"]) else keys)
+        int(window): settings(row, exact if row["kind"] == Kind.EXACT else keys)
         for window, row in firsts.iterrows()
     }
 

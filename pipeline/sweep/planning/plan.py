@@ -2,91 +2,110 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Sequence
 
-from pipeline.results.schema import Cell, PlanEntry, Planned, shapes_steps
+from pipeline.results.schema import Cell, Kind, PlanEntry, shapes_steps
 from pipeline.sweep.axis import rounded
-from pipeline.sweep.planning.budget import batch_limit
+from pipeline.sweep.planning.first import first_trials
 from pipeline.sweep.planning.study import Study
-from pipeline.sweep.planning.window import Trial
 from pipeline.sweep.running.batch import Batch
-from pipeline.sweep.spec import NONE, Grid
+from pipeline.sweep.spec import NONE, Trial, check_size
+
+FIRST = "first"  # the stage of a round that only begins windows
 
 
 class Plan:
     """The batches so far: `entries` as they are stored, and `batches` as they are run.
 
-    An extension starts in the round `since`.
+    An extension starts in the round `since`. `batch_trials` overrides the task's size of a batch.
     """
 
-    def __init__(self, study: Study, stored: Sequence[PlanEntry] = (), since: int = 0) -> None:
-        self.study, self._since = study, since
-        self.grids: dict[int, Grid] = {}  # by trial
-        self._begun: dict[int, int] = {}  # the first round of each window
+    def __init__(
+        self,
+        study: Study,
+        stored: Sequence[PlanEntry] = (),
+        since: int = 0,
+        batch_trials: int | None = None,
+    ) -> None:
+        self.study, self._since, self._batch_trials = study, since, batch_trials
         self.entries: list[PlanEntry] = []
         self.batches: list[Batch] = []
-        self.trials: dict[int, list[Trial]] = defaultdict(list)  # by window
-        self._known: set[Hashable] = set()
+        self.trials: dict[int, Trial] = {}  # by id
+        self._rounds: dict[tuple[int, str], set[int]] = defaultdict(set)  # by window and stage
+        self._planned: set[Hashable] = set()
         self._problems: dict[Hashable, int] = {}
         for entry in stored:
             self._append(entry)
         if not stored:
-            self.add_round(study.first_round())
-
-    @property
-    def size(self) -> int:
-        return sum(len(entry["trial"]) for entry in self.entries)
+            self.begin()
 
     @property
     def rounds(self) -> int:
         return self.entries[-1]["round"] + 1 if self.entries else 0
 
-    def age(self, window: int) -> int:
-        """The rounds that count against the zoom's limit."""
-        return self.rounds - max(self._begun.get(window, self.rounds), self._since)
+    def rounds_of(self, window: int, stage: str) -> int:
+        """Those that count against `zoom.rounds`. An extension counts afresh."""
+        return sum(number >= self._since for number in self._rounds[window, stage])
 
-    def newcomers(self) -> list[Trial]:
-        """A start or seed that is new to its window, at every point that the others were tried."""
-        study, found = self.study, list[Trial]()
-        for window in (window for window in study.windows if window.takes_steps):
-            tried = self.trials[window.id]
-            old = {(study.grids[t.grid].init, study.grids[t.grid].seed) for t in tried}
+    def begin(self, from_grid: int = 0) -> None:
+        """Add a round with whatever the grids from this one on lack to begin with."""
+        study, trials, numbers = self.study, list[Trial](), 0
+        for window in (window for window in study.windows if max(window.grids) >= from_grid):
+            for trial in first_trials(window):
+                trials.append(trial)
+                numbers += window.recorded_numbers(trial.budget)
+                check_size(len(trials), numbers)
+        trials.sort(key=lambda trial: trial.grid)
+        self.add_round([*trials, *self._new_starts()], FIRST)
+
+    def _new_starts(self) -> list[Trial]:
+        """A start or seed that is new to its window, at every point where the others were tried."""
+        study, found, tried = self.study, list[Trial](), defaultdict(list)
+        for trial in self.trials.values():
+            if trial.kind != Kind.EXACT:
+                tried[study.window_of(trial)].append(trial)
+        for window, trials in tried.items():
+            old = {(study.grids[t.grid].init, study.grids[t.grid].seed) for t in trials}
             new = [i for i, grid in window.grids.items() if (grid.init, grid.seed) not in old]
-            points = dict.fromkeys(trial[1:] for trial in tried)
-            found += [Trial(i, *point) for i in new for point in points]
+            found += [trial._replace(grid=index) for index in new for trial in trials]
         return found
 
-    def unknown(self, trials: Iterable[Trial]) -> list[Trial]:
+    def unplanned(self, trials: Iterable[Trial]) -> list[Trial]:
         """Those that differ from every planned trial and from each other in what they would do."""
         new: dict[Hashable, Trial] = {}
         for trial in trials:
-            new.setdefault(self.study.identity(trial), trial)
-        return [trial for identity, trial in new.items() if identity not in self._known]
+            new.setdefault(self._identity(trial), trial)
+        return [trial for identity, trial in new.items() if identity not in self._planned]
 
-    def add_round(self, trials: Iterable[Trial]) -> None:
-        """Trials that differ only in η, λ, start and objective share a batch. Exact ones lead."""
-        study, number = self.study, self.rounds
-        alike = [replace(window.setting, objective="") for window in study.windows]
-        kinds = [alike.index(setting) for setting in alike]
-        groups = defaultdict(list)
-        new = sorted(self.unknown(trials), key=lambda trial: trial.eta is not None)
-        for trial_id, trial in enumerate(new, self.size):
-            window = study.window_of(trial)
-            shuffle = study.grids[trial.grid].seed * window.setting.solver.value.stochastic
-            groups[kinds[window.id], shuffle, trial.budget].append((trial_id, trial))
+    def _identity(self, trial: Trial) -> Hashable:
+        """Equal for trials that would do the same, such as two seeds where nothing is random."""
+        grid, window = self.study.grids[trial.grid], self.study.window_of(trial)
+        if trial.kind == Kind.EXACT:
+            return window.id, rounded(trial.lam)
+        start = grid.init, grid.seed if window.uses_seed(grid) else None
+        point = rounded(trial.eta or 0.0), rounded(trial.lam)
+        return window.id, trial.kind, start, point, trial.budget
 
-        for (kind, _, budget), members in groups.items():
-            window = study.windows[kind]
-            limit = study.batch_trials or batch_limit(window, budget)
-            count = -(-len(members) // limit)
+    def add_round(self, trials: Iterable[Trial], stage: str) -> None:
+        """Exact trials get the first ids and batches, since the others use what they find."""
+        study, number, groups = self.study, self.rounds, defaultdict(list)
+        new = sorted(self.unplanned(trials), key=lambda trial: trial.kind != Kind.EXACT)
+        for id, trial in enumerate(new, len(self.trials)):
+            alike = study.window_of(trial).batch_kind(study.grids[trial.grid])
+            groups[alike, trial.kind, trial.budget].append((id, trial))
+
+        for (_, kind, budget), members in groups.items():
+            limit = self._batch_trials or study.window_of(members[0][1]).batch_limit(budget)
+            count = math.ceil(len(members) / limit)
             for i in range(count):
                 share = members[i * len(members) // count : (i + 1) * len(members) // count]
                 grids = [study.grids[trial.grid] for _, trial in share]
                 entry: PlanEntry = {
                     "round": number,
+                    "stage": stage,
+                    "kind": kind,
                     "budget": budget,
-                    "trial": [trial_id for trial_id, _ in share],
+                    "trial": [id for id, _ in share],
                     "config": [grid.config for grid in grids],
                     "eta": [trial.eta for _, trial in share],
                     "lambda": [trial.lam for _, trial in share],
@@ -96,60 +115,40 @@ class Plan:
                 self._append(entry)
 
     def _append(self, entry: PlanEntry) -> None:
-        study = self.study
+        study, kind, rows = self.study, Kind(entry["kind"]), []
         values = entry.get("values") or [{}] * len(entry["trial"])
-        indices = list(map(study.index, entry["config"], values))
-        points = zip(indices, entry["eta"], entry["lambda"], strict=True)
-        trials = [Trial(*point, entry["budget"]) for point in points]
-        grids, window = [study.grids[i] for i in indices], study.window_of(trials[0])
-        self.grids.update(zip(entry["trial"], grids, strict=True))
-        rows = zip(entry["trial"], trials, strict=True)
-        batch = Batch(
-            id=len(self.batches),
-            workload=study.workloads.index(window.workload),
-            loss=window.loss,
-            method=window.method(entry["budget"], grids[0].seed),
-            metric=study.metric(window),
-            rows=tuple(self._row(trial_id, entry["round"], trial) for trial_id, trial in rows),
-            labels=tuple(_labels(grid, window.takes_steps) for grid in grids),
-            inits=tuple(grid.init.value for grid in grids),
-        )
-        for trial in trials:
-            self._known.add(study.identity(trial))
-            self.trials[own := study.window_of(trial).id].append(trial)
-            self._begun.setdefault(own, entry["round"])
+        grids = map(study.index, entry["config"], values)
+        for id, grid, eta, lam in zip(
+            entry["trial"], grids, entry["eta"], entry["lambda"], strict=True
+        ):
+            self.trials[id] = trial = Trial(grid, kind, eta, lam, entry["budget"])
+            self._planned.add(self._identity(trial))
+            if kind == Kind.STEPS:  # it shows all that the same trial would without its folds
+                self._planned.add(self._identity(trial._replace(kind=Kind.RACE)))
+            self._rounds[study.window_of(trial).id, entry["stage"]].add(entry["round"])
+            rows.append(self._row(id, entry["round"], trial))
         self.entries.append(entry)
-        self.batches.append(batch)
+        self.batches.append(Batch(len(self.batches), entry["round"], kind, tuple(rows)))
 
-    def _row(self, trial_id: int, round: int, trial: Trial) -> Planned:
+    def _row(self, id: int, round: int, trial: Trial) -> dict[str, Cell]:
         grid, window = self.study.grids[trial.grid], self.study.window_of(trial)
-        setting, lam = window.setting, trial.lam
-        penalty = (setting.penalty.config, rounded(lam / window.scale, 10)) if lam else None
-        problem = window.workload, window.loss.config, penalty
+        labels = dict(grid.labels)
+        if trial.kind == Kind.EXACT:  # it has no value for a key that only shapes steps
+            for key in filter(shapes_steps, labels):
+                labels[key] = math.nan if isinstance(labels[key], int | float) else None
         return {
-            "trial": trial_id,
+            "trial": id,
             "round": round,
             "batch": len(self.batches),
             "window": window.id,
-            "problem": self._problems.setdefault(problem, len(self._problems)),
+            "problem": self._problems.setdefault(window.problem_at(trial.lam), len(self._problems)),
             "dataset": window.dataset,
-            "eta": trial.eta,
-            "lambda": lam,
-            "objective": setting.objective,
-            "init": grid.init.name if window.takes_steps else NONE,
+            "kind": str(trial.kind),
+            "eta": math.nan if trial.eta is None else trial.eta,
+            "lambda": trial.lam,
+            "init": NONE if trial.kind == Kind.EXACT else grid.init.name,
             "seed": grid.seed,
-            "loss": window.loss.name,
-            "penalty": setting.penalty.name,
-            "solver": setting.solver.name,
-            "schedule": setting.schedule.name,
+            **window.columns(grid),
             "budget": trial.budget,
+            **labels,
         }
-
-
-def _labels(grid: Grid, takes_steps: bool) -> Mapping[str, Cell]:
-    return {
-        key: value
-        if takes_steps or not shapes_steps(key)
-        else (math.nan if isinstance(value, int | float) else None)
-        for key, value in grid.labels.items()
-    }

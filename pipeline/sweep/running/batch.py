@@ -1,186 +1,61 @@
-"""Runs one batch: a pure function from trials and training rows to their tables."""
+"""Trials that run as one job, and the tables that come of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.core.arrays import Array
-from pipeline.core.exact import optima
-from pipeline.core.exact.solutions import solve_exactly
-from pipeline.core.inits import Init
-from pipeline.core.linear.lambdas import lambda_max
-from pipeline.core.linear.problem import LinearProblem
-from pipeline.core.loop import solve
-from pipeline.core.losses import Loss
-from pipeline.core.objective import scale_of, smoothness
 from pipeline.core.outcome import CONVERGED, DIVERGED
-from pipeline.core.probe import kink_of
-from pipeline.core.threads import serial_blas
-from pipeline.core.trials import Method, Points, Solution
-from pipeline.data.model import INTERCEPT
-from pipeline.results.record import Tables
-from pipeline.results.schema import Cell, Planned
-from pipeline.sweep.running.scoring import SCORES, Optimum, validate
-from pipeline.sweep.running.workload import Fit, Workload
-from pipeline.sweep.spec import Option
+from pipeline.results.schema import Kind, Measured
+from pipeline.results.tables import Tables
 
-MOST_DRAWN = 2  # parameters whose path fits on a page
-_LARGEST = 1e150  # squares of larger values overflow wherever a curve is used
-_FOLD_SPACING = 0.25  # a fold keeps no curve, so it is checked less often
-_ARRIVED = 1e-8  # of the way from the null model: so near its optimum, a trial scores as that does
-_OPTIMUM_TOL = 1e-8  # J is then within about the square of it
+_CURVES = ("trial", "epoch", "gradients", "objective_value", "relative_gap")
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     id: int
-    workload: int
-    loss: Option[Loss]
-    method: Method
-    metric: str | None
-    """What ranks its trials, unless `val_loss` does."""
-    rows: tuple[Planned, ...]
-    labels: tuple[Mapping[str, Cell], ...]
-    inits: tuple[Init, ...]
-    optima: tuple[Optimum | None, ...] = ()
-    """For each trial, if a guide has found it."""
-    start: Array | None = None
-    """For exact trials: an optimum at a nearby λ, in the user's units."""
+    round: int
+    kind: Kind
+    rows: tuple[Mapping[str, Any], ...]
+    """For each trial, the columns of the trials table that are known before it runs."""
+
+    def column(self, name: str) -> list[Any]:
+        return [row[name] for row in self.rows]
+
+    def tables(
+        self,
+        found: Mapping[str, Any],
+        curves: pd.DataFrame | None = None,
+        weights: pd.DataFrame | None = None,
+    ) -> Tables:
+        """`found` has the columns of `Measured` that the task knows. Most others become NaN."""
+        columns: dict[str, Any] = dict.fromkeys(Measured.__annotations__, np.nan)
+        score = found.get("score", np.nan)
+        columns |= {
+            "scale": 1.0,
+            "outcome": CONVERGED,
+            "diverged": np.asarray(found.get("outcome", CONVERGED)) == DIVERGED,
+            "epochs": self.column("budget"),
+            "diverged_folds": 0,
+            "stalled_folds": 0,
+            "val_loss": score,
+            "score_folds": list(np.broadcast_to(score, len(self.rows))[:, None]),
+            **found,
+        }
+        return Tables(
+            pd.DataFrame(self._planned() | columns),
+            pd.DataFrame(columns=list(_CURVES), dtype=int) if curves is None else curves,
+            pd.DataFrame(columns=["trial", "feature", "weight"]) if weights is None else weights,
+        )
 
     def relabelled(self, tables: Tables) -> Tables:
         """Its stored tables, with the ids and the swept keys of the sweep that now holds them."""
-        planned = _columns(self.rows) | _columns(self.labels)
+        planned = pd.DataFrame(self._planned())
         found = tables.trials.drop(columns=list(planned), errors="ignore").reset_index(drop=True)
-        first = pd.DataFrame(planned | {"eta": tables.trials["eta"].to_numpy()})
-        return replace(tables, trials=pd.concat([first, found], axis=1))
+        return replace(tables, trials=pd.concat([planned, found], axis=1))
 
-
-def run_batch(workloads: Sequence[Workload], batch: Batch) -> Tables:
-    with np.errstate(all="ignore"), serial_blas():
-        workload, method = workloads[batch.workload], batch.method
-        fits = workload.fits(batch.loss)
-        problem, planned = fits[0].train, _columns(batch.rows) | _columns(batch.labels)
-        points = _points(problem, batch)
-        run = _step if method.solver.takes_steps else _walk
-        solution, scores, optimum = run(workload, batch, fits, points)
-        alive = solution.outcome != DIVERGED
-
-        ids, weights = np.array(planned["trial"]), solution.weights[:, problem.mask > 0]
-        pairs = zip(points.lam.tolist(), points.scale.tolist(), strict=True)
-        trials = {
-            **planned,
-            "eta": points.eta,
-            "L": [smoothness(problem, method.penalty, lam, scale) for lam, scale in pairs],
-            "lambda_max": points.scale * lambda_max(problem, method.penalty),
-            "scale": points.scale,
-            "outcome": solution.outcome.astype(str),
-            "diverged": ~alive,
-            "epochs": solution.epochs,
-            "gradients": solution.gradients[solution.last, np.arange(len(ids))],
-            "stable_below": method.solver.stable_below or np.nan,
-            "final_objective": solution.final(solution.objective),
-            "optimum": optimum,
-            "certificate": solution.final(solution.certificate),
-            "train_loss": solution.final(solution.loss),
-            **scores,
-            "nonzeros": np.where(alive, np.count_nonzero(weights, axis=1), np.nan),
-            "weight_norm": np.linalg.norm(weights, axis=1),
-        }
-        curves = _curves(workload, ids, solution, optimum)
-        return Tables(pd.DataFrame(trials), curves, _weights(workload, ids, solution))
-
-
-Fitted = tuple[Solution, dict[str, Any], Array]  # the whole fit, the columns of scores, and J*
-
-
-def _walk(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> Fitted:
-    start = None if batch.start is None else workload.in_solver_units(batch.start)
-    whole, *folds = solve_exactly([fit.train for fit in fits], batch.method, points, start)
-    scores = validate(workload, fits[1:], folds, np.ones(len(points.lam), bool), batch.metric)
-    return whole, scores, whole.final(whole.objective)
-
-
-def _step(workload: Workload, batch: Batch, fits: list[Fit], points: Points) -> Fitted:
-    """Each fold is fitted from the trial's own start, unless the trial reached a known optimum."""
-    problem, method, known = fits[0].train, batch.method, batch.optima or [None] * len(batch.rows)
-    whole = solve(problem, method, points, keep_path=problem.size <= MOST_DRAWN)
-    reached = whole.final(whole.objective) / points.scale
-    optimum = np.array([np.nan if found is None else found.value for found in known])
-    arrived = (whole.outcome == CONVERGED) & (
-        reached - optimum <= _ARRIVED * abs(problem.null_loss)
-    )
-    own = (whole.outcome != DIVERGED) & ~arrived
-    quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
-    folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
-    scores = validate(workload, fits[1:], folds, own, batch.metric)
-    for i, found in enumerate(known):
-        for column, value in zip(SCORES, found.scores, strict=True) if found and arrived[i] else ():
-            scores[column][i] = value
-
-    _, first, of = np.unique([row["problem"] for row in batch.rows], True, True)
-    least = optimum[first]
-    unknown = np.flatnonzero(np.isnan(least))
-    if len(unknown) and method.penalty.convex and not kink_of(problem.loss):
-        lams = (points.lam / points.scale)[first[unknown]]
-        order = np.argsort(-lams)
-        least[unknown[order]] = optima(
-            [problem], method.penalty, lams[order], _OPTIMUM_TOL
-        ).objective
-    np.fmin.at(least, of, np.fmin.reduce(whole.objective) / points.scale)
-    return whole, scores, points.scale * least[of]
-
-
-def _columns(rows: Sequence[Mapping[str, object]]) -> dict[str, list[object]]:
-    return {key: [row[key] for row in rows] for key in rows[0]}
-
-
-def starting(problem: LinearProblem, init: Init, seed: int) -> Array:
-    start, free = problem.origin, problem.mask > 0
-    start[free] = init.weights(int(free.sum()), seed)
-    return start
-
-
-def _points(problem: LinearProblem, batch: Batch) -> Points:
-    design, rows = problem.design, batch.rows
-    start = np.array(
-        [starting(problem, init, row["seed"]) for init, row in zip(batch.inits, rows, strict=True)]
-    )
-    columns = [(row["eta"], row["lambda"], scale_of(row["objective"], design.mass)) for row in rows]
-    eta, lam, scale = np.array(columns, dtype=float).T
-    return Points(eta, lam, scale, start)
-
-
-def _curves(workload: Workload, ids: Array, solution: Solution, optimum: Array) -> pd.DataFrame:
-    values = solution.objective
-    # A trial that starts at its optimum has no way to go, so its gap is relative to J itself.
-    first, way = np.abs(values[0]), values[0] - optimum
-    distance = np.where(way > 1e-12 * first, way, first + 1e-300)
-    columns = {
-        "gradients": solution.gradients,
-        "objective_value": values,
-        "train_loss": solution.loss,
-        "certificate": np.minimum(solution.certificate, _LARGEST),
-        "relative_gap": np.clip((values - optimum) / distance, 1e-16, _LARGEST),
-    }
-    if solution.path is not None:
-        weights, intercept = workload.full.in_user_units(solution.path)
-        path = [*np.moveaxis(weights, -1, 0), intercept][: solution.path.shape[-1]]
-        columns |= {f"w{i}": coordinate for i, coordinate in enumerate(path)}
-    trial, mark = np.nonzero((values[: len(solution.checkpoints)] < _LARGEST).T)
-    index = {"trial": ids[trial], "epoch": solution.checkpoints[mark]}
-    return pd.DataFrame(index | {name: curve[mark, trial] for name, curve in columns.items()})
-
-
-def _weights(workload: Workload, ids: Array, solution: Solution) -> pd.DataFrame:
-    table = workload.in_user_units(solution.weights)
-    trial, output, feature = at = np.nonzero(np.abs(table) > 0)
-    columns = {
-        "trial": ids[trial],
-        "feature": pd.Categorical.from_codes(feature, pd.Index([*workload.features, INTERCEPT])),
-    }
-    if workload.outputs:
-        columns["class"] = pd.Categorical.from_codes(output, pd.Index(map(str, workload.outputs)))
-    return pd.DataFrame(columns | {"weight": table[at]})
+    def _planned(self) -> dict[str, list[Any]]:
+        return {name: self.column(name) for name in self.rows[0]}

@@ -3,7 +3,7 @@
 import logging
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, as_completed
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,11 +16,9 @@ from distributed.client import ClosedClientError
 
 from pipeline.core.threads import thread_count
 from pipeline.errors import UserError
-from pipeline.results.record import Tables
-from pipeline.sweep.running.batch import Batch, run_batch
-from pipeline.sweep.running.executors import Runner
-from pipeline.sweep.running.workload import Workload
+from pipeline.results.tables import Tables
 from pipeline.sweep.spec import Cluster
+from pipeline.sweep.task import Job, Runner
 
 # Dask's default makes the C library return memory to the system after every step of a solver.
 _TRIM = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
@@ -29,15 +27,15 @@ _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class _Resident(WorkerPlugin):
-    """Holds the rows on every worker. Unlike scattered data, it reaches late joiners."""
+    """Holds what jobs share on every worker. Unlike scattered data, it reaches late joiners."""
 
-    def __init__(self, workloads: Sequence[Workload]) -> None:
-        self.workloads = workloads
+    def __init__(self, shared: Any) -> None:
+        self.shared = shared
 
 
-def _run_resident(name: str, batch: Batch) -> Tables:
+def _run_resident(name: str, job: Job) -> Tables:
     resident: Any = get_worker().plugins[name]
-    return run_batch(resident.workloads, batch)
+    return job(resident.shared)
 
 
 @contextmanager
@@ -56,8 +54,8 @@ def _interruptible() -> Iterator[None]:
 @contextmanager
 def on_dask(
     cluster: Cluster, own_code: Sequence[Path], warn: Callable[[str], None]
-) -> Iterator[Callable[[Sequence[Workload]], Runner]]:
-    """Yields a function that settles the rows on the workers."""
+) -> Iterator[Callable[[Any], Runner]]:
+    """Yields a function that settles a task's `resident` on the workers."""
     with _interruptible(), ExitStack() as stack:
         for module in list(sys.modules.values()):
             if getattr(module, "__dict__", {}).get("__file__") in [str(f) for f in own_code]:
@@ -79,13 +77,13 @@ def on_dask(
                 if client.status == "running":
                     client.unregister_worker_plugin(name)
 
-        def settle(workloads: Sequence[Workload]) -> Runner:
+        def settle(shared: Any) -> Runner:
             name, executor = f"etasweep-{uuid.uuid4().hex}", client.get_executor(pure=False)
-            client.register_plugin(_Resident(workloads), name=name)
+            client.register_plugin(_Resident(shared), name=name)
             stack.callback(evict, name)
 
-            def run(batches: Sequence[Batch]) -> Iterator[tuple[Batch, Tables]]:
-                running = {executor.submit(_run_resident, name, batch): batch for batch in batches}
+            def run(jobs: Mapping[int, Job]) -> Iterator[tuple[int, Tables]]:
+                running = {executor.submit(_run_resident, name, j): id for id, j in jobs.items()}
                 return ((running[future], future.result()) for future in as_completed(running))
 
             return run

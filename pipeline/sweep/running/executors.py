@@ -1,28 +1,24 @@
-"""Where batches run."""
+"""Where jobs run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.results.record import Tables
-from pipeline.sweep.running.batch import Batch, run_batch
-from pipeline.sweep.running.workload import Workload
 from pipeline.sweep.spec import Cluster
-
-Runner = Callable[[Sequence[Batch]], Iterator[tuple[Batch, Tables]]]
-"""Yields each batch with its tables, in any order."""
+from pipeline.sweep.task import Runner
 
 
-def inline(workloads: Sequence[Workload]) -> Runner:
+def inline(resident: Any) -> Runner:
     """In this thread, where Ctrl-C reaches it."""
-    return lambda batches: ((batch, run_batch(workloads, batch)) for batch in batches)
+    return lambda jobs: ((id, job(resident)) for id, job in jobs.items())
 
 
 @contextmanager
 def open_runner(
     cluster: Cluster | None, own_code: Sequence[Path], warn: Callable[[str], None]
-) -> Iterator[Callable[[Sequence[Workload]], Runner]]:
+) -> Iterator[Callable[[Any], Runner]]:
     """Reaches the cluster, if any, before the data is read. Yields a way to hand that over."""
     if cluster is None:
         yield inline

@@ -1,1 +1,1 @@
-"""Round after round: who leads, and what to try next."""
+"""Round after round: what the trials so far show, and what to try next."""

@@ -1,72 +1,106 @@
-"""Proposes further values for the ranges of parts' numbers, once η and λ are tuned at each."""
+"""The stage for ranges of other numbers, such as `solver.beta`, once η and λ are tuned at each."""
 
-from collections.abc import Iterator, Sequence
+from functools import partial
 
-from pipeline.results.race import LEVEL
-from pipeline.results.schema import shapes_steps
-from pipeline.sweep.planning.plan import Plan
-from pipeline.sweep.searching.selection import Candidate, choose, furthest
-from pipeline.sweep.searching.zoom import PARABOLA
-from pipeline.sweep.spec import Grid
+from pipeline.results.candidates import Candidate, choose
+from pipeline.results.schema import Variant, shapes_steps
+from pipeline.results.step_sizes import LEVEL, best_step
+from pipeline.sweep.axis import PARABOLA
+from pipeline.sweep.searching.history import History
+from pipeline.sweep.searching.proposal import Proposal, Stop
+from pipeline.sweep.task import Window
 
-_SAME_GAP = 1.5  # between two trials' distances from their optimum
+_SAME_GAP = 1.5  # two trials that end this many times as far from their optimum are level
 
-
-def further_values(
-    plan: Plan, field: Sequence[Candidate], config: int
-) -> Iterator[dict[str, float]]:
-    """For one of the study's `families`: each key moves in turn, with the others at their best."""
-    study = plan.study
-    own = [(i, grid) for i, grid in enumerate(study.grids) if grid.config == config]
-    starts = any(key.startswith("init.") for key in study.spans[config])
-
-    def rivals(index: int, grid: Grid) -> list[Candidate]:
-        ids = [window.id for window in study.windows if index in window.grids]
-        found = (c for c in field if c.window in ids)
-        return [c for c in found if c.exact or not starts or plan.grids[c.trial].init == grid.init]
-
-    fields = [rivals(*each) for each in own]
-    every = list(dict.fromkeys(c for each in fields for c in each))
-    by_steps = all(map(shapes_steps, study.spans[config]))
-    if not (best := choose(every) or (furthest(_least_lambda(every)) if by_steps else None)):
-        return
-    problem = best.problem
-    optimum = next((c for c in every if c.exact and c.problem == problem), None)
-    if optimum or not len(best.folds):
-        best = furthest([c for c in every if c.problem == problem]) or best
-    at = next(grid for (_, grid), each in zip(own, fields, strict=True) if best in each)
-
-    for key, span in study.spans[config].items():
-        line = {
-            grid.values[key]: each
-            for (_, grid), each in zip(own, fields, strict=True)
-            if {**grid.values, key: 0} == {**at.values, key: 0}
-        }
-
-        def level(value: float, key: str = key, line: dict[float, list[Candidate]] = line) -> bool:
-            if shapes_steps(key) and (optimum or best.converged or not len(best.folds)):
-                other = furthest([c for c in line[value] if c.problem == problem])
-                return _as_quick(other, best, optimum)
-            other, ours = choose(line[value]), (optimum or best).score
-            return bool(other and other.score - ours <= PARABOLA * study.zoom.tol * abs(ours))
-
-        new = span.further(list(line), at.values[key], level)
-        if len(line) == 1:  # another key has moved since this one was tried
-            tried = sorted({grid.values[key] for _, grid in own})
-            i = tried.index(at.values[key])
-            new = [*tried[max(i - 1, 0) : i], *tried[i + 1 : i + 2]]
-        yield from ({**at.values, key: value} for value in new)
+Fields = dict[int, list[Candidate]]
+"""The candidates at each value of a family's ranges, by the position of one grid there."""
 
 
-def _least_lambda(field: Sequence[Candidate]) -> list[Candidate]:
-    least = min((c.lam for c in field), default=0.0)
-    return [c for c in field if c.lam == least]
+def other_numbers(window: Window, history: History) -> Proposal:
+    """Each key moves in turn, with the others at their best. The leading window asks for all."""
+    grids, found = history.study.grids, list[Variant]()
+    for config in _families(window, history):
+        fields = _fields(config, history)
+        if not (lead := _leader(fields, history)) or lead[0] not in window.grids:
+            continue
+        best = grids[lead[0]].values
+        for key, span in grids[lead[0]].spans.items():
+            line = {
+                grids[index].values[key]: field
+                for index, field in fields.items()
+                if {**grids[index].values, key: best[key]} == best
+            }
+            if len(line) > 1:
+                is_level = partial(_is_level, key, lead[1], line, history.zoom.tol)
+                new = span.further(list(line), best[key], is_level)
+            else:  # another key has moved since this one was tried, so try its neighbours again
+                tried = sorted({grids[index].values[key] for index in fields})
+                place = tried.index(best[key])
+                new = [*tried[max(place - 1, 0) : place], *tried[place + 1 : place + 2]]
+            found += [{"config": config, "values": {**best, key: value}} for value in new]
+    ranged = any(grid.spans for grid in window.grids.values())
+    return Proposal(stop=Stop.RANGES_FOUND if ranged else None, variants=found)
 
 
-def _as_quick(other: Candidate | None, best: Candidate, optimum: Candidate | None) -> bool:
-    if other and best.converged:
-        return other.converged and other.cost <= LEVEL * best.cost
-    if other and optimum:
-        gap = best.objective - optimum.objective
-        return other.objective - optimum.objective <= _SAME_GAP * gap
-    return False
+def leads_its_family(window: Window, history: History) -> bool:
+    """Whether the window has the best values of its ranges. One without ranges does."""
+    leaders = [_leader(_fields(config, history), history) for config in _families(window, history)]
+    return not leaders or any(lead and lead[0] in window.grids for lead in leaders)
+
+
+def _families(window: Window, history: History) -> list[int]:
+    """The first config of each set of its grids whose ranges are refined together."""
+    study = history.study
+    own = (study.typed[grid.config].family for grid in window.grids.values() if grid.spans)
+    return sorted({study.families[family] for family in own})
+
+
+def _fields(config: int, history: History) -> Fields:
+    study, trials = history.study, history.plan.trials
+    return {
+        index: [
+            c
+            for window in study.windows_of(index)
+            for c in history.field(window)
+            # Starts share a window, so under a range such as `init.sigma` it has several values.
+            if c.usable and (c.exact or study.grids[trials[c.trial].grid].values == grid.values)
+        ]
+        for index, grid in enumerate(study.grids)
+        if grid.config == config
+    }
+
+
+def _leader(fields: Fields, history: History) -> tuple[int, Candidate] | None:
+    """The best grid and its best candidate: by the score, and at one optimum by the cost."""
+    every = list(dict.fromkeys(c for field in fields.values() for c in field))
+    best = choose(every)
+    if not best and all(map(shapes_steps, history.study.grids[next(iter(fields))].spans)):
+        least = min((c.lam for c in every), default=0.0)
+        best = best_step([c for c in every if c.lam == least])
+    if not best:
+        return None
+    same = [c for c in every if c.problem == best.problem]
+    if _optimum(same) or not len(best.folds):
+        best = best_step(same) or best
+    return next((index, best) for index, field in fields.items() if best in field)
+
+
+def _optimum(field: list[Candidate]) -> Candidate | None:
+    return next((c for c in field if c.exact), None)
+
+
+def _is_level(
+    key: str, best: Candidate, line: dict[float, list[Candidate]], tol: float, value: float
+) -> bool:
+    """Whether this value does as well as the best: in cost if the key only shapes the steps."""
+    optimum = _optimum([c for field in line.values() for c in field if c.problem == best.problem])
+    if shapes_steps(key) and (optimum or best.arrived or not len(best.folds)):
+        other = best_step([c for c in line[value] if c.problem == best.problem])
+        if other and best.arrived:
+            return other.cost <= LEVEL * best.cost
+        if other and optimum:
+            gap = best.objective - optimum.objective
+            return other.objective - optimum.objective <= _SAME_GAP * gap
+        return False
+    other, score = choose(line[value]), (optimum or best).score
+    return bool(other and other.score - score <= PARABOLA * tol * abs(score))

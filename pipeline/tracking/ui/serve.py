@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.results.files import Damaged, read_manifest
-from pipeline.results.record import read_table
+from pipeline.results.tables import read_table
 from pipeline.tracking.address import DATABASE, explain, find, parse
 from pipeline.tracking.receipt import read_receipt
 from pipeline.tracking.stores import database

@@ -4,8 +4,8 @@ import json
 
 import pandas as pd
 
-from pipeline.results.record import stepping
 from pipeline.results.schema import Manifest
+from pipeline.results.tables import stepping
 from pipeline.tracking.parent import title
 from pipeline.tracking.stores.store import Store
 from pipeline.tracking.trials import Translator

@@ -1,6 +1,5 @@
 """Choices that the file cannot make, each named in a line where the winner suggests it."""
 
-import shlex
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,8 +9,9 @@ from pipeline.core.linear.design import to_dense
 from pipeline.data.encoding.target import FEW_CLASSES
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import quoted
-from pipeline.sweep.concluding.final_scores import Predicted
-from pipeline.sweep.planning.window import Window
+from pipeline.shell import command_line
+from pipeline.sweep.table.findings.final_scores import Predicted
+from pipeline.sweep.table.window import TableWindow
 
 _NEGATIVE = 0.005  # of the rows
 _MOST_LABELS = 60
@@ -20,16 +20,12 @@ _GAIN = 0.1  # of the squared error
 _COLUMNS = 200  # that are looked at, from the left
 
 
-def choices(window: Window, rows: Rows, found: Predicted) -> Iterator[str]:
+def choices(window: TableWindow, rows: Rows, found: Predicted) -> Iterator[str]:
     """`found` is for these training rows."""
     y, target = rows.y, quoted(window.data.encoder.target)
     if not window.workload.classes and not np.modf(y)[0].any():
         values = len(np.unique(window.workload.y))
-        if (
-            2 < values <= FEW_CLASSES
-            and len(y) >= _ROWS_EACH * values
-            and window.setting.loss is None
-        ):
+        if 2 < values <= FEW_CLASSES and len(y) >= _ROWS_EACH * values and window.setting.auto_loss:
             yield (
                 f"The {values} whole values of {target} were fitted as numbers. If they are "
                 "classes, use loss=softmax."
@@ -45,7 +41,7 @@ def choices(window: Window, rows: Rows, found: Predicted) -> Iterator[str]:
         yield (
             f"A constant for each of the {values} values of {quoted(name)} would remove "
             f"{gain:.0%} of the squared error in training. To take them as labels, use "
-            f"{shlex.quote(f'data.text=[{names}]')}."
+            f"{command_line(f'data.text=[{names}]')}."
         )
 
 
@@ -54,7 +50,7 @@ def _listed(name: str) -> str:
     return name if plain else '"' + name.replace('"', '\\"') + '"'
 
 
-def _gains(window: Window, rows: Rows, found: Predicted) -> Iterator[tuple[float, int, str]]:
+def _gains(window: TableWindow, rows: Rows, found: Predicted) -> Iterator[tuple[float, int, str]]:
     """For each column of a few whole numbers that would clearly do better as labels."""
     errors = np.atleast_2d(found.truth - found.mean)
     total, n = (errors**2).sum(), len(rows.y)

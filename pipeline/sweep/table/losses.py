@@ -1,5 +1,7 @@
 """Which loss a target gets."""
 
+import json
+
 import numpy as np
 
 from pipeline.core.check import need_of_target
@@ -22,7 +24,9 @@ def loss_for(data: Dataset, given: Option[Loss] | None) -> Option[Loss]:
     classes, target = len(data.encoder.classes or ()), data.encoder.target
     y = np.r_[data.train.y, data.test.y]
     usual = Poisson() if data.encoder.exposure else _USUAL.get(classes, Softmax)()
-    loss = given or Option[Loss].of(type(usual).__name__.lower(), usual)
+    # With the config that its YAML has, so that naming this loss later adds nothing.
+    config = json.dumps({"_target_": f"{type(usual).__module__}.{type(usual).__name__}"})
+    loss = given or Option[Loss](type(usual).__name__.lower(), config, usual)
     need = loss.value.refusal(y) or (
         "numbers or two classes"
         if classes > 2 and not loss.value.joint

@@ -65,6 +65,11 @@ class Workload:
         return np.sort(pd.unique(self.y)) if self.classes else np.zeros(0)
 
     @property
+    def commonest(self) -> int:
+        """The position of the class with the most rows."""
+        return int(np.bincount(np.searchsorted(self.values, self.y), self.rows.weights).argmax())
+
+    @property
     def outputs(self) -> tuple[object, ...]:
         """The classes, if each has weights of its own."""
         return self.classes if len(self.classes) > 2 else ()

@@ -13,9 +13,9 @@ from pipeline.data.model import Model
 from pipeline.data.ranges import rounded_out
 from pipeline.data.splitting.splitters import Fold, Partition
 from pipeline.results.schema import Rejection
-from pipeline.sweep.concluding.again import Again
-from pipeline.sweep.planning.window import Window
-from pipeline.sweep.running.workload import Workload
+from pipeline.sweep.table.findings.other_rows import Refitter
+from pipeline.sweep.table.window import TableWindow
+from pipeline.sweep.table.workload import Workload
 
 _SLACK = 1e-3  # of a loss, which covers a fit that is the constant itself to within `tol`
 _WORST_ROW = 2.0  # times the largest error before, which the noise of steps does not reach
@@ -37,7 +37,7 @@ class Refitted:
     certificate: float
 
 
-def with_test_rows(window: Window) -> AllRows | None:
+def with_test_rows(window: TableWindow) -> AllRows | None:
     """None if they are not to join, or if no column varied in training."""
     if not window.data.shipped or not any(validated := _validated(window)):
         return None
@@ -63,7 +63,7 @@ def with_test_rows(window: Window) -> AllRows | None:
     return AllRows(encoder, workload, len(wild))
 
 
-def _validated(window: Window) -> list[bool]:
+def _validated(window: TableWindow) -> list[bool]:
     """For each column, whether it could have a weight in training, where validation judged it."""
     full, columns = window.workload.full, window.data.encoder.columns
     usable = full.spread > 0
@@ -73,21 +73,21 @@ def _validated(window: Window) -> list[bool]:
     return np.logical_or.reduceat(usable, starts).tolist()
 
 
-def refit(again: Again, rows: AllRows) -> Refitted | Rejection:
-    workload, loss = rows.workload, again.window.loss
+def refit(refitter: Refitter, rows: AllRows) -> Refitted | Rejection:
+    workload, loss = rows.workload, refitter.window.loss
     (fit,) = workload.fits(loss)
     with np.errstate(all="ignore"):
-        (solution,) = again.solutions(workload, [fit])
+        (solution,) = refitter.solutions(workload, [fit])
         (outcome,), (table,) = solution.outcome, workload.in_user_units(solution.weights)
         if outcome == DIVERGED or not np.isfinite(table).all():
             return "diverged"
-        if again.exact and outcome != CONVERGED and again.best["outcome"] == CONVERGED:
+        if refitter.exact and outcome != CONVERGED and refitter.best["outcome"] == CONVERGED:
             return "uncertified"
         # An optimum beats the constant. Steps need only keep up with the winner that was scored.
         W = np.array([*solution.weights, fit.train.null])
-        if not again.exact:
-            W = np.array([*W, again.weights_in(workload)])
-        if _loses_more(fit.train, W) or (not again.exact and _strays(workload, fit.train, W)):
+        if not refitter.exact:
+            W = np.array([*W, refitter.weights_in(workload)])
+        if _loses_more(fit.train, W) or (not refitter.exact and _strays(workload, fit.train, W)):
             return "worse"
     table = table if workload.outputs else table[0]
     weights, intercept = table[..., :-1], table[..., -1][()]

@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.results.schema import Bin, Errors
-from pipeline.sweep.concluding.final_scores import Predicted
+from pipeline.sweep.table.findings.final_scores import Predicted
 
 LEAST_ROWS = 5  # behind any mean
 _BINS, _CLASS_BINS = 25, 10

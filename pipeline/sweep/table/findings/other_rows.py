@@ -12,12 +12,13 @@ from pipeline.core.trials import Points, Solution
 from pipeline.data.splitting.splitters import KFold, Partition, divide
 from pipeline.data.splitting.ties import Ties
 from pipeline.errors import UserError
-from pipeline.results.record import Tables
 from pipeline.results.schema import Best, Choice, OtherSplit
-from pipeline.sweep.planning.window import Window
-from pipeline.sweep.running.batch import starting
-from pipeline.sweep.running.scoring import baseline_loss, validate
-from pipeline.sweep.running.workload import Fit, Workload
+from pipeline.results.tables import Tables
+from pipeline.results.weights import weights_of
+from pipeline.sweep.table.fitting import starting
+from pipeline.sweep.table.scoring import baseline_loss, validate
+from pipeline.sweep.table.window import TableWindow
+from pipeline.sweep.table.workload import Fit, Workload
 
 _FOLDS = 5
 _LATER = 3  # of the forward folds: the earlier ones lose by having few rows
@@ -27,8 +28,10 @@ _NOTICED = 0.25, 1e-3  # but at least this much of the loss, and of the constant
 
 
 @dataclass(frozen=True, eq=False)
-class Again:
-    window: Window
+class Refitter:
+    """Fits one trial's setting to other rows than those of the search."""
+
+    window: TableWindow
     best: Choice
     tables: Tables
     at_optimum: bool
@@ -36,7 +39,7 @@ class Again:
 
     def weights_in(self, workload: Workload) -> Array:
         """The trial's own weights, in that workload's coordinates."""
-        table = self.tables.weights_of(self.best["trial"], workload.features, workload.outputs)
+        table = weights_of(self.tables, self.best["trial"], workload.features, workload.outputs)
         return workload.in_solver_units(table)
 
     @property
@@ -64,7 +67,7 @@ class Again:
             if grid.init.name == best["init"]
             and all(best.get(k) in (v, None) for k, v in grid.labels.items() if k[:5] == "init.")
         )
-        pace = (best["eta"] or 0) * best["L"]
+        pace = (best["eta"] or 0) * (best["L"] or 0)
         start = starting(problems[0], grid.init.value, best["seed"])
         etas = [pace / smoothness(problem, method.penalty, lam, scale) for problem in problems]
         return [
@@ -73,26 +76,27 @@ class Again:
         ]
 
 
-def other_splits(again: Again, best: Best) -> list[OtherSplit]:
+def other_splits(refitter: Refitter, best: Best) -> list[OtherSplit]:
     if best["val_loss"] is None:
         return []
-    data, partition = again.window.data, again.window.workload.partition
+    data, partition = refitter.window.data, refitter.window.workload.partition
     suspects = list(data.suspects)
     if data.train.ties.kind == "time" and partition.source:
         sides = ([partition.rows(side) for side in fold] for fold in partition.folds)
-        suspects += [data.train.ties] * any(train.max() > held.min() for train, held in sides)
-    return [found for ties in suspects if (found := _under(again, best, ties))]
+        if any(train.max() > held.min() for train, held in sides):
+            suspects.append(data.train.ties)
+    return [found for ties in suspects if (found := _under(refitter, best, ties))]
 
 
-def _under(again: Again, best: Best, ties: Ties) -> OtherSplit | None:
-    window = again.window
+def _under(refitter: Refitter, best: Best, ties: Ties) -> OtherSplit | None:
+    window = refitter.window
     try:
         workload = replace(window.workload, partition=_partition(window, ties))
     except UserError:  # too few groups, or a class in one of them
         return None
     folds = workload.fits(window.loss)[1:]
     scores = validate(
-        workload, folds, again.solutions(workload, folds, _ROUGH), np.ones(1, bool), None
+        workload, folds, refitter.solutions(workload, folds, _ROUGH), np.ones(1, bool), None
     )
     (loss,) = scores["val_loss"]
     ours, constant = best["val_loss"] or 0, best["baseline_val_loss"] or 0
@@ -112,7 +116,7 @@ def _under(again: Again, best: Best, ties: Ties) -> OtherSplit | None:
     }
 
 
-def _partition(window: Window, ties: Ties) -> Partition:
+def _partition(window: TableWindow, ties: Ties) -> Partition:
     data, known = window.data, np.flatnonzero(np.isfinite(ties.values))
     order: Array = known[np.argsort(ties.values[known], kind="stable")]
     rows = replace(data.train, y=data.train.y[order], ties=ties.take(order), folds=None)

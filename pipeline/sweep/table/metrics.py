@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.linear.targets import Targets
 from pipeline.errors import UserError, nearest
-from pipeline.sweep.running.workload import Fit, Workload
+from pipeline.sweep.table.workload import Fit, Workload
 
 SQUARED_ERROR = "squared error"  # of the predicted mean, which every loss gives
 _OF_NUMBERS = re.compile("error|deviance|variance|^r2$")
@@ -93,7 +93,8 @@ def check(metric: str, workload: Workload, folds: list[Fit]) -> None:
             if workload.outputs and "roc_auc_ov" in metric and not part.y.any(axis=0).all():
                 raise ValueError("it needs every class in every fold, and a fold lacks one")
             if not np.isfinite(score(metric, workload, part.targets, means)).all():
-                raise ValueError("a fold has too few rows, or too few of a class")
+                few = "rows of some class" if workload.labels(train.loss) else "different values"
+                raise ValueError(f"a fold has too few {few}")
         except (ValueError, AttributeError, TypeError) as error:
             kind = f"{n} classes" if (n := workload.labels(train.loss)) else "numbers"
             raise UserError(

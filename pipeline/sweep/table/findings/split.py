@@ -11,16 +11,16 @@ from pipeline.core.linear.targets import Targets
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import count
 from pipeline.results.schema import FitSides, Period, Side, SplitSummary
-from pipeline.sweep.concluding.again import Again
-from pipeline.sweep.concluding.errors import LEAST_ROWS
-from pipeline.sweep.concluding.final_scores import Predicted
-from pipeline.sweep.planning.window import Window
+from pipeline.sweep.table.findings.errors import LEAST_ROWS
+from pipeline.sweep.table.findings.final_scores import Predicted
+from pipeline.sweep.table.findings.other_rows import Refitter
+from pipeline.sweep.table.window import TableWindow
 
 _FOLDS = 10  # that are described one by one
 _PERIODS = 60
 
 
-def describe_split(window: Window) -> SplitSummary:
+def describe_split(window: TableWindow) -> SplitSummary:
     train, test, partition = window.data.train, window.data.test, window.workload.partition
     fits: list[FitSides] = [
         {
@@ -63,7 +63,7 @@ def _side(rows: Rows, at: Array) -> Side:
     return side
 
 
-def _line(window: Window, drawn: Side | None) -> str:
+def _line(window: TableWindow, drawn: Side | None) -> str:
     data, partition = window.data, window.workload.partition
     ties, folds, n = data.train.ties, partition.folds, len(data.train.y)
     forward = ties.kind == "time" and not partition.source
@@ -94,7 +94,7 @@ def _line(window: Window, drawn: Side | None) -> str:
     return f"The rows were {how}: {test} to test on, and {n:,} {rest}."
 
 
-def scored_rows(window: Window) -> pd.DataFrame:
+def scored_rows(window: TableWindow) -> pd.DataFrame:
     """The rows that each fold is scored on. Fold 0 is the test."""
     train, test, partition = window.data.train, window.data.test, window.workload.partition
     assert train.lines is not None and test.lines is not None
@@ -106,13 +106,13 @@ def scored_rows(window: Window) -> pd.DataFrame:
     )
 
 
-def over_time(again: Again, tested: Predicted | None) -> list[Period]:
+def over_time(refitter: Refitter, tested: Predicted | None) -> list[Period]:
     """The winner's errors on the rows of each fold and of the test, in a split by time."""
-    window, workload, train = again.window, again.window.workload, again.window.data.train
+    window, workload, train = refitter.window, refitter.window.workload, refitter.window.data.train
     if train.ties.kind != "time":
         return []
     folds, parts = workload.fits(window.loss)[1:], []
-    solutions = again.solutions(workload, folds) if 0 < len(folds) <= 2 * _FOLDS else []
+    solutions = refitter.solutions(workload, folds) if 0 < len(folds) <= 2 * _FOLDS else []
     for split, fold, solution in zip(workload.splits, folds, solutions, strict=False):
         targets = Targets.joined([held.targets for held in fold.held_out])
         P = np.hstack([held.predict(solution.weights) for held in fold.held_out])

@@ -8,8 +8,8 @@ from pipeline.data.encoding.encoder import Encoder, gaps_by_feature
 from pipeline.data.spec import TEXT_FIELDS, DataSpec
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.wording import number
-from pipeline.sweep.planning.window import Window
 from pipeline.sweep.spec import Option
+from pipeline.sweep.table.window import TableWindow
 
 _SCALERS = {"standard": "StandardScaler()", "minmax": "MinMaxScaler()"}
 _AS_NUMBERS = 'FunctionTransformer(lambda X: X.apply(lambda x: to_numeric(x, "coerce")))'
@@ -26,7 +26,7 @@ _MODULES = {
 _READING = ("drop", "text", "numbers", "missing", "decimal", "date_order", "scale", "intercept")
 
 
-def formula(window: Window, lam: float) -> str:
+def formula(window: TableWindow, lam: float) -> str:
     setting, rows = window.setting, window.data.train
     mean = "(1/n) " if setting.objective == "average" else ""
     penalty = f" + {number(lam, 4)} {setting.penalty.value.formula}" if lam else ""
@@ -38,7 +38,7 @@ def formula(window: Window, lam: float) -> str:
 
 
 def estimator(
-    window: Window, lam: float, encoder: Encoder, rows: Rows
+    window: TableWindow, lam: float, encoder: Encoder, rows: Rows
 ) -> tuple[str | None, str | None]:
     """Code with the same minimiser on these rows, and its imports; or None for both.
 
@@ -54,7 +54,7 @@ def estimator(
     return code, "\n".join(lines) or None
 
 
-def _theirs(window: Window, lam: float, encoder: Encoder, rows: Rows) -> str | None:
+def _theirs(window: TableWindow, lam: float, encoder: Encoder, rows: Rows) -> str | None:
     loss, penalty, data = window.loss.value, window.setting.penalty.value, window.setting.data
     respelt = window.data.respelt
     plain = not respelt.cells and all(c.kind in ("number", "text") for c in encoder.columns)
@@ -97,7 +97,7 @@ def _theirs(window: Window, lam: float, encoder: Encoder, rows: Rows) -> str | N
     return f"make_pipeline({', '.join(steps)})" if steps[1:] else steps[0]
 
 
-def _ours(window: Window, lam: float) -> str | None:
+def _ours(window: TableWindow, lam: float) -> str | None:
     setting, usual = window.setting, DataSpec()
     parts: dict[str, Option[Any]] = {"loss": window.loss, "penalty": setting.penalty}
     if not all(type(part.value).__module__.startswith("pipeline.") for part in parts.values()):

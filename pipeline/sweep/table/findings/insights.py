@@ -1,6 +1,6 @@
 """What the record says about the data and the objective, beyond the trials."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,10 @@ from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Rows
 from pipeline.data.splitting.wild import WildCell
 from pipeline.data.wording import count, note, quoted
-from pipeline.results.record import Tables
 from pipeline.results.schema import DataSummary, FarCell
-from pipeline.sweep.planning.study import Study
-from pipeline.sweep.planning.window import Window
-from pipeline.sweep.running.workload import Workload
+from pipeline.results.tables import Tables, stepping
+from pipeline.sweep.table.window import TableWindow
+from pipeline.sweep.table.workload import Workload
 
 _POINTS = 500
 _WILD = 3  # cells that a note names
@@ -27,7 +26,7 @@ _SIDE = {1: 401, 2: 81}
 _DRAWN_WORK = 2e8
 
 
-def describe_data(window: Window) -> DataSummary:
+def describe_data(window: TableWindow) -> DataSummary:
     dataset, workload = window.data, window.workload
     encoder, train = dataset.encoder, dataset.train
     far = _far(window, window.tamed_test[1], dataset.test)
@@ -65,7 +64,7 @@ def _constant_note(workload: Workload) -> list[str]:
     return note("Gave no weight to {columns} constant in training, to rounding: {names}.", names)
 
 
-def _far(window: Window, cells: Iterable[WildCell], rows: Rows) -> list[FarCell]:
+def _far(window: TableWindow, cells: Iterable[WildCell], rows: Rows) -> list[FarCell]:
     """Each cell once, though several folds may find it."""
     return [
         {
@@ -87,7 +86,7 @@ def far_cells(cells: list[FarCell], rows: str = "row") -> str:
     )
 
 
-def _wild_notes(window: Window, tested: list[FarCell]) -> Iterator[str]:
+def _wild_notes(window: TableWindow, tested: list[FarCell]) -> Iterator[str]:
     cells = (cell for split in window.workload.splits for cell in split.wild)
     remedy = "If it is an error, correct it or use data.missing."
     if validated := _far(window, cells, window.data.train):
@@ -170,18 +169,18 @@ def exact_fit(workload: Workload, full: LinearProblem) -> list[str]:
     return [workload.features[j] for j in np.argsort(-effect) if effect[j] > 1e-4 * effect.max()]
 
 
-def landscape(study: Study, tables: Tables) -> pd.DataFrame | None:
+def landscape(windows: Mapping[int, TableWindow], tables: Tables) -> pd.DataFrame | None:
     """The objective on a grid around the paths, where the parameters are few enough to draw."""
     if "w0" not in tables.curves:
         return None
     frames = []
-    small = [window.id for window in study.windows if window.problem.size in _SIDE]
-    drawable = tables.trials[
-        tables.trials["window"].isin(small) & tables.trials["eta"].notna()
-    ].sort_values("score")
-    problems = drawable.drop_duplicates("problem").groupby("dataset").head(_LANDSCAPES)
+    small = [window.id for window in windows.values() if window.problem.size in _SIDE]
+    own = tables.trials[tables.trials["window"].isin(small)].sort_values("score")
+    # A trial that only raced has no score, so its problem ranks by the exact trial's.
+    drawable = own[own["problem"].isin(stepping(own)["problem"])]
+    problems = drawable.drop_duplicates("problem").head(_LANDSCAPES)
     for trial in problems.to_dict("records"):
-        window = study.windows[trial["window"]]
+        window = windows[trial["window"]]
         problem, split = window.problem, window.workload.full
         axes = [f"w{i}" for i in range(problem.design.p)]
         if not problem.loss.quadratic and problem.design.n * _SIDE[2] ** 2 > _DRAWN_WORK:

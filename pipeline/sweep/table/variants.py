@@ -1,7 +1,7 @@
 """A grid that has ranges for its parts' numbers, at one value of each."""
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,12 +20,6 @@ def spans_for(grid: Grid, data: Dataset) -> dict[str, Span]:
         return float(np.ptp(np.quantile(y, [0.25, 0.75])) or y.std())
 
     return {key: span.fitted(len(y), spread) for key, span in grid.spans.items()}
-
-
-def family(grid: Grid) -> Hashable:
-    """Equal for grids that differ only in seed or start, and so take their values together."""
-    start = any(key.startswith("init.") for key in grid.spans) and grid.init
-    return grid.setting, start, *grid.spans.items()
 
 
 def varied(grid: Grid, values: Mapping[str, float]) -> Grid:

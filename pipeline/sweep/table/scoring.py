@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +10,11 @@ from pipeline.core.arrays import Array
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import DIVERGED, STALLED
 from pipeline.core.trials import Solution
-from pipeline.results.record import standard_error
-from pipeline.sweep.running.metrics import score
-from pipeline.sweep.running.workload import Fit, Workload
+from pipeline.results.tables import standard_error
+from pipeline.sweep.table.metrics import score
+from pipeline.sweep.table.workload import Fit, Workload
 
 _PREDICTIONS = 4_000_000  # that are held at once
-SCORES = ("val_loss", "val_se", "score", "score_se", "score_folds")
-
-
-class Optimum(NamedTuple):
-    """What an exact trial found."""
-
-    value: float
-    """J* under `average`."""
-    scores: tuple[object, ...]
-    """Its values of `SCORES`."""
 
 
 def validate(

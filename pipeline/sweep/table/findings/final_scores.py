@@ -10,9 +10,9 @@ from pipeline.core.linear.targets import Targets
 from pipeline.data.model import Model
 from pipeline.data.splitting.splitters import Rows
 from pipeline.results.schema import TestScores
-from pipeline.sweep.planning.window import Window
-from pipeline.sweep.running import metrics
-from pipeline.sweep.running.scoring import baseline_loss
+from pipeline.sweep.table import metrics
+from pipeline.sweep.table.scoring import baseline_loss
+from pipeline.sweep.table.window import TableWindow
 
 _SAMPLE = 10_000
 
@@ -27,13 +27,13 @@ class Predicted:
     truth: Array
 
     @classmethod
-    def of(cls, window: Window, targets: Targets, P: Array) -> "Predicted":
+    def of(cls, window: TableWindow, targets: Targets, P: Array) -> "Predicted":
         with np.errstate(all="ignore"):
             (mean,) = window.workload.mean(targets, P)
         return cls(targets, P, mean, window.workload.truth(targets))
 
     @classmethod
-    def by(cls, window: Window, model: Model, rows: Rows) -> "Predicted":
+    def by(cls, window: TableWindow, model: Model, rows: Rows) -> "Predicted":
         targets = window.workload.targets(window.loss.value, rows)
         return cls.of(window, targets, np.atleast_2d(model.linear(rows.X)))
 
@@ -45,18 +45,18 @@ class Predicted:
         return self.truth.astype(int), (self.mean > 0.5).astype(int)
 
 
-def on_test(window: Window, model: Model) -> Predicted | None:
+def on_test(window: TableWindow, model: Model) -> Predicted | None:
     """With every cell as it is, as `predict` takes it."""
     test = window.data.test
     return Predicted.by(window, model, test) if len(test.y) else None
 
 
-def training_sample(window: Window) -> Rows:
+def training_sample(window: TableWindow) -> Rows:
     """An even one."""
     return window.data.train.part(slice(None, None, -(-len(window.data.train.y) // _SAMPLE)))
 
 
-def score_on_test(window: Window, test: Predicted | None) -> TestScores:
+def score_on_test(window: TableWindow, test: Predicted | None) -> TestScores:
     workload, train = window.workload, window.problem.targets
     scores: TestScores = {
         "baseline_val_loss": baseline_loss(workload.fits(window.loss)[1:]),
@@ -78,17 +78,21 @@ def score_on_test(window: Window, test: Predicted | None) -> TestScores:
             scores["test_r2"] = 1 - mean((test.mean - test.truth) ** 2) / spread
             return scores
         actual, predicted = test.labels
-        sizes = np.bincount(np.searchsorted(workload.values, workload.y), workload.rows.weights)
         scores["test_accuracy"] = mean(actual == predicted)
-        scores["baseline_test_accuracy"] = mean(actual == sizes.argmax())
+        scores["baseline_test_accuracy"] = mean(actual == workload.commonest)
         if not workload.outputs:
-            found = np.float64(mean(actual & predicted))
-            scores["test_recall"] = found / mean(actual)
-            scores["test_precision"] = found / mean(predicted)
+            scores["test_recall"], scores["test_precision"] = hit_rates(test)
             scores["test_auc"] = _auc(
                 test.P[0], *(targets.weighed(1.0 * (actual == c)) for c in (1, 0))
             )
     return scores
+
+
+def hit_rates(found: Predicted) -> tuple[float, float]:
+    """Of two classes: the share of positive rows that are flagged, and of flags that are right."""
+    (actual, predicted), mean = found.labels, found.targets.mean
+    hits = np.float64(mean(actual & predicted))
+    return hits / mean(actual), hits / mean(predicted)
 
 
 def _auc(p: Array, positive: Array, negative: Array) -> float:

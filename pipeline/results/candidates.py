@@ -1,0 +1,208 @@
+"""Trials as plain values, and the rules that choose among them. No test score is among them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.core.outcome import CONVERGED, DIVERGED, OUTCOMES, STALLED
+from pipeline.results.schema import Kind
+from pipeline.results.tables import Tables, standard_error
+
+_SAME = 1e-4  # objectives or scores that differ by this fraction are one optimum, short of `tol`
+_NEAR = 1e-3  # where the objectives are the same, the scores may still differ by this much
+_TIED_DIGITS = 12  # scores that agree so far differ only by the order of a sum
+_EARLY, _LATE = 0.5, 0.75  # of a trial's epochs: its beginning ends, and its end begins
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One point of a window, from one start and with one budget, averaged over its seeds."""
+
+    trial: int
+    """That of its first seed. Showing the best seed's trial would overstate the result."""
+    window: int
+    problem: int
+    kind: str
+    start: tuple[str, ...]
+    eta: float
+    lam: float
+    budget: int
+    outcome: str
+    """The worst among its seeds."""
+    usable: bool
+    """Whether it can win: it diverged in no fold, and any score that it should have is finite."""
+    converged: bool
+    """A fit that takes steps must also not have stalled in a fold, or its score would be luck."""
+    epochs: float
+    cost: float
+    """In gradients of all rows, until it converged or came within the gap; else infinity."""
+    objective: float
+    """At its end, under `average`."""
+    late_high: float
+    """Its highest objective late in its run. Unlike the last one, it is not lucky in a bounce."""
+    steady: bool
+    """Whether it is still on its way down: it stays below all that its first half reached."""
+    lowered: bool
+    """Whether it ended below its start."""
+    score: float
+    val_loss: float
+    val_se: float
+    folds: Array
+    seeds: int = 1
+
+    @property
+    def exact(self) -> bool:
+        return self.kind == Kind.EXACT
+
+    @property
+    def arrived(self) -> bool:
+        return self.cost < math.inf
+
+
+def of_each_trial(tables: Tables, gap: float | None = None) -> list[Candidate]:
+    """Costs count until `gap` if that is given, and otherwise until a trial converged."""
+    trials = tables.trials
+
+    def column(name: str) -> Array:
+        return trials[name].to_numpy()
+
+    kind, outcome, scale = column("kind"), column("outcome"), column("scale")
+    folds, end = np.array(trials["score_folds"].tolist()), column("final_objective")
+    first, early_low, late_high, to_gap = _from_curves(tables, gap)
+    to_converge = np.fmax(column("gradients"), column("epochs"))
+    scored = np.isfinite(column("score")) | (kind == Kind.RACE) | (folds.shape[1] == 0)
+    starts = [map(str, trials[key].tolist()) for key in trials if key.partition(".")[0] == "init"]
+    fields = {
+        **{name: column(name) for name in ("trial", "window", "problem", "eta", "budget")},
+        **{name: column(name) for name in ("epochs", "score", "val_loss", "val_se")},
+        "kind": kind,
+        "lam": column("lambda"),
+        "outcome": outcome,
+        "usable": (outcome != DIVERGED) & (column("diverged_folds") == 0) & scored,
+        "converged": (outcome == CONVERGED)
+        & ((kind == Kind.EXACT) | (column("stalled_folds") == 0)),
+        "cost": to_gap if gap else np.where(outcome == CONVERGED, to_converge, np.inf),
+        "objective": end / scale,
+        "late_high": np.fmax(late_high, end) / scale,
+        "steady": ~(late_high >= early_low) & (outcome != STALLED),
+        "lowered": ~(end >= first),
+    }
+    rows = zip(*(values.tolist() for values in fields.values()), strict=True)
+    return [
+        Candidate(**dict(zip(fields, row, strict=True)), start=start, folds=own)
+        for row, start, own in zip(rows, zip(*starts, strict=True), folds, strict=True)
+    ]
+
+
+def _from_curves(tables: Tables, gap: float | None) -> tuple[Array, Array, Array, Array]:
+    """Each trial's first, lowest early and highest late objective, and its cost to the gap."""
+    trials, curves = tables.trials, tables.curves
+    first, early_low, late_high = np.full((3, len(trials)), np.nan)
+    to_gap, last_outside = np.full(len(trials), np.inf), np.full(len(trials), -1)
+    if curves.empty:
+        return first, early_low, late_high, to_gap
+    owner = np.searchsorted(trials["trial"].to_numpy(), curves["trial"].to_numpy())
+    epoch, value = curves["epoch"].to_numpy(), curves["objective_value"].to_numpy()
+    first[owner[epoch == 0]] = value[epoch == 0]
+    length = trials["epochs"].to_numpy()[owner]
+    early, late = epoch <= _EARLY * length, epoch >= _LATE * length
+    np.fmin.at(early_low, owner[early], value[early])
+    np.fmax.at(late_high, owner[late], value[late])
+    if gap:
+        outside = ~(curves["relative_gap"].to_numpy() <= gap)
+        np.maximum.at(last_outside, owner[outside], epoch[outside])
+        within = (epoch > last_outside[owner]) & ~trials["diverged"].to_numpy()[owner]
+        cost = np.fmax(curves["gradients"].to_numpy(), epoch)
+        np.minimum.at(to_gap, owner[within], cost[within])
+    return first, early_low, late_high, to_gap
+
+
+def over_seeds(each: Iterable[Candidate]) -> list[Candidate]:
+    points: dict[Hashable, list[Candidate]] = defaultdict(list)
+    for one in each:
+        eta = None if one.exact else one.eta
+        points[one.window, one.kind, one.start, eta, one.lam, one.budget].append(one)
+    return [seeds[0] if len(seeds) == 1 else _averaged(seeds) for seeds in points.values()]
+
+
+def _averaged(seeds: list[Candidate]) -> Candidate:
+    means = ("epochs", "cost", "objective", "late_high", "score", "val_loss")
+    changes = {
+        **{name: fmean(getattr(seed, name) for seed in seeds) for name in means},
+        **{
+            name: all(getattr(seed, name) for seed in seeds)
+            for name in ("usable", "converged", "steady", "lowered")
+        },
+        "outcome": max((seed.outcome for seed in seeds), key=OUTCOMES.index),
+        "folds": np.mean([seed.folds for seed in seeds], axis=0),
+        "seeds": len(seeds),
+    }
+    return replace(min(seeds, key=lambda seed: seed.trial), **changes)
+
+
+def choose(field: Sequence[Candidate]) -> Candidate | None:
+    """The winner among candidates that are scored on the same rows."""
+    field = [c for c in field if c.usable]
+    if not field:
+        return None
+    if not len(field[0].folds):  # without validation, only the objective can rank them
+        if len({c.problem for c in field}) > 1:
+            return None
+        return _quickest_to(min(field, key=lambda c: (not c.converged, c.objective)), field)
+
+    ranked = sorted((c for c in field if not math.isnan(c.score)), key=_by_score)
+    if solved := {c.problem for c in ranked if c.exact and c.converged}:
+        # An optimum stands for every trial on the way to it, and only optima can then win.
+        ranked = [c for c in ranked if c.converged and (c.exact or c.problem not in solved)]
+    if not ranked:
+        return None
+    best = next((c for c in ranked if c.converged), ranked[0])
+    return ranked[0] if beats(ranked[0], best) else _quickest_to(best, field)
+
+
+def _by_score(candidate: Candidate) -> tuple[float, float, float]:
+    """A metric such as AUC ties over many λ. The loss then decides, and next the larger λ."""
+    return float(f"{candidate.score:.{_TIED_DIGITS}g}"), candidate.val_loss, -candidate.lam
+
+
+def beats(one: Candidate, other: Candidate) -> bool:
+    """By more than one standard error of their paired difference, and by more than rounding."""
+    margin = max(float(standard_error(other.folds - one.folds)), _SAME * abs(other.score))
+    return other.score - one.score > margin
+
+
+def by_cost(candidate: Candidate) -> tuple[float, int, float, int]:
+    """Of two step sizes in a window that cost the same, the smaller is the safer."""
+    return candidate.cost, candidate.window, candidate.eta, candidate.trial
+
+
+def _quickest_to(best: Candidate, field: Sequence[Candidate]) -> Candidate:
+    """The cheapest trial that converged to the same optimum, or else `best` itself."""
+    if not best.converged:
+        return best
+    rounding = 1e-9 * max(abs(c.objective) for c in field if c.converged)
+
+    def is_there(c: Candidate) -> bool:
+        same = abs(c.objective - best.objective) - rounding <= _SAME * abs(best.objective)
+        scores_alike = c.score - best.score - rounding <= _NEAR * abs(best.score)
+        return same and (scores_alike or not len(best.folds))
+
+    rivals = [c for c in field if c.problem == best.problem and c.converged and not c.exact]
+    rivals.sort(key=by_cost)
+    # Beside an exact trial only the cheapest may win, so that a sweep names one best η.
+    return next(filter(is_there, rivals[:1] if best.exact else rivals), best)
+
+
+def one_standard_error(field: Sequence[Candidate], winner: Candidate) -> Candidate | None:
+    """The largest λ that scores within a standard error of the winner."""
+    if len(winner.folds) < 2:
+        return None
+    limit = winner.score + float(standard_error(winner.folds))
+    near = [c for c in field if c.usable and c.score <= limit and c.converged >= winner.converged]
+    largest = max(c.lam for c in near)
+    return winner if largest == winner.lam else choose([c for c in near if c.lam == largest])

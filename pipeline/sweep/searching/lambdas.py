@@ -1,0 +1,106 @@
+"""The stage that finds λ: by the validation score."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+from pipeline.results.candidates import Candidate, choose, one_standard_error
+from pipeline.sweep.axis import LAMBDA, PARABOLA, refine, rounded
+from pipeline.sweep.searching.history import History, trusted
+from pipeline.sweep.searching.proposal import Proposal, Stop
+from pipeline.sweep.task import Window
+
+_COARSE = replace(LAMBDA, resolution=1.5)  # for values of λ that do not decide the winner
+_ROUNDED = 0.99  # a value counts as having reached a mark from this share of it, as it is rounded
+_WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
+_OVERFITTED = 0.25  # a score this much above the best will not come down again at a smaller λ
+
+
+def lambda_by_score(window: Window, history: History) -> Proposal:
+    if not window.lambda_moves or history.guide(window):
+        return Proposal()
+    if not window.validated:
+        return Proposal(stop=Stop.UNVALIDATED)
+    field = history.field(window)
+    if not (best := choose(trusted(field))):
+        return Proposal()
+    profile = Profile(field, best, history.zoom.tol * (abs(best.score) + window.perfect_score))
+    lams, stop = _around_the_best(window, profile)
+    lams += _beside_the_simplest(profile)
+    lams += _below_a_plateau(window, profile, min(lams + profile.lams))
+
+    unit = window.scale if all(grid.lam.auto for grid in window.grids.values()) else 1.0
+    trials = []
+    for lam in (rounded(lam / unit, 3) * unit for lam in lams):
+        eta = None if best.exact else best.eta * window.eta_unit(lam) / window.eta_unit(best.lam)
+        if lam not in profile.lams:
+            trials += window.trials(eta, lam, window.epochs, window.kind)
+    return Proposal(trials, stop)
+
+
+class Profile:
+    """The score as a function of λ. Scores within `resolution` of each other are level."""
+
+    def __init__(self, field: list[Candidate], best: Candidate, resolution: float) -> None:
+        self.best, self.field, self._resolution = best, trusted(field), resolution
+        self.lams = sorted({c.lam for c in field if c.lam > 0})
+        self._at: dict[float, list[Candidate]] = defaultdict(list)
+        for candidate in self.field:
+            self._at[candidate.lam].append(candidate)
+
+    def excess(self, lam: float) -> float:
+        chosen = choose(self._at[lam])
+        return chosen.score - self.best.score if chosen else math.inf
+
+    def as_good_as_best(self, lam: float) -> bool:
+        return self.excess(lam) <= self._resolution
+
+    def level(self, one: float, other: float, slack: float = 1.0) -> bool:
+        return abs(self.excess(one) - self.excess(other)) <= slack * self._resolution
+
+
+def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Stop]:
+    lams, best, top = profile.lams, profile.best.lam, window.top_lambda
+    if lams[0] > top:  # every value so far gives the same model
+        return [top, top / 10], Stop.NO_SIGNAL
+    bottomed = _is_flat_at_the_bottom(window, profile)
+    flat_to_zero = not best or (bottomed and all(profile.level(x, best) for x in lams if x < best))
+    if flat_to_zero and best < top and not profile.as_good_as_best(lams[-1]):
+        return [], Stop.NO_PENALTY
+
+    def promising(edge: float) -> bool:
+        if edge != lams[0]:
+            return profile.as_good_as_best(edge)
+        # Above the strong λ, a score says nothing of what lies below.
+        return edge >= window.strong_lambda or (profile.as_good_as_best(edge) and not bottomed)
+
+    axis = replace(LAMBDA, high=_ROUNDED * top, reach=window.lambda_reach)
+    centre, stop = best or lams[0], Stop.LAMBDA_FOUND
+    if best >= axis.high:  # all values from there up are alike, so look beside the first of them
+        centre, stop = next(lam for lam in lams if lam >= axis.high), Stop.NO_SIGNAL
+        axis = replace(axis, resolution=_COARSE.resolution)
+    new = refine(axis, lams, centre, promising, lambda lam: profile.level(lam, centre, PARABOLA))
+    return new, stop
+
+
+def _is_flat_at_the_bottom(window: Window, profile: Profile) -> bool:
+    """Whether the lowest decade is level, and so low that λ → 0 would change no more."""
+    low = profile.lams[0]
+    decade_up = next((lam for lam in profile.lams if lam > _ROUNDED * 10 * low), None)
+    is_weak = low <= _WEAK * window.strong_lambda
+    return decade_up is not None and is_weak and profile.level(low, decade_up)
+
+
+def _beside_the_simplest(profile: Profile) -> list[float]:
+    """The gap above the one-standard-error choice, where a still larger λ may qualify."""
+    simplest = one_standard_error(profile.field, profile.best)
+    beyond = [lam for lam in profile.lams if simplest and lam > simplest.lam > 0]
+    return _COARSE.between(simplest.lam, beyond[0]) if simplest and beyond else []
+
+
+def _below_a_plateau(window: Window, profile: Profile, low: float) -> list[float]:
+    """A value in each decade from `low` down to the weak λ, unless the score has clearly turned."""
+    if profile.excess(profile.lams[0]) > _OVERFITTED * abs(profile.best.score):
+        return []
+    decades = math.floor(math.log10(max(low / window.weak_lambda, 1)))
+    return [low / 10**i for i in range(1, decades + 1)]

@@ -1,0 +1,1 @@
+"""The task of a table: a linear model of its rows, by our solvers beside the exact one."""

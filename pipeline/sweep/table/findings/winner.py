@@ -1,0 +1,137 @@
+"""One data set's winner: its scores on the test rows, its saved models and its sentences."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pipeline.data.model import Model
+from pipeline.data.ranges import rounded_out
+from pipeline.results.files import as_stored
+from pipeline.results.schema import Best, Choice, Refit
+from pipeline.results.weights import model_of
+from pipeline.sweep.concluding.evidence import Addition, Evidence
+from pipeline.sweep.table.findings import cautions, sentences
+from pipeline.sweep.table.findings.choices import choices
+from pipeline.sweep.table.findings.equivalents import estimator, formula
+from pipeline.sweep.table.findings.errors import describe_errors
+from pipeline.sweep.table.findings.final_scores import (
+    Predicted,
+    on_test,
+    score_on_test,
+    training_sample,
+)
+from pipeline.sweep.table.findings.insights import describe_data, landscape
+from pipeline.sweep.table.findings.other_rows import Refitter, other_splits
+from pipeline.sweep.table.findings.refit import Refitted, refit, with_test_rows
+from pipeline.sweep.table.findings.split import describe_split, over_time, scored_rows
+from pipeline.sweep.table.metrics import SQUARED_ERROR
+from pipeline.sweep.table.window import TableWindow
+
+
+def findings(
+    evidence: Evidence, windows: Mapping[int, TableWindow], metric: str | None
+) -> Addition:
+    """`metric` is what ranked the trials, unless their one loss did."""
+    first = next(iter(windows.values()))
+    window = windows[evidence.winner.window] if evidence.winner else first
+    own, loss, split = Addition(), window.loss.value, describe_split(window)
+    is_squared = loss.quadratic and loss.curvature == 2
+    own.facts["scored_by_squared_error"] = metric == SQUARED_ERROR or (is_squared and not metric)
+    own.facts["data"], own.facts["split"] = describe_data(window), split
+    own.facts["metric"] = window.setting.metric
+    own.cautions += cautions.of_the_data(window)
+    own.with_lambda.append(split["line"])
+    if evidence.winner:
+        _add_winner(own, evidence, windows, metric)
+    else:
+        own.result, own.next_step = sentences.without_winner(evidence, windows)
+    own.facts["bases"] = _bases(list(windows.values()), own.files)
+    own.files["split.parquet"] = scored_rows(first)
+    if (drawn := landscape(windows, evidence.tables)) is not None:
+        own.files["landscape.parquet"] = drawn
+    return own
+
+
+def _add_winner(
+    own: Addition, evidence: Evidence, windows: Mapping[int, TableWindow], metric: str | None
+) -> None:
+    winner, simplest, facts = evidence.winner, evidence.simplest, own.facts
+    assert winner
+    window = windows[winner.window]
+    model = model_of(evidence.tables, winner.trial, _base(window))
+    tested, sample = on_test(window, model), training_sample(window)
+    trained = Predicted.by(window, model, sample)
+    own.scores = score_on_test(window, tested)
+    best: Best = as_stored({**evidence.row(winner), **own.scores})
+    refitter = Refitter(window, best, evidence.tables, winner.converged or winner.exact)
+    classes = window.workload.labels(window.loss.value)
+    facts["formula"], facts["link"] = formula(window, winner.lam), window.loss.value.link_name
+    facts["other_splits"] = other_splits(refitter, best)
+    facts["over_time"] = over_time(refitter, tested)
+    facts["errors"] = describe_errors(tested or trained, "test" if tested else "training", classes)
+    simpler = (windows[simplest.window], evidence.row(simplest)) if simplest else None
+    _ship(own, refitter, model, simpler)
+
+    saved = own.files[str(own.model)]
+    own.cautions += cautions.of_the_winner(window, best, facts, model)
+    own.result = sentences.result(window, best, trained)
+    own.with_lambda[:0] = sentences.features_kept(window, saved)
+    own.with_lambda += sentences.rows_of_the_model(facts)
+    own.remarks = [*sentences.without_optimum(evidence), *choices(window, sample, trained)]
+    own.next_step = sentences.next_step(window, best, evidence.commands)
+    own.details = list(sentences.details(evidence, window, best, own, metric))
+
+
+def _base(window: TableWindow) -> Model:
+    """All that its trials' models share."""
+    full, link = window.workload.full, window.loss.value.link_name
+    return Model(window.data.encoder, 0 * full.mean, 0.0, full.mean, link, rounded_out(*full.span))
+
+
+def _ship(
+    own: Addition, refitter: Refitter, model: Model, simplest: tuple[TableWindow, Choice] | None
+) -> None:
+    """Save the winner, fitted again if the test rows are to join and that fit is sound."""
+    window, winner, models = refitter.window, own.facts, own.files
+    stem = f"model-{window.dataset + 1}".removesuffix("-1")
+    rows, tamed = window.data.train, 0
+    if joined := with_test_rows(window):
+        found = refit(refitter, joined)
+        if isinstance(found, Refitted):
+            model, rows, tamed = found.model, joined.workload.rows, joined.tamed_cells
+            facts: Refit = {
+                "n_rows": len(rows.y),
+                "spreads": joined.workload.full.spread.tolist(),
+                "outcome": found.outcome,
+                "certificate": found.certificate,
+                "features": len(model.encoder.features),
+                "used": sentences.used(model),
+                "tamed_cells": tamed,
+            }
+            winner["refit"] = facts
+            if simplest:
+                simple = refit(replace(refitter, window=simplest[0], best=simplest[1]), joined)
+                if isinstance(simple, Refitted):
+                    winner["model_1se"] = name = f"{stem}-1se.json"
+                    models[name], facts["used_1se"] = simple.model, sentences.used(simple.model)
+        else:
+            winner["refit_rejected"] = found
+    own.model, models[f"{stem}.json"] = f"{stem}.json", model
+    # With a tamed cell, no code that is given the user's own rows would find this model.
+    if refitter.exact and not tamed:
+        found_code = estimator(window, refitter.best["lambda"], model.encoder, rows)
+        winner["scikit_learn"], winner["scikit_learn_imports"] = found_code
+
+
+def _bases(windows: list[TableWindow], models: dict[str, Model]) -> dict[str, str]:
+    """For each window, the file of a model like its trials'. Mostly that is the winner's."""
+    names = {}
+    for window in windows:
+        encoder, link = window.data.encoder, window.loss.value.link_name
+        alike = (
+            name
+            for name, m in models.items()
+            if m.encoder is encoder and m.link == link and m.fill is window.workload.full.mean
+        )
+        names[str(window.id)] = name = next(alike, f"base-{window.id}.json")
+        models.setdefault(name, _base(window))
+    return names

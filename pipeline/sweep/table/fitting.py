@@ -1,0 +1,178 @@
+"""Fits one batch: a pure function from trials and training rows to their tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.arrays import Array
+from pipeline.core.exact import optima
+from pipeline.core.exact.solutions import solve_exactly
+from pipeline.core.inits import Init
+from pipeline.core.linear.lambdas import lambda_max
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.loop import solve
+from pipeline.core.losses import Loss
+from pipeline.core.objective import scale_of, smoothness
+from pipeline.core.outcome import CONVERGED, DIVERGED
+from pipeline.core.probe import kink_of
+from pipeline.core.threads import serial_blas
+from pipeline.core.trials import Method, Points, Solution
+from pipeline.data.model import INTERCEPT
+from pipeline.results.candidates import Candidate
+from pipeline.results.schema import Kind
+from pipeline.results.tables import Tables, standard_error
+from pipeline.sweep.running.batch import Batch
+from pipeline.sweep.spec import Option
+from pipeline.sweep.table.scoring import validate
+from pipeline.sweep.table.workload import Fit, Workload
+
+MOST_DRAWN = 2  # parameters whose path fits on a page
+_LARGEST = 1e150  # squares of larger values overflow wherever a curve is used
+_FOLD_SPACING = 0.25  # a fold keeps no curve, so it is checked less often
+_ARRIVED = 1e-8  # of the way from the null model: so near its optimum, a trial scores as that does
+_OPTIMUM_TOL = 1e-8  # J is then within about the square of it
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """How a batch's trials are to be fitted."""
+
+    workload: int
+    loss: Option[Loss]
+    method: Method
+    metric: str | None
+    """What ranks its trials, unless `val_loss` does."""
+    inits: Sequence[Init]
+    optima: Mapping[int, Candidate]
+    """By problem, where a guide has found them."""
+    start: Array | None
+    """For exact trials: an optimum at a nearby λ, in the user's units."""
+
+
+def fit(workloads: Sequence[Workload], batch: Batch, fitting: Fitting) -> Tables:
+    with np.errstate(all="ignore"), serial_blas():
+        workload, method = workloads[fitting.workload], fitting.method
+        fits = workload.fits(fitting.loss)
+        problem = fits[0].train
+        points = _points(problem, batch, fitting.inits)
+        if batch.kind == Kind.EXACT:
+            solution, scores, optimum = _walk(workload, fitting, fits, points)
+        else:
+            solution, scores, optimum = _step(workload, fitting, fits, points, batch)
+        alive = solution.outcome != DIVERGED
+
+        ids, weights = np.array(batch.column("trial")), solution.weights[:, problem.mask > 0]
+        pairs = zip(points.lam.tolist(), points.scale.tolist(), strict=True)
+        trials = {
+            "L": [smoothness(problem, method.penalty, lam, scale) for lam, scale in pairs],
+            "lambda_max": points.scale * lambda_max(problem, method.penalty),
+            "scale": points.scale,
+            "outcome": solution.outcome.astype(str),
+            "epochs": solution.epochs,
+            "gradients": solution.gradients[solution.last, np.arange(len(ids))],
+            "stable_below": method.solver.stable_below or np.nan,
+            "final_objective": solution.final(solution.objective),
+            "optimum": optimum,
+            "certificate": solution.final(solution.certificate),
+            "train_loss": solution.final(solution.loss),
+            **scores,
+            "nonzeros": np.where(alive, np.count_nonzero(weights, axis=1), np.nan),
+            "weight_norm": np.linalg.norm(weights, axis=1),
+        }
+        curves = _curves(workload, ids, solution, optimum)
+        return batch.tables(trials, curves, _weights(workload, ids, solution))
+
+
+Fitted = tuple[Solution, dict[str, Any], Array]  # the whole fit, the columns of scores, and J*
+
+
+def _walk(workload: Workload, fitting: Fitting, fits: list[Fit], points: Points) -> Fitted:
+    start = None if fitting.start is None else workload.in_solver_units(fitting.start)
+    whole, *folds = solve_exactly([fit.train for fit in fits], fitting.method, points, start)
+    scores = validate(workload, fits[1:], folds, np.ones(len(points.lam), bool), fitting.metric)
+    return whole, scores, whole.final(whole.objective)
+
+
+def _step(
+    workload: Workload, fitting: Fitting, fits: list[Fit], points: Points, batch: Batch
+) -> Fitted:
+    """A trial that reaches a known optimum takes its scores. Others fit each fold, or just race."""
+    problem, method, problems = fits[0].train, fitting.method, batch.column("problem")
+    whole = solve(problem, method, points, keep_path=problem.size <= MOST_DRAWN)
+    known = [fitting.optima.get(each) for each in problems]
+    optimum = np.array([found.objective if found else np.nan for found in known])
+    above = whole.final(whole.objective) / points.scale - optimum
+    arrived = (whole.outcome == CONVERGED) & (above <= _ARRIVED * abs(problem.null_loss))
+    own = (whole.outcome != DIVERGED) & ~arrived & (batch.kind == Kind.STEPS)
+    quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
+    folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
+    scores = validate(workload, fits[1:], folds, own, fitting.metric)
+    for i, found in enumerate(known):
+        if found and arrived[i]:
+            scores["val_loss"][i], scores["val_se"][i] = found.val_loss, found.val_se
+            scores["score"][i], scores["score_se"][i] = found.score, standard_error(found.folds)
+            scores["score_folds"][i] = found.folds
+
+    _, first, of = np.unique(problems, return_index=True, return_inverse=True)
+    least = optimum[first]
+    unknown = np.flatnonzero(np.isnan(least))
+    if len(unknown) and method.penalty.convex and not kink_of(problem.loss):
+        lams = (points.lam / points.scale)[first[unknown]]
+        order = np.argsort(-lams)
+        least[unknown[order]] = optima(
+            [problem], method.penalty, lams[order], _OPTIMUM_TOL
+        ).objective
+    np.fmin.at(least, of, np.fmin.reduce(whole.objective) / points.scale)
+    return whole, scores, points.scale * least[of]
+
+
+def starting(problem: LinearProblem, init: Init, seed: int) -> Array:
+    start, free = problem.origin, problem.mask > 0
+    start[free] = init.weights(int(free.sum()), seed)
+    return start
+
+
+def _points(problem: LinearProblem, batch: Batch, inits: Sequence[Init]) -> Points:
+    design, rows = problem.design, batch.rows
+    start = np.array(
+        [starting(problem, init, row["seed"]) for init, row in zip(inits, rows, strict=True)]
+    )
+    columns = [(row["eta"], row["lambda"], scale_of(row["objective"], design.mass)) for row in rows]
+    eta, lam, scale = np.array(columns, dtype=float).T
+    return Points(eta, lam, scale, start)
+
+
+def _curves(workload: Workload, ids: Array, solution: Solution, optimum: Array) -> pd.DataFrame:
+    values = solution.objective
+    # A trial that starts at its optimum has no way to go, so its gap is relative to J itself.
+    first, way = np.abs(values[0]), values[0] - optimum
+    distance = np.where(way > 1e-12 * first, way, first + 1e-300)
+    columns = {
+        "gradients": solution.gradients,
+        "objective_value": values,
+        "train_loss": solution.loss,
+        "certificate": np.minimum(solution.certificate, _LARGEST),
+        "relative_gap": np.clip((values - optimum) / distance, 1e-16, _LARGEST),
+    }
+    if solution.path is not None:
+        weights, intercept = workload.full.in_user_units(solution.path)
+        path = [*np.moveaxis(weights, -1, 0), intercept][: solution.path.shape[-1]]
+        columns |= {f"w{i}": coordinate for i, coordinate in enumerate(path)}
+    trial, mark = np.nonzero((values[: len(solution.checkpoints)] < _LARGEST).T)
+    index = {"trial": ids[trial], "epoch": solution.checkpoints[mark]}
+    return pd.DataFrame(index | {name: curve[mark, trial] for name, curve in columns.items()})
+
+
+def _weights(workload: Workload, ids: Array, solution: Solution) -> pd.DataFrame:
+    table = workload.in_user_units(solution.weights)
+    trial, output, feature = at = np.nonzero(np.abs(table) > 0)
+    columns = {
+        "trial": ids[trial],
+        "feature": pd.Categorical.from_codes(feature, pd.Index([*workload.features, INTERCEPT])),
+    }
+    if workload.outputs:
+        columns["class"] = pd.Categorical.from_codes(output, pd.Index(map(str, workload.outputs)))
+    return pd.DataFrame(columns | {"weight": table[at]})

@@ -1,0 +1,196 @@
+"""Joins a sweep's grids to their table."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from pipeline.core.probe import kink_of
+from pipeline.core.schedules import Constant, Schedule
+from pipeline.core.solvers import Solver
+from pipeline.core.solvers.exact import Exact
+from pipeline.data.dataset import Dataset, load
+from pipeline.data.fingerprint import fingerprint
+from pipeline.data.spec import DataSpec
+from pipeline.data.splitting.splitters import divide
+from pipeline.errors import UserError
+from pipeline.results.schema import OPTIONS, Kind, Origin
+from pipeline.results.tables import Tables
+from pipeline.results.weights import weights_of
+from pipeline.sweep.concluding.evidence import Addition, Evidence
+from pipeline.sweep.running.batch import Batch
+from pipeline.sweep.searching.history import History
+from pipeline.sweep.spec import NONE, Grid, Option
+from pipeline.sweep.table import metrics, variants
+from pipeline.sweep.table.findings.winner import findings
+from pipeline.sweep.table.fitting import Fitting, fit
+from pipeline.sweep.table.losses import loss_for
+from pipeline.sweep.table.setting import Setting
+from pipeline.sweep.table.window import TableWindow
+from pipeline.sweep.table.workload import Workload
+from pipeline.sweep.task import Job, Task, Window
+
+_GUIDE_TOL = 1e-12, 1e-6  # above rounding, and tight enough for J* whatever `tol` the others have
+
+
+class TableTask(Task):
+    columns = OPTIONS
+
+    def __init__(self) -> None:
+        self._windows: list[TableWindow] = []
+        self._loaded: dict[DataSpec, Dataset] = {}
+        self._workloads: dict[Hashable, Workload] = {}
+        self._datasets: dict[Hashable, int] = {}
+        self._losses: dict[int, set[str]] = defaultdict(set)  # by data set
+        self._sharers: dict[str, list[int]] = defaultdict(list)  # by solver
+        self._settled: dict[Setting, Setting] = {}
+
+    def settled(self, grid: Grid) -> Grid:
+        if grid.setting not in self._settled:
+            self._settled[grid.setting] = self._with_a_loss(grid.setting)
+        setting = self._settled[grid.setting]
+        spans = variants.spans_for(grid, self._data(setting.data))
+        return replace(grid, setting=setting, spans=spans)
+
+    def _with_a_loss(self, setting: Setting) -> Setting:
+        spec = setting.data
+        plain = self._loaded.get(_table(replace(spec, labels=False)))
+        if plain and len(plain.encoder.classes or ()) > 2:  # `loss=auto` has read it the same way
+            spec = replace(spec, labels=False)
+        loss = loss_for(self._data(spec), setting.loss)
+        return replace(setting, data=spec, loss=loss, auto_loss=setting.loss is None)
+
+    def _data(self, spec: DataSpec) -> Dataset:
+        if (table := _table(spec)) not in self._loaded:
+            self._loaded[table] = load(spec)
+        return self._loaded[table]
+
+    def varied(self, grid: Grid, values: Mapping[str, float]) -> Grid:
+        return variants.varied(grid, values)
+
+    def settings(self, grid: Grid, may_guide: bool) -> dict[Kind, Hashable]:
+        """Which λ is best depends on the optimum alone, unless the user has fixed the way there."""
+        setting: Setting = grid.setting
+        if isinstance(setting.solver.value, Exact):
+            return {Kind.EXACT: _exact(setting, setting.tol)}
+        is_free = may_guide and setting.epochs is None and (grid.eta.movable or grid.lam.movable)
+        if is_free and setting.validation.value.scores and setting.penalty.value.convex:
+            guide = _exact(setting, float(np.clip(setting.tol, *_GUIDE_TOL)))
+            return {Kind.STEPS: setting, Kind.EXACT: guide}
+        return {Kind.STEPS: setting}
+
+    def window(self, blank: Window, setting: Setting) -> TableWindow:
+        spec, validation, data = setting.data, setting.validation, self._data(setting.data)
+        loss, classes = setting.loss, data.encoder.classes or ()
+        assert loss is not None
+        if (spec, validation) not in self._workloads:
+            partition = divide(validation.value, data.train, bool(classes), spec.seed)
+            self._workloads[spec, validation] = Workload(
+                data.train, data.encoder.features, classes, partition, spec.scale, spec.intercept
+            )
+        rows = replace(_table(spec), drop=()), validation
+        window = TableWindow(
+            **vars(blank),
+            setting=setting,
+            loss=loss,
+            data=data,
+            workload=self._workloads[spec, validation],
+            table=self._datasets.setdefault(rows, len(self._datasets)),
+            sharers=self._sharers[setting.solver.name],
+        )
+        _check(window)
+        if not any(grid.spans for grid in window.grids.values()):
+            window.sharers.append(window.id)
+        self._losses[window.dataset].add(loss.config)
+        self._windows.append(window)
+        return window
+
+    def origins(self) -> list[Origin]:
+        windows = self._windows
+        return [_origin([w for w in windows if w.dataset == i]) for i in self._datasets.values()]
+
+    def metric(self, window: TableWindow) -> str | None:
+        """What ranks the trials of its data set, unless their one loss does."""
+        several = len(self._losses[window.dataset]) > 1
+        return window.setting.metric or (metrics.SQUARED_ERROR if several else None)
+
+    def scores_alike(self, batch: Batch, stored: Tables) -> bool:
+        """A second loss changes what ranks the trials."""
+        losses = stored.trials.filter(regex=r"^loss(\.|$)").astype(str).drop_duplicates()
+        window = self._windows[batch.rows[0]["window"]]
+        return len(losses) > 1 or self.metric(window) != metrics.SQUARED_ERROR
+
+    @property
+    def resident(self) -> list[Workload]:
+        return list(self._workloads.values())
+
+    def job(self, batch: Batch, history: History) -> Job:
+        plan, top = history.plan, max(batch.rows, key=lambda row: row["lambda"])
+        window, start, optima = self._windows[top["window"]], None, {}
+        if batch.kind != Kind.EXACT:
+            optima = {p: history.optima[p] for p in batch.column("problem") if p in history.optima}
+        elif solved := [c for c in history.field(window) if np.isfinite(c.objective)]:
+            near = min(solved, key=lambda c: abs(c.lam - top["lambda"])).trial
+            workload = window.workload
+            start = weights_of(history.tables[near], near, workload.features, workload.outputs)
+        grids = [plan.study.grids[plan.trials[trial].grid] for trial in batch.column("trial")]
+        fitting = Fitting(
+            workload=self.resident.index(window.workload),
+            loss=window.loss,
+            method=window.method(top["budget"], grids[0].seed),
+            metric=self.metric(window),
+            inits=[grid.init.value for grid in grids],
+            optima=optima if window.guide is not None else {},
+            start=start,
+        )
+        return partial(fit, batch=batch, fitting=fitting)
+
+    def conclude(self, evidence: Evidence) -> Addition:
+        windows = cast(dict[int, TableWindow], evidence.windows)
+        with np.errstate(all="ignore"):  # a prediction for a far-off row may overflow
+            return findings(evidence, windows, self.metric(next(iter(windows.values()))))
+
+
+def _check(window: TableWindow) -> None:
+    setting, fits = window.setting, window.workload.fits(window.loss)
+    if not setting.data.intercept and not window.problem.top_curvature(0.0) > 0:
+        raise UserError("Every feature is zero and there is no intercept: nothing to fit.")
+    if window.kind == Kind.EXACT and (kink := kink_of(window.loss.value)):
+        raise UserError(
+            f"loss={window.loss.name} is not smooth: for y = {kink[1]:g} its derivative jumps at "
+            f"p = {kink[0]:.3g}, so its exact optimum cannot be found. Round the kink off, as a "
+            "squared hinge or Huber's loss does, or only take steps: solver=gd epochs=1000."
+        )
+    if setting.metric:
+        metrics.check(setting.metric, window.workload, fits[1:])
+    if window.loss.value.link_name == "log" and not all(fit.train.y.any() for fit in fits):
+        target = window.data.encoder.target
+        raise UserError(f"In a fold, every {target!r} to train on is 0. Add rows above 0.")
+
+
+def _origin(windows: Sequence[TableWindow]) -> Origin:
+    data = windows[0].data
+    # A sweep over `data.drop` has several tables in one data set.
+    tables = {window.data: window.workload.partition for window in windows}
+    prints = [fingerprint(*table) for table in tables.items()]
+    return {
+        "dataset": windows[0].dataset,
+        "name": data.name,
+        "source": data.origin,
+        "fingerprint": data.fingerprint,
+        "digests": {key: "+".join(sorted({each[key] for each in prints})) for key in prints[0]},
+        "n_rows": len(data.train.y) + len(data.test.y),
+    }
+
+
+def _table(spec: DataSpec) -> DataSpec:
+    return replace(spec, scale="none", intercept=True)
+
+
+def _exact(setting: Setting, tol: float) -> Setting:
+    """Without what only steps depend on, so that solvers and schedules share their exact trials."""
+    solver, schedule = Option[Solver].of("exact", Exact()), Option[Schedule].of(NONE, Constant())
+    return replace(setting, solver=solver, schedule=schedule, epochs=None, tol=tol, spacing=1.0)

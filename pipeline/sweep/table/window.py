@@ -1,0 +1,212 @@
+"""A table's window: the constants of its problem, which place the axes of η and λ."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pipeline.core.arrays import Matrix
+from pipeline.core.linear.lambdas import lambda_max, strong_lambda, weak_lambda
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.losses import Loss
+from pipeline.core.objective import scale_of, smoothness
+from pipeline.core.probe import kink_of
+from pipeline.core.trials import Method, checkpoints
+from pipeline.data.dataset import Dataset
+from pipeline.data.splitting.wild import WildCell, tame
+from pipeline.results.schema import Cell, Kind
+from pipeline.sweep.axis import rounded
+from pipeline.sweep.spec import Grid, Option
+from pipeline.sweep.table import budget
+from pipeline.sweep.table.setting import Setting
+from pipeline.sweep.table.workload import Workload
+from pipeline.sweep.task import Window
+
+PARTS = ("loss", "penalty", "solver", "schedule")
+_CHEAP_PATH = 1e6  # multiplications in a gradient, up to which a denser path costs only moments
+_COSTLY_PATH = 1e8  # and from which on every λ costs about a second
+_DROWNED = 1000  # times the strong λ leaves next to no weight under any penalty
+_SAFE = 0.95  # of the limit of stability, for a step that must not diverge
+
+
+@dataclass(eq=False, kw_only=True)
+class TableWindow(Window):
+    setting: Setting
+    loss: Option[Loss]
+    data: Dataset
+    workload: Workload
+    table: int
+    """The number of its data set."""
+    sharers: list[int]
+    """The windows that share one allowance of work."""
+
+    @property
+    def dataset(self) -> int:
+        return self.table
+
+    @cached_property
+    def function(self) -> Hashable:
+        return self.workload, self.loss, self.setting.penalty, self.setting.objective
+
+    def problem_at(self, lam: float) -> Hashable:
+        penalty = (self.setting.penalty.config, rounded(lam / self.scale, 10)) if lam else None
+        return self.workload, self.loss.config, penalty
+
+    @property
+    def validated(self) -> bool:
+        return bool(self.workload.partition.folds)
+
+    @cached_property
+    def problem(self) -> LinearProblem:
+        return self.workload.fits(self.loss)[0].train
+
+    @cached_property
+    def solvable(self) -> bool:
+        """Whether the exact solver can find its optimum."""
+        return self.setting.penalty.value.convex and not kink_of(self.loss.value)
+
+    @cached_property
+    def tamed_test(self) -> tuple[Matrix, list[WildCell]]:
+        """The test rows as a refit takes them, and the cells that were moved for that."""
+        return tame(self.data.test.X, *self.workload.full.span)
+
+    def method(self, epochs: int, seed: int) -> Method:
+        setting = self.setting
+        parts = setting.penalty.value, setting.solver.value, setting.schedule.value
+        return Method(*parts, epochs, setting.tol, seed, setting.spacing)
+
+    @cached_property
+    def scale(self) -> float:
+        return scale_of(self.setting.objective, self.problem.design.mass)
+
+    def one_over_l(self, lam: float) -> float:
+        return 1 / smoothness(self.problem, self.setting.penalty.value, lam, self.scale)
+
+    def first_etas(self, lam: float) -> Sequence[float]:
+        solver = self.setting.solver.value
+        etas = solver.first_etas(self.problem)
+        if solver.stable_below and not solver.stochastic and self._work.too_costly_to_explore:
+            # One quick, safe step. A fold's L exceeds the whole's by at most the ratio of rows.
+            share = self.workload.partition.training_share
+            etas = (rounded(_SAFE * solver.stable_below * share, 3),)
+        unit = solver.own_unit(self.problem) or self.one_over_l(lam)
+        return [eta * unit for eta in etas]
+
+    def eta_unit(self, lam: float) -> float:
+        given = [grid.eta for grid in self.grids.values()]
+        if not any(values.items for values in given):
+            return self.setting.solver.value.own_unit(self.problem) or self.one_over_l(lam)
+        return self.one_over_l(lam) if all(all(values.relative) for values in given) else 1.0
+
+    def first_lambdas(self) -> Sequence[float]:
+        """Ascending. A guided window's are among its guide's, so that their optima are known."""
+        density, design = self._per_decade, self.problem.design
+        strong, alone = (
+            self.strong_lambda / self.scale,
+            self.kind != Kind.EXACT and not self._guided,
+        )
+        if math.isnan(self.lambda_max):
+            power = round(math.log10(strong)) + 1
+            decades = 6 if alone or self.problem.quadratic else 5
+            lams = [rounded(10 ** (power - i / density), 3) for i in range(decades * density + 1)]
+        else:
+            # With more features than rows, the path fits every row within about two decades.
+            decades = 4 if alone else 3 if design.n > design.p else 2
+            top = self.top_lambda / self.scale
+            decades += round(math.log10(top / strong))
+            lams = [top / 10 ** (i / density) for i in range(decades * density + 1)]
+        etas = self.setting.solver.value.first_etas(self.problem) if self._guided else ()
+        if etas and not self._work.affords_a_map(len(lams) * len(etas)):
+            return []
+        return [self.scale * lam for lam in reversed(lams)]
+
+    @cached_property
+    def _per_decade(self) -> int:
+        """Values of λ. An exact fit starts from its neighbour's, so a dense path costs little."""
+        if self.kind != Kind.EXACT:
+            return 1
+        problem, has_corners = self.problem, self.setting.penalty.value.kink > 0
+        if problem.gradient_work > _COSTLY_PATH:
+            return 3
+        cheap = problem.gradient_work < _CHEAP_PATH
+        density = 10 if problem.quadratic and (cheap or not has_corners) else 6 if cheap else 3
+        return 2 * density if has_corners else density
+
+    @property
+    def lambda_reach(self) -> tuple[float, ...]:
+        if self.kind != Kind.EXACT:
+            return super().lambda_reach
+        decades, density = 1 if self.setting.penalty.value.kink else 2, self._per_decade
+        return tuple(10 ** (i / density) for i in range(1, decades * density + 1))
+
+    @cached_property
+    def lambda_max(self) -> float:
+        return lambda_max(self.problem, self.setting.penalty.value, self.scale)
+
+    @cached_property
+    def strong_lambda(self) -> float:
+        return self.scale * strong_lambda(self.problem, self.setting.penalty.value)
+
+    @cached_property
+    def top_lambda(self) -> float:
+        limit = _DROWNED * self.strong_lambda
+        return limit if math.isnan(self.lambda_max) else min(self.lambda_max, limit)
+
+    @cached_property
+    def weak_lambda(self) -> float:
+        if self.kind != Kind.EXACT:  # steps would not get to the optimum down there
+            return math.inf
+        return self.scale * weak_lambda(self.problem, self.setting.penalty.value)
+
+    @property
+    def perfect_score(self) -> float:
+        return abs(self.problem.null_loss) * (0.1 if self.loss.value.classifies else 1e-6)
+
+    @property
+    def _guided(self) -> bool:
+        return self.guide is not None
+
+    @property
+    def _work(self) -> budget.Work:
+        return budget.Work(self.problem, self.method(1, 0), self.setting.epochs, self._guided)
+
+    @property
+    def epochs(self) -> int:
+        return 0 if self.kind == Kind.EXACT else self._work.first_epochs
+
+    @property
+    def most_epochs(self) -> int:
+        return self._work.most_epochs
+
+    @property
+    def allowance(self) -> float:
+        ranged = any(grid.spans for grid in self.grids.values())
+        return self._work.allowance(budget.VALUES_OF_A_RANGE if ranged else len(self.sharers))
+
+    @property
+    def has_noise_floor(self) -> bool:
+        solver = self.setting.solver.value
+        return solver.stochastic and not solver.settles and self.setting.schedule.value.constant
+
+    def batch_kind(self, grid: Grid) -> Hashable:
+        """Trials that differ only in η, λ, start and objective advance together."""
+        return self._but_for_objective, grid.seed if self.setting.solver.value.stochastic else 0
+
+    @cached_property
+    def _but_for_objective(self) -> Setting:
+        return replace(self.setting, objective="")
+
+    def batch_limit(self, epochs: int) -> int:
+        if self.kind == Kind.EXACT:
+            return budget.path_limit(self.problem, fits=1 + len(self.workload.partition.folds))
+        return self._work.batch_limit(epochs)
+
+    def recorded_numbers(self, epochs: int) -> int:
+        return self.problem.size + len(checkpoints(epochs, self.setting.spacing))
+
+    def uses_seed(self, grid: Grid) -> bool:
+        return grid.init.value.random or self.setting.solver.value.stochastic
+
+    def columns(self, grid: Grid) -> Mapping[str, Cell]:
+        parts = {name: getattr(self.setting, name).name for name in PARTS}
+        return {"objective": self.setting.objective, **parts}

@@ -1,0 +1,218 @@
+"""What a search needs of the work that it tunes. `table/` is one such task.
+
+The defaults suit a task that knows nothing of the scale of its η or its λ.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pipeline.results.schema import Cell, Kind, Origin
+from pipeline.results.tables import Tables
+from pipeline.sweep.spec import Grid, Trial
+
+if TYPE_CHECKING:
+    from pipeline.sweep.concluding.evidence import Addition, Evidence
+    from pipeline.sweep.running.batch import Batch
+    from pipeline.sweep.searching.history import History
+
+Job = Callable[[Any], Tables]
+"""Runs one batch, given the task's `resident`. It may be sent to another machine."""
+Runner = Callable[[Mapping[int, Job]], Iterator[tuple[int, Tables]]]
+"""Takes jobs by the id of their batch, and yields each id with its tables, in any order."""
+
+
+@dataclass(eq=False)
+class Window:
+    """The trials that zoom together: they differ only in η, λ, their start and their budget."""
+
+    id: int
+    grids: dict[int, Grid]
+    """By their position in the sweep."""
+    kind: Kind = Kind.STEPS
+    guide: int | None = None
+    """The window of exact trials that searches for λ on its behalf."""
+
+    # ---- Which windows are compared
+
+    @property
+    def dataset(self) -> int:
+        """Windows with the same number have scores that compete, and share a winner."""
+        return 0
+
+    @property
+    def function(self) -> Hashable:
+        """Equal for windows that minimise the same function at each λ, by whatever steps."""
+        return self.id
+
+    def problem_at(self, lam: float) -> Hashable:
+        """Equal for trials that have the same optimum."""
+        return self.function, lam
+
+    @property
+    def validated(self) -> bool:
+        """Whether its trials have scores."""
+        return True
+
+    # ---- The axis of η
+
+    def first_etas(self, lam: float) -> Sequence[float]:
+        """What `eta=auto` starts from."""
+        return [10.0**power for power in range(-4, 1)]
+
+    def one_over_l(self, lam: float) -> float:
+        """The unit of a typed η such as `2/L`."""
+        return math.nan
+
+    def eta_unit(self, lam: float) -> float:
+        """A good η keeps about the same ratio to this, from one λ to another."""
+        return 1.0
+
+    @property
+    def scale(self) -> float:
+        """The values that the search chooses are round numbers as λ / scale and η · scale."""
+        return 1.0
+
+    # ---- The axis of λ
+
+    def first_lambdas(self) -> Sequence[float]:
+        """What `lambda=auto` starts from."""
+        return [10.0**power for power in range(-4, 1)]
+
+    @property
+    def lambda_max(self) -> float:
+        """The unit of a typed λ such as `0.5*lambda_max`."""
+        return math.nan
+
+    @property
+    def lambda_reach(self) -> tuple[float, ...]:
+        """The factors by which one round goes past an edge."""
+        return 10.0, 100.0, 1000.0
+
+    @property
+    def top_lambda(self) -> float:
+        """Above it, a larger λ changes next to nothing."""
+        return math.inf
+
+    @property
+    def strong_lambda(self) -> float:
+        """Where the penalty pulls as hard as the loss. Scores are flat above it on any data."""
+        return math.inf
+
+    @property
+    def weak_lambda(self) -> float:
+        """Down to here, a flat score may be a plateau with better values below it."""
+        return math.inf
+
+    @property
+    def perfect_score(self) -> float:
+        """A score of this size is as good as 0, which ends a search that would gain for ever."""
+        return 0.0
+
+    # ---- Work
+
+    @property
+    def epochs(self) -> int:
+        """The budget of a new trial."""
+        return 100
+
+    @property
+    def most_epochs(self) -> int:
+        """The longest budget that the race may give a trial."""
+        return self.epochs
+
+    @property
+    def allowance(self) -> float:
+        """The epochs that the race may spend at one λ, over all its trials."""
+        return math.inf
+
+    def batch_kind(self, grid: Grid) -> Hashable:
+        """Equal for trials that can advance together."""
+        return self.id
+
+    def batch_limit(self, budget: int) -> int:
+        return 1
+
+    def recorded_numbers(self, budget: int) -> int:
+        """About how many weights and points of curves a trial adds to the record."""
+        return budget
+
+    @property
+    def has_noise_floor(self) -> bool:
+        """Whether its steps keep a noise that no number of epochs removes."""
+        return False
+
+    # ---- One trial
+
+    def uses_seed(self, grid: Grid) -> bool:
+        return True
+
+    def columns(self, grid: Grid) -> Mapping[str, Cell]:
+        """The task's own settings that have a column in the trials table."""
+        return {}
+
+    # ---- What follows from the grids
+
+    @property
+    def eta_moves(self) -> bool:
+        return self.kind != Kind.EXACT and any(grid.eta.movable for grid in self.grids.values())
+
+    @property
+    def lambda_moves(self) -> bool:
+        return any(grid.lam.movable for grid in self.grids.values())
+
+    def trials(self, eta: float | None, lam: float, budget: int, kind: Kind) -> list[Trial]:
+        """One for each of its starts and seeds."""
+        return [Trial(grid, kind, eta, lam, budget) for grid in self.grids]
+
+
+class Task:
+    """Only `run` and `origins` are required."""
+
+    columns: tuple[str, ...] = ()
+    """The keys of `Window.columns`."""
+
+    def run(self, batch: Batch) -> Tables:
+        """Run the batch's trials, and return `batch.tables(…)`."""
+        raise NotImplementedError
+
+    def origins(self) -> list[Origin]:
+        """For each data set: a name, and a fingerprint of all that decides its scores."""
+        raise NotImplementedError
+
+    def settled(self, grid: Grid) -> Grid:
+        """With whatever was left to the data filled in, such as `loss=auto`."""
+        return grid
+
+    def varied(self, grid: Grid, values: Mapping[str, float]) -> Grid:
+        """A grid that has ranges of further numbers, at one value of each."""
+        raise NotImplementedError
+
+    def settings(self, grid: Grid, may_guide: bool) -> dict[Kind, Hashable]:
+        """What tells the grid's window from others. With both kinds, the exact one guides."""
+        return {Kind.STEPS: grid.setting}
+
+    def window(self, blank: Window, setting: Any) -> Window:
+        """The task's own kind of window, with the fields of `blank`."""
+        return blank
+
+    @property
+    def resident(self) -> Any:
+        """What all jobs share, such as the data. It travels to each worker once."""
+        return self
+
+    def job(self, batch: Batch, history: History) -> Job:
+        """`history` holds earlier rounds, and the exact trials of this one."""
+        return partial(type(self).run, batch=batch)
+
+    def scores_alike(self, batch: Batch, stored: Tables) -> bool:
+        """Whether a batch of the `stored` sweep, which this one extends, would score the same."""
+        return True
+
+    def conclude(self, evidence: Evidence) -> Addition | None:
+        """Its own facts, sentences and files on one data set."""
+        return None
