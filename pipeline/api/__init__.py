@@ -6,7 +6,6 @@ Each function imports what it needs when it is called, so that the command start
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path

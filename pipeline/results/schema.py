@@ -303,7 +303,7 @@ class TaskFacts(TypedDict):
     split: SplitSummary | None
     other_splits: list[OtherSplit]
     refit: Refit | None
-    refit_rejected: NotRequired[Rejection]
+    refit_rejected: Rejection | None
     over_time: list[Period]
     errors: Errors | None
     metric: str | None
@@ -321,6 +321,7 @@ NO_FACTS: TaskFacts = {
     "split": None,
     "other_splits": [],
     "refit": None,
+    "refit_rejected": None,
     "over_time": [],
     "errors": None,
     "metric": None,

@@ -26,8 +26,19 @@ def best_step(field: Sequence[Candidate], by_score: bool = False) -> Candidate |
     if arrived := [c for c in steps if c.arrived]:
         return min(arrived, key=by_cost)
     lowered = [c for c in steps if c.lowered]
-    steady = [] if by_score else [c for c in lowered if c.steady]
+    steady = [] if by_score else _steady(lowered)
     return min(steady or lowered, key=lambda c: (_end(c, by_score), c.eta), default=None)
+
+
+def _steady(steps: list[Candidate]) -> list[Candidate]:
+    """Once a step has bounced in a long run, a larger one is not trusted for a shorter run."""
+    bounced = {(c.budget, c.eta) for c in steps if not c.steady}
+    least = {budget: eta for budget, eta in sorted(bounced, reverse=True)}
+    return [
+        c
+        for c in steps
+        if c.steady and not any(budget > c.budget and eta < c.eta for budget, eta in least.items())
+    ]
 
 
 def _end(candidate: Candidate, by_score: bool) -> float:

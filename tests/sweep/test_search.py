@@ -29,11 +29,11 @@ def forbid_writing(event, args):
 
 sys.addaudithook(forbid_writing)
 plan = Plan(study())
-print(conclude(plan.study, search(plan)).findings["verdict"])
+print(conclude(search(plan)).findings["verdict"])
 assert not {"hydra", "omegaconf", "mlflow"} & set(sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=ROOT, text=True)
-    assert printed.startswith("The winner is trial")
+    assert printed.startswith("On 12 unseen rows it predicts")
 
 
 def test_finished_batches_are_not_run_again():

@@ -78,7 +78,8 @@ class Evidence:
         """Of each window that takes steps. That of the best η is first."""
         history, winner, found = self.history, self.winner, []
         # Under a `gap` the cost alone names the best η. Otherwise a winner's own η is the best.
-        named = winner if winner and not winner.exact and not history.zoom.gap else None
+        steps_down = winner and not winner.exact and (winner.lowered or winner.arrived)
+        named = winner if steps_down and not history.zoom.gap else None
         for window in (w for w in self.windows.values() if w.kind != Kind.EXACT):
             if named and named.window == window.id:
                 found.append(history.step_sizes(window, named.lam, named))

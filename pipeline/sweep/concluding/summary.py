@@ -114,7 +114,8 @@ def _window_labels(trials: pd.DataFrame, swept: Sequence[str]) -> dict[int, str]
     keys = [key for key in keys if firsts[key].nunique(dropna=False) > 1]
     keys = keys or [*firsts.filter(["objective"])]
     is_exact = firsts["kind"] == Kind.EXACT
-    exact = keys if "solver" in keys or is_exact.all() else [*keys, "solver"]
+    marker = "solver" if "solver" in firsts else "kind"
+    exact = keys if marker in keys or is_exact.all() else [*keys, marker]
     return {
         int(window): settings(row, exact if row["kind"] == Kind.EXACT else keys)
         for window, row in firsts.iterrows()

@@ -101,7 +101,7 @@ def features_kept(window: TableWindow, saved: Model) -> list[str]:
 
 def rows_of_the_model(facts: TaskFacts) -> Iterator[str]:
     """Which rows the saved model has seen, where the test rows were to join."""
-    if why := facts.get("refit_rejected"):
+    if why := facts["refit_rejected"]:
         yield f"The saved model lacks the test rows: with them, its fit {_REJECTIONS[why]}."
     elif refit := facts["refit"]:
         rows = f"all {refit['n_rows']:,} rows"
