@@ -23,7 +23,7 @@ objective: average # or total
 metric: null # what ranks the trials: null for the loss, or a scikit-learn scorer such as roc_auc
 epochs: auto # passes over the data; auto fits the budget to the problem's size
 tol: 1e-6 # on the optimality certificate, relative to the problem's scale
-gap: null # the relative gap to which solvers are compared; null: 1e-6, or the least that is reached
+gap: null # the relative gap to which costs are counted; null: until a trial converges
 seed: 0 # of the initial weights and the shuffling
 curve_spacing: 0.1 # between recorded epochs, as a fraction of those so far; 0 records them all
 refit: auto # fit the shipped model on the test rows too: true, false, or auto for a split by time

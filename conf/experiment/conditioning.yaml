@@ -18,6 +18,7 @@ data:
     slope: -0.4
     intercept: 6
 epochs: 20000
+gap: 1e-6
 
 hydra:
   sweeper:

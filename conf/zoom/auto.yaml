@@ -1,4 +1,4 @@
 # Refine η and λ around the best point until the validation score stops improving
-rounds: 20 # at most this many after the first
+rounds: 20 # at most this many for each stage of the search
 tol: 1e-4 # scores that differ by less than this fraction count as equal
 work: 1 # times the usual work that step sizes may race for, about two seconds a solver

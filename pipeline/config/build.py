@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.config.expand import dotted
 from pipeline.config.parts import Parts, code_folders, importing_from
@@ -25,8 +25,9 @@ from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
 from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import Grid, Zoom, check_size
 from pipeline.sweep.table.setting import Setting
-from pipeline.sweep.table.task import TableTask
-from pipeline.sweep.task import Task
+
+if TYPE_CHECKING:
+    from pipeline.sweep.task import Task
 
 _SWEEP_KEYS = (
     *SITE_KEYS,
@@ -46,7 +47,7 @@ _MAX_CURVE = 100_000  # points
 class Sweep:
     """What to search, where, and what to store of it."""
 
-    task: Callable[[], Task]
+    task: Callable[[], "Task"]
     """Makes the task. It may then read its data."""
     grids: tuple[Grid, ...]
     zoom: Zoom
@@ -79,7 +80,7 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
     zoom, data = first["zoom"], grids[0].setting.data
     site = build_site(first)
     return Sweep(
-        task=TableTask,
+        task=_table_task,
         grids=tuple(grids),
         zoom=Zoom(
             zoom["rounds"],
@@ -97,6 +98,12 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
         constants=constants,
         own_code=list(parts.own_code.values()),
     )
+
+
+def _table_task() -> "Task":
+    from pipeline.sweep.table.task import TableTask  # late, so that a mistake is refused quickly
+
+    return TableTask()
 
 
 def retract_claims(configs: Sequence[Config], words: Sequence[str]) -> None:

@@ -15,6 +15,7 @@ GOOD = 2.0
 """Times the least cost, up to which a step size counts as good."""
 LEVEL = 1.1
 """Costs within this factor are not told apart: it is the usual gap between checkpoints."""
+_MARGIN = 2.0  # a step that is this much smaller than one that bounced may still hold
 
 
 def best_step(field: Sequence[Candidate], by_score: bool = False) -> Candidate | None:
@@ -31,14 +32,14 @@ def best_step(field: Sequence[Candidate], by_score: bool = False) -> Candidate |
 
 
 def _steady(steps: list[Candidate]) -> list[Candidate]:
-    """Once a step has bounced in a long run, a larger one is not trusted for a shorter run."""
-    bounced = {(c.budget, c.eta) for c in steps if not c.steady}
-    least = {budget: eta for budget, eta in sorted(bounced, reverse=True)}
-    return [
-        c
-        for c in steps
-        if c.steady and not any(budget > c.budget and eta < c.eta for budget, eta in least.items())
-    ]
+    """Once a step has bounced in a long run, one of about its size or more must last as long."""
+    bounced = sorted(((c.budget, c.eta) for c in steps if not c.steady), reverse=True)
+    least = dict(bounced)  # for each budget, the smallest η that bounced
+
+    def is_doubtful(c: Candidate) -> bool:
+        return any(budget > c.budget and eta < _MARGIN * c.eta for budget, eta in least.items())
+
+    return [c for c in steps if c.steady and not is_doubtful(c)]
 
 
 def _end(candidate: Candidate, by_score: bool) -> float:

@@ -165,6 +165,11 @@ class Window:
     def lambda_moves(self) -> bool:
         return any(grid.lam.movable for grid in self.grids.values())
 
+    @property
+    def is_searched(self) -> bool:
+        """Otherwise it runs just the trials that were typed."""
+        return self.eta_moves or self.lambda_moves
+
     def trials(self, eta: float | None, lam: float, budget: int, kind: Kind) -> list[Trial]:
         """One for each of its starts and seeds."""
         return [Trial(grid, kind, eta, lam, budget) for grid in self.grids]

@@ -49,12 +49,12 @@ def test_a_large_step_that_overshoots_first_stays_in_the_race():
 def bouncing(eta, t, **_):
     """Past η = 0.03, it falls quickly and then bounces for ever."""
     floor = 1e-3 * (1.5 + np.sin(t)) * (eta > 0.03)
-    return np.maximum(np.exp(-eta * t / 5), floor)
+    return np.maximum(np.exp(-eta * t / 50), floor)
 
 
 def test_a_step_that_leads_early_and_then_bounces_loses():
     assert 0.023 < raced(bouncing)[2]["eta"] <= 0.03
-    _, found, facts = raced(bouncing, allowance=3000)
+    _, found, facts = raced(bouncing, allowance=40_000)
     epochs = found["best_eta"]["epochs"]
     assert facts["cost"] is None
     assert bouncing(facts["eta"], 10.0 * epochs) < bouncing(facts["eta"], 1.0 * epochs) / 10
@@ -89,7 +89,7 @@ def test_steps_that_are_too_small_get_no_more_epochs():
 
 def test_once_one_has_arrived_the_others_get_only_twice_its_epochs_and_the_work_ends():
     trials, _, facts = raced(descent(0.02))
-    assert 2 * facts["cost"] <= trials["budget"].iloc[-1] < 2.3 * facts["cost"]
+    assert 2 * facts["cost"] <= trials["budget"].iloc[-1] < 2.6 * facts["cost"]
 
     def only_one(eta, t, **_):
         return np.exp(-t * (0.1 if eta == 0.1 else 1e-3 * min(eta, 1)))

@@ -40,6 +40,9 @@ def step_lines(evidence: Evidence) -> Iterator[str]:
         yield f"• With {name}, {_rival(evidence, steps)}."
     if len(others) > _NAMED:
         yield f"• {len(others) - _NAMED:,} more do no better."
+    unfinished = (steps.best for steps in methods if steps.best and not steps.best.arrived)
+    if any(evidence.windows[best.window].has_noise_floor for best in unfinished):
+        yield "Mini-batches with a constant step have a noise floor, which schedule=cosine removes."
     yield from _why_it_did_not_converge(evidence, first.best)
 
 
@@ -143,12 +146,10 @@ def _why_it_is_safe(evidence: Evidence, best: Candidate) -> Iterator[str]:
 def _why_it_did_not_converge(evidence: Evidence, best: Candidate) -> Iterator[str]:
     if best.arrived:
         return
-    winner, window = evidence.winner, evidence.windows[best.window]
+    winner = evidence.winner
     if evidence.tables.trials["certificate"][best.trial] < _AT_ROUNDING:
         yield "It is at the optimum to rounding, so a larger tol would stop it sooner."
         return
-    if window.has_noise_floor:
-        yield "Mini-batches with a constant step have a noise floor, which schedule=cosine removes."
     # Where the winner itself is unfinished, the next step has this command.
     if winner and winner.exact and winner.converged:
         command = longer_run(evidence, best)
@@ -166,7 +167,8 @@ def longer_run(evidence: Evidence, best: Candidate) -> str | None:
     if window.has_noise_floor:
         decays = any(not other.has_noise_floor for other in _alike(evidence, best))
         return None if decays else extend("schedule=cosine")
-    if zoom.rounds and not evidence.history.by_score(window) and best.budget < window.most_epochs:
+    races = window.is_searched and zoom.rounds > 0 and not evidence.history.by_score(window)
+    if races and best.budget < window.most_epochs:
         return extend(f"zoom.work={_LONGER * zoom.work:g}")
     if best.outcome == STALLED:
         return extend(f"eta={best.eta / 3:.2g}")

@@ -118,6 +118,7 @@ def _to_finish_the_search(evidence: Evidence) -> str | None:
         return f"to reach the optimum, try {command}"
     lams = {c.lam for c in evidence.peers}
     searched = any(grid.lam.auto for grid in window.grids.values())
+    searched |= window.lambda_moves and evidence.history.zoom.rounds > 0
     if len(lams) > 1 and winner.lam in (min(lams), max(lams)) and winner.lam and not searched:
         end = "smallest" if winner.lam == min(lams) else "largest"
         return f"this λ is the {end} that was tried, so look further with {extend('lambda=auto')}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.core.outcome import CONVERGED, DIVERGED
+from pipeline.core.outcome import DIVERGED, UNFINISHED
 from pipeline.results.schema import Kind, Measured
 from pipeline.results.tables import Tables
 
@@ -36,8 +36,8 @@ class Batch:
         score = found.get("score", np.nan)
         columns |= {
             "scale": 1.0,
-            "outcome": CONVERGED,
-            "diverged": np.asarray(found.get("outcome", CONVERGED)) == DIVERGED,
+            "outcome": UNFINISHED,
+            "diverged": np.asarray(found.get("outcome", UNFINISHED)) == DIVERGED,
             "epochs": self.column("budget"),
             "diverged_folds": 0,
             "stalled_folds": 0,

@@ -11,13 +11,13 @@ from pipeline.sweep.planning.first import first_trials_at
 from pipeline.sweep.searching.history import History
 from pipeline.sweep.searching.numbers import leads_its_family
 from pipeline.sweep.searching.proposal import Proposal, Stop
-from pipeline.sweep.searching.race import Limits, race, within_reach
+from pipeline.sweep.searching.race import Heat, Limits, against_the_best, race
 from pipeline.sweep.spec import Trial
 from pipeline.sweep.task import Window
 
 _EDGE = 2.0  # the ratio within which the first step size that diverges is found
 _GOOD_ENDS = 1.5  # and that for the ends of the good ones
-_FURTHEST = 1e5  # times the best η: what still holds there, as a line search does, has no edge
+_FURTHEST = 1e5  # times the best η ends the search for an edge, since a line search has none
 _TINY = (10, 100, 1000)  # the factors below its first values at which a solver must descend
 
 
@@ -38,16 +38,16 @@ def eta_limits(window: Window, history: History) -> Proposal:
     edge, heat = _towards_the_edge(steps), None
     if steps.best.arrived:
         limits = _limits(window, history, steps)
-        heat = within_reach(steps, [*edge, *_good_ends(steps, limits)], limits)
+        heat = against_the_best(steps, [*edge, *_good_ends(steps, limits)], limits)
     # The edge is sought whatever is left of the allowance, in short runs if need be.
     trials = _trials(window, history, steps, *(heat or (edge, window.epochs)))
     return Proposal(trials, tuned.stop)
 
 
 def _tuned(window: Window, history: History, lam: float | None) -> Proposal:
-    if lam is None:
+    if lam is None or not window.is_searched:
         return Proposal()
-    first = first_trials_at(window, lam, guided=history.guide(window) is not None)
+    first = first_trials_at(window, lam, guided=history.working_guide(window) is not None)
     steps = history.step_sizes(window, lam)
     if not steps or history.plan.unplanned(first):
         return Proposal(first)
@@ -61,7 +61,9 @@ def _tuned(window: Window, history: History, lam: float | None) -> Proposal:
     heat = race(steps, new, _limits(window, history, steps))
     if heat is None:
         if not all(grid.eta.auto for grid in window.grids.values()):
-            heat = new, steps.best.budget  # a range that was typed is refined whatever it costs
+            heat = Heat(
+                new, steps.best.budget
+            )  # a range that was typed is refined whatever it costs
         return Proposal(_trials(window, history, steps, *heat) if heat else [], Stop.WORK)
     stop = Stop.ETA_FOUND if window.eta_moves else None
     return Proposal(_trials(window, history, steps, *heat), stop)
@@ -121,7 +123,7 @@ def _trials(
     window: Window, history: History, steps: StepSizes, etas: list[float], budget: int
 ) -> list[Trial]:
     """New values get three digits, so that the η that is printed is the one that ran."""
-    kind, scale = Kind.RACE if history.guide(window) else Kind.STEPS, window.scale
+    kind, scale = Kind.RACE if history.working_guide(window) else Kind.STEPS, window.scale
     tried, lam = set(steps.etas), steps.runs[0].lam
     etas = [eta if eta in tried else rounded(eta * scale, 3) / scale for eta in etas]
     return [trial for eta in etas for trial in window.trials(eta, lam, budget, kind)]

@@ -33,15 +33,15 @@ class History:
                 self.optima.setdefault(candidate.problem, candidate)
 
     def field(self, window: Window) -> list[Candidate]:
-        """Its candidates. Unless it is guided, those that only raced count for nothing."""
+        """Its candidates. If its guide has failed, it needs scores, so those that raced drop out."""
         if window.id not in self._fields:
             self._fields[window.id] = over_seeds(self._each[window.id])
-        if window.guide is None or self.guide(window):
+        if window.guide is None or self.working_guide(window):
             return self._fields[window.id]
         return [c for c in self._fields[window.id] if c.kind != Kind.RACE]
 
-    def guide(self, window: Window) -> Window | None:
-        """A guide that has found no optimum, as on separated classes, guides nothing."""
+    def working_guide(self, window: Window) -> Window | None:
+        """Its guide, unless that has found no optimum, as on separated classes."""
         if window.guide is None:
             return None
         guide = self.study.windows[window.guide]
@@ -49,11 +49,11 @@ class History:
 
     def by_score(self, window: Window) -> bool:
         """Whether its own scores judge it."""
-        return window.validated and not self.guide(window)
+        return window.validated and not self.working_guide(window)
 
     def best_lambda(self, window: Window) -> float | None:
         """By its guide's scores or its own. Without any, the least λ, which is the hardest."""
-        field = self.field(self.guide(window) or window)
+        field = self.field(self.working_guide(window) or window)
         if window.validated and (best := choose(trusted(field))):
             return best.lam
         return min((c.lam for c in self._each[window.id]), default=None)

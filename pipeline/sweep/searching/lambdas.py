@@ -17,7 +17,7 @@ _OVERFITTED = 0.25  # a score this much above the best will not come down again 
 
 
 def lambda_by_score(window: Window, history: History) -> Proposal:
-    if not window.lambda_moves or history.guide(window):
+    if not window.lambda_moves or history.working_guide(window):
         return Proposal()
     if not window.validated:
         return Proposal(stop=Stop.UNVALIDATED)

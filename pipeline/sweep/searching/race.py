@@ -1,6 +1,7 @@
 """The race among step sizes at one λ: more epochs for those that may still win, within a budget."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pipeline.core.outcome import STALLED, UNFINISHED
 from pipeline.results.candidates import Candidate
@@ -8,7 +9,7 @@ from pipeline.results.step_sizes import GOOD, StepSizes
 from pipeline.sweep.axis import rounded
 
 _GROWTH = 4  # from one budget to the next. A longer run starts anew, so this wastes at most a third
-_HEATS = 0.5  # of the allowance is for all contenders, and the rest for a final run of the leader
+_SHARED = 0.5  # of the allowance is for all contenders together, and the rest for the leader alone
 _OVERTIME = 1.5  # times the allowance may be spent once a step size has arrived, to improve on it
 
 
@@ -24,35 +25,50 @@ class Limits:
     starts: int = 1
     """The trials that one step size takes."""
 
-    def afford(self, etas: int, budget: int, share: float) -> bool:
-        return self.spent + etas * self.starts * budget <= share * self.allowance
+    def afford(self, heat: "Heat", share: float) -> bool:
+        work = len(heat.etas) * self.starts * heat.budget
+        return not work or self.spent + work <= share * self.allowance
 
 
-def race(steps: StepSizes, new: list[float], limits: Limits) -> tuple[list[float], int] | None:
-    """The step sizes to run next, among `new` and those tried, and their budget.
+class Heat(NamedTuple):
+    """The step sizes that run next, and the epochs that each may take."""
 
-    None if there are some to run, but the allowance is spent.
+    etas: list[float]
+    budget: int
+
+
+def race(steps: StepSizes, new: list[float], limits: Limits) -> Heat | None:
+    """The next heat, of the `new` step sizes and those that may still win.
+
+    Returns None where the allowance cannot pay for it, and an empty heat where none is needed.
     """
     best = steps.best
     assert best
     if best.arrived:
-        behind = [run.eta for run in contenders(steps) if run.budget < best.epochs]
-        return within_reach(steps, [*new, *behind], limits)
+        cut_short = [run.eta for run in contenders(steps) if run.budget < best.epochs]
+        return against_the_best(steps, [*new, *cut_short], limits)
 
     now = max(run.budget for run in steps.runs)
-    longer = min(_GROWTH * now, limits.most)
-    grows = now < limits.most
-    etas = [*new, *(run.eta for run in contenders(steps))]
-    if grows and limits.afford(len(etas), longer, _HEATS):
-        return etas, longer
-    etas = [*new, *(run.eta for run in contenders(steps) if run.budget < now)]
-    if etas and limits.afford(len(etas), now, _HEATS if grows else 1.0):
-        return etas, now
+    behind = [run.eta for run in contenders(steps) if run.budget < now]
+    catching_up = Heat([*new, *behind], now)
+    if limits.most == limits.first:  # budgets cannot grow, so the whole allowance is for refining
+        return catching_up if limits.afford(catching_up, 1.0) else None
+    if now < limits.most:
+        everyone = [*new, *(run.eta for run in contenders(steps))]
+        if limits.afford(longer := Heat(everyone, min(_GROWTH * now, limits.most)), _SHARED):
+            return longer
+    if catching_up.etas and limits.afford(catching_up, _SHARED):
+        return catching_up
+    return _alone(best, limits)
+
+
+def _alone(leader: Candidate, limits: Limits) -> Heat | None:
+    """The leader goes on in stages, so that one that begins to bounce leaves some work over."""
     rest = min((limits.allowance - limits.spent) / limits.starts, limits.most)
-    if rest >= 2 * best.budget:  # the leader goes on alone, and makes way if it begins to bounce
-        alone = _GROWTH * best.budget
-        return [best.eta], alone if rest > _GROWTH * alone else int(rounded(rest, 2))
-    return None if etas or grows else ([], now)
+    if rest < 2 * leader.budget:  # so little more would show nothing new
+        return None
+    longer = _GROWTH * leader.budget
+    return Heat([leader.eta], longer if rest > _GROWTH * longer else int(rounded(rest, 2)))
 
 
 def contenders(steps: StepSizes) -> list[Candidate]:
@@ -73,16 +89,9 @@ def contenders(steps: StepSizes) -> list[Candidate]:
     return found
 
 
-def telling_budget(steps: StepSizes, limits: Limits) -> int:
-    """Long enough to tell whether a step size is good, beside a best that has arrived."""
+def against_the_best(steps: StepSizes, etas: list[float], limits: Limits) -> Heat | None:
+    """Once one has arrived, others get just the epochs that tell whether they are good."""
     assert steps.best
     enough = rounded(1.05 * GOOD * steps.best.epochs, 2)  # rounding takes off at most a twentieth
-    return int(min(max(enough, limits.first), limits.most))
-
-
-def within_reach(
-    steps: StepSizes, etas: list[float], limits: Limits
-) -> tuple[list[float], int] | None:
-    """As `race`, for step sizes that are to be held against a best that has arrived."""
-    budget = telling_budget(steps, limits)
-    return (etas, budget) if not etas or limits.afford(len(etas), budget, _OVERTIME) else None
+    heat = Heat(etas, int(min(max(enough, limits.first), limits.most)))
+    return heat if limits.afford(heat, _OVERTIME) else None

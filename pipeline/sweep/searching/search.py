@@ -17,13 +17,14 @@ from pipeline.sweep.searching.proposal import Proposal, Stop
 from pipeline.sweep.spec import Trial
 from pipeline.sweep.task import Runner, Window
 
-STAGES: list[Callable[[Window, History], Proposal]] = [
-    lambda_by_score,
-    eta_by_cost,
-    other_numbers,
-    eta_limits,
-]
+STAGES: dict[str, Callable[[Window, History], Proposal]] = {
+    "lambda": lambda_by_score,
+    "eta": eta_by_cost,
+    "numbers": other_numbers,
+    "limits": eta_limits,
+}
 """Each round goes to the first of these that asks for something new, in any window."""
+_CUT_SHORT = Stop.ROUNDS, Stop.WORK, Stop.NO_DESCENT
 
 
 class Listener:
@@ -96,12 +97,12 @@ def _plan_a_round(history: History, replay: bool) -> dict[int, Stop]:
     if not study.zoom.rounds:
         return {window.id: Stop.OFF for window in study.windows}
     stops: dict[int, Stop] = {}
-    for stage in STAGES:
+    for name, stage in STAGES.items():
         trials, variants = list[Trial](), list[Variant]()
         for window in study.windows:
             proposal = stage(window, history)
             new = plan.unplanned(proposal.trials)
-            if new and plan.rounds_of(window.id, stage.__name__) >= study.zoom.rounds:
+            if new and plan.rounds_of(window.id, name) >= study.zoom.rounds:
                 new, stops[window.id] = [], Stop.ROUNDS
             if proposal.stop:
                 stops.setdefault(window.id, proposal.stop)
@@ -110,7 +111,7 @@ def _plan_a_round(history: History, replay: bool) -> dict[int, Stop]:
         if replay:
             continue
         if trials:
-            plan.add_round(trials, stage.__name__)
+            plan.add_round(trials, name)
             return {}
         # Values of a range are judged against each other, so none may have been cut short.
         if variants and Stop.ROUNDS not in stops.values():
@@ -122,13 +123,13 @@ def _plan_a_round(history: History, replay: bool) -> dict[int, Stop]:
 
 
 def _as_reported(history: History, stops: dict[int, Stop]) -> dict[int, Stop]:
-    """A window that a guide searched λ for has stopped for the guide's reason, and conversely."""
+    """A guide and its windows search together, so one that ended normally gives their reason."""
     windows = history.study.windows
     if history.study.ranged and Stop.ROUNDS in stops.values():
         return {window.id: Stop.ROUNDS for window in windows}
     for window in windows:
-        if guide := history.guide(window):
-            if guide.id in stops and stops.get(window.id) != Stop.ROUNDS:
+        if guide := history.working_guide(window):
+            if guide.id in stops and stops.get(window.id) not in _CUT_SHORT:
                 stops[window.id] = stops[guide.id]
             elif window.id in stops:
                 stops.setdefault(guide.id, stops[window.id])
