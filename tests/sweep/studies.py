@@ -35,3 +35,7 @@ def study():
     return Study(
         TableTask(), [Grid(setting, Option.of("zeros", Zeros()), 0, auto, auto, {})], Zoom()
     )
+
+
+def details(results):
+    return "\n".join(results.summary["details"])

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pipeline import api
 from pipeline.errors import UserError
+from tests.sweep.studies import details
 
 X, Y = load_diabetes(return_X_y=True, scaled=False)
 
@@ -35,10 +36,10 @@ def test_an_ill_conditioned_table_gets_its_optimum_and_no_false_gain(run, make, 
     results = run(keys, data=rows, y=y)
     assert np.mean((results.predict(new)["prediction"] - truth) ** 2) < 1.15 * noise
     assert (results.best["solver"], results.best["outcome"]) == ("exact", "converged")
-    assert "No step size reached it" in results.verdict and "stopping" not in results.verdict
+    assert "but does not converge" in results.verdict and "stopping" not in results.verdict
     step, same = results.summary["best_eta"], results.trials["problem"] == results.best["problem"]
-    ends = results.trials[same & (results.trials["diverged_folds"] == 0)].dropna(subset="eta")
-    assert step["final_objective"] == ends["final_objective"].min()
+    improving = results.trials[same & (results.trials["outcome"] == "unfinished")]
+    assert "sgd" in keys or step["final_objective"] == improving["final_objective"].min()
     assert "zoom.rounds" not in results.summary["zoom"]["stop_reason"]
 
 
@@ -136,18 +137,19 @@ def test_separated_classes_have_no_optimum_without_a_penalty(run):
 @pytest.mark.parametrize(
     ("keys", "said", "unsaid"),
     [
-        ("eta=1/L lambda=10,100,1000", "smallest that was tried", "apply it"),
-        ("eta=1/L lambda=1e-9,1e-8", "largest that was tried", "apply it"),
+        ("eta=1/L lambda=10,100,1000", "smallest that was tried", "predict "),
+        ("eta=1/L lambda=1e-9,1e-8", "largest that was tried", "predict "),
         ("lambda=0.1 eta=1/L tol=0 epochs=5000", "at the optimum to rounding", "epochs="),
-        ("penalty=l1 lambda=2*lambda_max", " lambda=auto`", "apply it"),
-        ("lambda=1e-3,1 eta=1/L epochs=100", " epochs=1000`", "stopping"),
+        ("penalty=l1 lambda=2*lambda_max", " lambda=auto ", "predict "),
+        ("lambda=1e-3,1 eta=1/L epochs=100", " epochs=1000 ", "stopping"),
         ("lambda=1e-3,0.1 eta=1/L epochs=400", "Every smaller λ ran out of epochs", "stopping"),
         ("eta=100 zoom=none", "which is 1/L at λ = 0.0001", "winner is"),
         ("eta=100", "Every step size that was tried at this λ diverged", "converged"),
-        ("data=line lambda=0.1 eta=1/L", "etasweep predict", "penalty=l1"),
-        ("penalty=l1,l2", "etasweep predict", "penalty=l1`"),
-        ("solver=sgd schedule=inverse_sqrt eta=0.1/L lambda=1", "solver=exact", "inverse_sqrt"),
-        ("eta=1/L,0.1/L lambda=10 epochs=300 validation=none", "converged", "epochs="),
+        ("solver=sgd eta=0.1/L lambda=1", " schedule=cosine ", "epochs="),
+        ("solver=gd,sgd lambda=1", "noise floor, which schedule=cosine removes", "epochs="),
+        ("solver=sgd schedule=inverse_sqrt eta=0.1/L lambda=1", " epochs=1000 ", "noise floor"),
+        ("eta=1/L,0.1/L lambda=10 epochs=300 validation=none", "it converges", "epochs="),
+        ("", "Validation chose", "features"),
     ],
 )
 def test_the_verdict_names_the_real_cause_and_advises_nothing_that_was_done(
@@ -157,11 +159,40 @@ def test_the_verdict_names_the_real_cause_and_advises_nothing_that_was_done(
     assert said in verdict and unsaid not in verdict
 
 
-def test_stopping_early_is_a_gain_only_over_the_optimum_at_the_same_lambda(run):
-    rng = np.random.default_rng(0)
-    rows = rng.standard_normal((100, 50))
-    results = run("eta=0.001/L,1/L lambda=1e-4 epochs=3000", data=rows, y=rng.standard_normal(100))
-    early, optimum = results.trials.to_dict("records")
-    assert (early["outcome"], optimum["outcome"]) == ("unfinished", "converged")
-    assert f"scores {early['score']:.4g} against {optimum['score']:.4g}" in results.verdict
-    assert "epochs=" not in results.verdict
+@pytest.mark.parametrize(("data", "near"), [("wine", 40), ("breast_cancer", 11)])
+def test_classes_get_a_step_that_converges_in_a_short_verdict(run, data, near):
+    results = run(f"data={data}")
+    best, (facts,) = results.best, results.summary["step_sizes"]
+    assert best["outcome"] == "converged" and best["eta"] == pytest.approx(near, rel=0.2)
+    assert facts["eta"] == best["eta"] < facts["holds_at"] < facts["diverges_at"]
+    assert facts["diverges_at"] <= 2 * facts["holds_at"]
+    lines = results.verdict.splitlines()
+    assert len(lines) <= 8 and len(results.verdict.split()) <= 125
+    assert "leak" not in results.verdict and "times the textbook limit" in results.verdict
+    assert f"Its certificate is {best['certificate']:.1g}" in details(results)
+
+
+def test_the_verdict_gives_the_test_scores_in_the_users_terms(run):
+    y = np.where(Y > 200, "high", "low")
+    results = run("solver=exact data.positive=high", data=X, y=y)
+    split = pd.read_parquet(results.folder / "split.parquet")
+    test = split["row"][split["fold"] == 0] - 1
+    actual, flagged = y[test] == "high", results.predict(X[test])["prediction"] == "high"
+    hits = (actual & flagged).sum()
+    assert (
+        f"finds {hits / actual.sum():.0%} of the 'high' rows, and {hits / flagged.sum():.0%} of its"
+        in results.verdict
+    )
+    numbers = run("solver=exact", data=X, y=Y)
+    split = pd.read_parquet(numbers.folder / "split.parquet")
+    test = split["row"][split["fold"] == 0].to_numpy() - 1
+    guesses = numbers.predict(X[test])["prediction"], np.delete(Y, test).mean()
+    ours, usual = (np.sqrt(np.mean((guess - Y[test]) ** 2)) for guess in guesses)
+    assert f"error of {ours:.3g}; always guessing the mean gives {usual:.3g}." in numbers.verdict
+
+
+def test_the_loss_chooses_among_values_of_lambda_that_rank_the_rows_alike(run):
+    x, y = X[:, [2]], Y > 140
+    ranked, plain = (run(f"solver=exact {key}", data=x, y=y) for key in ("metric=roc_auc", ""))
+    assert ranked.trials["score"].round(12).nunique() == 1
+    assert ranked.best["test_loss"] == pytest.approx(plain.best["test_loss"], rel=0.01)

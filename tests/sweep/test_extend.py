@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from pipeline import api
 from pipeline.cli import main
 from pipeline.errors import UserError
-from pipeline.sweep.running import executors
+from pipeline.sweep.table import task
 from tests.sweep.test_targets import framed
 
 FIXED = "solver=sgd eta=0.001,0.01 epochs=20 zoom=none"
@@ -22,13 +22,13 @@ STORED = Path(__file__).parents[1] / "results"
 @pytest.fixture
 def ran(monkeypatch):
     """The ids of the trials that are computed."""
-    found, run_batch = [], executors.run_batch
+    found, fit = [], task.fit
 
-    def watched(workloads, batch):
-        found.extend(row["trial"] for row in batch.rows)
-        return run_batch(workloads, batch)
+    def watched(workloads, batch, fitting):
+        found.extend(batch.column("trial"))
+        return fit(workloads, batch, fitting)
 
-    monkeypatch.setattr(executors, "run_batch", watched)
+    monkeypatch.setattr(task, "fit", watched)
     return found
 
 
@@ -79,7 +79,7 @@ def test_a_new_seed_runs_wherever_the_zoom_went_and_it_can_be_extended_again(run
     again = api.extend(new.folder, "solver=gd", "lambda=0.3")
     kept = again.trials.head(len(new.trials))
     assert_allclose(kept["final_objective"], new.trials["final_objective"], rtol=0)
-    assert again.name.count("extended") == 1 and "least for solver=momentum" in again.verdict
+    assert again.name.count("extended") == 1 and again.summary["best_eta"]["solver"] == "momentum"
     assert api.rerun(again.folder).comparison.identical
 
 
@@ -149,7 +149,7 @@ def test_the_zoom_can_be_switched_off_and_on_and_the_gap_changed(run):
         "round"
     ].nunique() == 1
     assert api.rerun(new.folder).comparison.identical
-    assert "gap of 0.01 at" in api.extend(new.folder, gap=0.01).verdict
+    assert "within a gap of 0.01 in" in api.extend(new.folder, gap=0.01).verdict
     assert api.extend(run("zoom=none").folder, zoom="auto").trials["eta"].isna().any()
 
 
@@ -159,7 +159,7 @@ def test_a_table_in_memory_is_given_again(run):
     assert len(api.extend(old.folder, lam=[1, 2, 3], data=rows).trials) == 3
 
 
-@pytest.mark.parametrize("name", ["format_1", "format_1_sgd", "format_2"])
+@pytest.mark.parametrize("name", ["format_1", "format_1_sgd", "format_2", "format_3"])
 def test_a_sweep_of_an_earlier_format_is_extended_whole(tmp_path, name):
     old = api.load(shutil.copytree(STORED / name, tmp_path / "sweeps" / name))
     new = api.extend(old.folder, "lambda=0.123", "tracking=none")
@@ -168,3 +168,20 @@ def test_a_sweep_of_an_earlier_format_is_extended_whole(tmp_path, name):
     assert 0.123 in set(
         new.trials["lambda"]
     ) and f"It extends {old.name}" in new.report().read_text("utf-8")
+
+
+@pytest.mark.parametrize(("data", "loss"), [("diabetes", "squared"), ("wine", "softmax")])
+def test_naming_the_loss_that_auto_chose_adds_nothing(run, data, loss):
+    old = run(f"data={data} solver=exact lambda=0.1,1")
+    with pytest.raises(UserError, match="adds no trial"):
+        api.extend(old.folder, loss=loss)
+
+
+def test_the_command_that_an_unfinished_race_prints_lets_it_finish(run, capsys):
+    old = run("data=wine zoom.work=0.003")
+    assert old.best["kind"] == "exact" and "is the best for" in old.verdict
+    command = shlex.split(old.verdict.split("`")[1])
+    assert main(command[1:]) == 0
+    new = api.load(output_dir=old.folder.parents[1])
+    assert new.summary["best_eta"]["outcome"] == "converged"
+    assert len(new.trials.query("kind == 'exact'")) == len(old.trials.query("kind == 'exact'"))

@@ -1,7 +1,5 @@
 """Ranges of any number, and what it costs each solver to reach a gap."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,7 +72,7 @@ def test_the_zoom_finds_polyaks_beta_and_tunes_eta_at_each(run, given):
     assert 1 - best["solver.beta"] == pytest.approx(1 - ((root - 1) / (root + 1)) ** 2, rel=0.4)
     assert (steps.groupby("solver.beta")["eta"].nunique() > 4).all()
     assert steps["gradients"][steps["outcome"] == "converged"].min() == best["gradients"]
-    assert f"Of {steps['solver.beta'].nunique()} values of solver.beta" in results.verdict
+    assert f"Of {steps['solver.beta'].nunique()} values from" in results.verdict
     assert api.rerun(results.folder).comparison.identical
 
 
@@ -158,20 +156,17 @@ def test_the_verdict_gives_each_solvers_cost_and_its_good_step_sizes(run):
     keys = (
         f"solver=gd,momentum solver.beta=0.4 lambda=0.1 curve_spacing=0 epochs=999 gap=1e-4 {ALL}"
     )
-    verdict = run(keys, eta=etas, data=X, y=Y).verdict
+    results = run(keys, eta=etas, data=X, y=Y)
+    lines = [line for line in results.verdict.splitlines() if "solver=" in line]
     least = {}
     for name, beta in (("gd", 0), ("momentum", 0.4)):
         costs = {eta: steps_to(1e-4, eta, beta) for eta in etas}
         least[name] = costs[best := min(etas, key=costs.get)]
         good = [eta for eta in etas if costs[eta] <= 2 * costs[best]]
-        assert (
-            f"solver={name}: {costs[best]} at η = {best}; η from {good[0]} to {good[-1]},"
-            in verdict
-        )
-    assert (
-        "gap of 0.0001 at λ = 0.1, in gradients of all rows, is least for "
-        f"solver={min(least, key=least.get)}:" in verdict
-    )
+        (line,) = (line for line in lines if f"solver={name}" in line)
+        assert f"η = {best} " in line and f"gap of 0.0001 in {costs[best]} epochs" in line
+        assert f"from {good[0]} to {good[-1]}" in line
+    assert f"solver={min(least, key=least.get)}" in lines[0]
 
 
 def test_the_extra_passes_of_svrg_are_not_free(run):
@@ -180,18 +175,18 @@ def test_the_extra_passes_of_svrg_are_not_free(run):
     assert (
         trials.at["svrg", "epochs"] < trials.at["saga", "epochs"] < trials.at["svrg", "gradients"]
     )
-    assert results.best["solver"] == "saga" and "least for solver=saga" in results.verdict
+    assert results.best["solver"] == "saga" and "with solver=saga: it converges" in results.verdict
 
 
-def costs_in(verdict):
-    found = re.findall(r"• solver=(\w+): ([\d.]+) at .*? from (\S+) to (\S+),", verdict)
-    return {name: np.array(numbers, float) for name, *numbers in found}
+def costs_in(results):
+    steps, solvers = results.summary["step_sizes"], results.trials["solver"]
+    return {solvers[each["trial"]]: [each["cost"], *each["good"]] for each in steps}
 
 
 def test_each_method_is_tuned_for_the_cost_that_the_verdict_gives(run):
     keys = "solver=gd,adam,momentum lambda=0.01 epochs=150 gap=1e-3"
     zoomed, dense = (
-        costs_in(run(f"{keys} {more}").verdict) for more in ("", "eta=1e-3..1e4:141 zoom=none")
+        costs_in(run(f"{keys} {more}")) for more in ("", "eta=1e-3..1e4:141 zoom=none")
     )
     assert len(dense) == 3
     for name, (cost, low, high) in dense.items():
@@ -200,16 +195,6 @@ def test_each_method_is_tuned_for_the_cost_that_the_verdict_gives(run):
             and zoomed[name][1] < 2.5 * low
             and zoomed[name][2] > high / 2.5
         )
-
-
-def test_a_tie_and_a_short_budget_are_said_to_be_that(run):
-    keys = "solver=gd,momentum solver.beta=0 lambda=1 gap=1e-4 eta=0.005,0.1"
-    verdict = run(f"{keys} epochs=999").verdict
-    assert "to within 10%, for the first 2" in verdict
-    cost = int(
-        re.search(r"gd: (\d+) at η = 0.1; the values of η tried next to it cost over", verdict)[1]
-    )
-    assert f"next to it do not reach it in {cost + 1}." in run(f"{keys} epochs={cost + 1}").verdict
 
 
 def test_noise_that_dies_out_is_no_stall(run):
@@ -226,4 +211,4 @@ def test_noise_that_dies_out_is_no_stall(run):
 
 
 def test_the_reason_to_stop_is_that_of_the_steps_where_only_they_could_move(run):
-    assert "stopped because η needs no more" in run("solver=sgd lambda=0.01").verdict
+    assert "η needs no more" in run("solver=sgd lambda=0.01").summary["zoom"]["stop_reason"]

@@ -239,8 +239,8 @@ def test_steps_take_a_quantile_loss_to_scikit_learns_optimum(own, keys):
 
 def test_solvers_are_not_raced_to_an_optimum_that_is_unknown(own):
     keys = f"solver=gd,subgradient eta=10 lambda=0.001 epochs=300 {ALL_ROWS}"
-    assert "The cost to reach" not in own("loss", "Loss", *PINBALL, keys=keys).verdict
-    assert "The cost to reach" in own("loss", "Squared", "pass", keys=f"{keys} eta=0.1").verdict
+    assert "it converges" not in own("loss", "Loss", *PINBALL, keys=keys).verdict
+    assert "it converges" in own("loss", "Squared", "pass", keys=f"{keys} eta=0.1 tol=0.01").verdict
 
 
 @pytest.mark.parametrize(

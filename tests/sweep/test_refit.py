@@ -49,4 +49,4 @@ def test_the_features_that_are_counted_are_the_saved_models(run):
     used = [np.count_nonzero(results.fitted(trial=t).weights) for t in (None, "1se")]
     refit = results.summary["refit"]
     assert [refit["used"], refit["used_1se"], refit["features"]] == [*used, 5]
-    assert results.coefficients["shop=r"] > 0 and f"uses {used[0]} of 5" in results.verdict
+    assert results.coefficients["shop=r"] > 0 and f"keeps {used[0]} of 5" in results.verdict

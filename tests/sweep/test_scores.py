@@ -62,5 +62,5 @@ def test_a_far_off_test_cell_is_scored_as_predict_takes_it_and_is_named(run):
 
 def test_a_test_loss_that_overflows_is_told_and_has_a_report(run):
     results = run(f"{LATEST} loss=poisson", data=with_a_typo(np.exp), target="y")
-    assert results.best["test_loss"] is None and "test loss is infinite" in results.verdict
+    assert results.best["test_loss"] is None and "its loss for 'y' is infinite" in results.verdict
     assert "is infinite" in results.report().read_text(encoding="utf-8")

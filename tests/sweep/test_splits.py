@@ -265,7 +265,7 @@ def test_a_panel_is_cut_at_one_moment_for_all_its_groups(run):
         (herds(), "", "data.group=herd"),
         (herds(), "data.drop=herd", "data.group=herd"),
         (herds().assign(herd=np.repeat(np.arange(40) * 17 % 41, 6)), "", "data.group=herd"),
-        (herds().rename(columns={"herd": "my farm"}), "", "data.group='my farm'"),
+        (herds().rename(columns={"herd": "my farm"}), "", "'data.group=my farm'"),
         (walk().sample(frac=1, random_state=0), "", "data.time=day"),
         (walk(), "data.time=none data.drop=day", "data.time=day"),
         (walk().assign(f=np.arange(200) % 4), "data.fold=f", "data.time=day data.fold=null"),
@@ -295,7 +295,7 @@ def test_the_second_score_is_that_of_the_winner_under_the_other_split(run):
     assert other.summary["other_splits"][0]["val_loss"] == pytest.approx(
         grouped.best["val_loss"], rel=0.3
     )
-    assert "Caution" not in grouped.verdict
+    assert not grouped.summary["other_splits"]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -23,6 +23,7 @@ from pipeline.errors import UserError
 from pipeline.report import page, views
 from tests.options import PENALTIES, SCHEDULES, SOLVERS
 from tests.report.reading import figure_names
+from tests.sweep.studies import details
 
 ALL = "data.test_fraction=0"
 POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
@@ -313,7 +314,7 @@ def test_a_metric_ranks_trials_as_scikit_learn_scores_them(run, loss, metric):
     ) == pytest.approx(expected)
     assert (
         results.best["lambda"] == max(expected, key=expected.get)
-        and f"ranked by {metric}" in results.verdict
+        and f"Its {metric}" in results.verdict
     )
 
 
@@ -332,11 +333,8 @@ def test_the_positive_class_and_the_threshold(run, labels):
     split = pd.read_parquet(turned.folder / "split.parquet")
     test = split["row"][split["fold"] == 0] - 1
     actual, predicted = y[test] == labels[0], turned.predict(X[test])["probability"] > 0.5
-    assert f"its recall is {metrics.recall_score(actual, predicted):.3f}" in turned.verdict
-    assert (
-        f"against {1 - actual.mean():.3f} for the commonest" in turned.verdict
-        and "recall" not in usual.verdict
-    )
+    assert metrics.recall_score(actual, predicted) == 0 and "finds none of" in turned.verdict
+    assert f"gets {1 - actual.mean():.0%}." in turned.verdict and "recall" not in usual.verdict
     with pytest.raises(UserError, match="probability from 0 to 1"):
         usual.predict(X, threshold=50)
 
@@ -348,7 +346,7 @@ def test_any_trial_predicts_as_it_would_alone(run):
     )
     simplest = results.summary["best_1se"]
     used = np.count_nonzero(results.fitted(trial="1se").weights)
-    assert f"and uses {used} (trial {simplest['trial']}" in results.verdict
+    assert f"and uses {used} (trial {simplest['trial']}" in details(results)
     for _, trial in results.trials.groupby("window").nth(9).iterrows():
         keys = f"solver=exact penalty=l1 loss={trial['loss']} lambda={trial['lambda']}"
         alone = run(keys + " data.drop=x0" * ("x0" in trial["data.drop"]), data=rows, target="y")

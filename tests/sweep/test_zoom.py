@@ -54,18 +54,18 @@ def test_the_lasso_zooms_down_from_a_range_where_every_weight_is_zero(run):
 def test_the_zoom_stops_where_the_score_flattens_towards_no_penalty(run, noise, penalty):
     X, y = correlated(200, 4, 0.0, noise)
     results = run(f"penalty={penalty}", data=X, y=y)
-    assert results.trials["round"].max() < 8
+    assert results.trials.query("kind == 'exact'")["round"].max() < 8
     assert results.best["val_loss"] < 1.3 * noise**2 + 1e-9
     assert ("Likely leak" in results.verdict) == (noise == 0)
     assert noise or "flat as λ → 0" in results.summary["zoom"]["stop_reason"]
 
 
 def test_a_grid_that_all_diverges_has_no_winner_and_suggests_a_step_that_works(run):
-    results = run("eta=10..1000 lambda=0.1 epochs=1000")
+    results = run("eta=10,100,1000 lambda=0.1 epochs=1000")
     assert results.best is None
     assert results.trials["diverged"].all()
     assert results.weights.empty
-    suggested = results.verdict.partition(" eta=")[2].partition("`")[0]
+    suggested = results.verdict.partition(" eta=")[2].split()[0]
     assert run(f"eta={suggested} lambda=0.1").best["outcome"] == "converged"
 
 

@@ -33,7 +33,7 @@ class History:
                 self.optima.setdefault(candidate.problem, candidate)
 
     def field(self, window: Window) -> list[Candidate]:
-        """Its candidates. If its guide has failed, it needs scores, so those that raced drop out."""
+        """Its candidates. If its guide has failed it needs scores, so those that raced drop out."""
         if window.id not in self._fields:
             self._fields[window.id] = over_seeds(self._each[window.id])
         if window.guide is None or self.working_guide(window):

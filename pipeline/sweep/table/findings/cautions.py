@@ -11,7 +11,6 @@ from pipeline.sweep.table.findings.insights import exact_fit, far_cells, separat
 from pipeline.sweep.table.window import TableWindow
 
 _NAMED = 5  # features
-_FLAWLESS = 0.01  # of a constant's loss: classes that are merely easy to tell apart lose more
 
 
 def of_the_data(window: TableWindow) -> Iterator[str]:
@@ -51,9 +50,7 @@ def of_the_winner(window: TableWindow, best: Best, facts: TaskFacts, model: Mode
             yield _other_split(other, best, window)
     if facts["data"] and (cells := facts["data"].get("far_test_cells")):
         yield f"Caution: the test has values far outside those in training: {far_cells(cells)}."
-    loss, constant = best["val_loss"], best["baseline_val_loss"]
-    is_flawless = loss is None or constant is None or loss < _FLAWLESS * constant
-    if window.loss.value.classifies and is_flawless and separates(model, window.data.train):
+    if window.loss.value.classifies and separates(model, window.data.train):
         yield (
             f"Possible leak: the features separate the classes of {window.data.encoder.target!r} "
             "without a single error in training."

@@ -20,6 +20,7 @@ from pipeline.sweep.table.window import TableWindow
 from pipeline.sweep.table.workload import Workload
 
 _POINTS = 500
+_ROWS_A_WEIGHT = 10  # with fewer, separating the classes is no feat
 _WILD = 3  # cells that a note names
 _LANDSCAPES = 6
 _SIDE = {1: 401, 2: 81}
@@ -136,7 +137,7 @@ def _marker_note(y: Array) -> list[str]:
 
 def separates(model: Model, train: Rows) -> bool:
     """Whether a classifier makes no error, on enough rows for that to be remarkable."""
-    if len(train.y) < 10 * (len(model.fill) + 1):
+    if len(train.y) < _ROWS_A_WEIGHT * (model.weights.size + 1):
         return False
     p = model.linear(train.X)
     return bool(
