@@ -89,6 +89,7 @@ def of_each_trial(tables: Tables, gap: float | None = None) -> list[Candidate]:
         "cost": to_gap if gap else np.where(outcome == CONVERGED, to_converge, np.inf),
         "objective": end / scale,
         "late_high": np.fmax(late_high, end) / scale,
+        # Both hold where a task gives no curve, since a comparison with NaN is false.
         "steady": ~(late_high >= early_low) & (outcome != STALLED),
         "lowered": ~(end >= first),
     }
@@ -172,8 +173,8 @@ def _by_score(candidate: Candidate) -> tuple[float, float, float]:
 
 def beats(one: Candidate, other: Candidate) -> bool:
     """By more than one standard error of their paired difference, and by more than rounding."""
-    margin = max(float(standard_error(other.folds - one.folds)), _SAME * abs(other.score))
-    return other.score - one.score > margin
+    margin = np.fmax(standard_error(other.folds - one.folds), _SAME * abs(other.score))
+    return bool(other.score - one.score > margin)
 
 
 def by_cost(candidate: Candidate) -> tuple[float, int, float, int]:
@@ -203,6 +204,8 @@ def one_standard_error(field: Sequence[Candidate], winner: Candidate) -> Candida
     if len(winner.folds) < 2:
         return None
     limit = winner.score + float(standard_error(winner.folds))
-    near = [c for c in field if c.usable and c.score <= limit and c.converged >= winner.converged]
+    near = [c for c in field if c.usable and c.score <= limit]
+    if winner.converged:
+        near = [c for c in near if c.converged]
     largest = max(c.lam for c in near)
     return winner if largest == winner.lam else choose([c for c in near if c.lam == largest])

@@ -32,7 +32,7 @@ def best_step(field: Sequence[Candidate], by_score: bool = False) -> Candidate |
 
 
 def _steady(steps: list[Candidate]) -> list[Candidate]:
-    """Once a step has bounced in a long run, one of about its size or more must last as long."""
+    """A short run is not trusted if a longer one has bounced at less than twice its η."""
     bounced = sorted(((c.budget, c.eta) for c in steps if not c.steady), reverse=True)
     least = dict(bounced)  # for each budget, the smallest η that bounced
 

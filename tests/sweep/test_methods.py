@@ -212,3 +212,10 @@ def test_noise_that_dies_out_is_no_stall(run):
 
 def test_the_reason_to_stop_is_that_of_the_steps_where_only_they_could_move(run):
     assert "η needs no more" in run("solver=sgd lambda=0.01").summary["zoom"]["stop_reason"]
+
+
+def test_solvers_that_choose_their_own_lambda_are_compared_at_the_winners(run):
+    results = run("solver=gd,adam epochs=10 data=breast_cancer")
+    own = results.trials.sort_values("score").drop_duplicates("solver")
+    assert own["lambda"].nunique() == 2
+    assert [each["lambda"] for each in results.summary["step_sizes"]] == [own["lambda"].iloc[0]] * 2

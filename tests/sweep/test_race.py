@@ -38,12 +38,20 @@ def test_the_best_step_its_good_range_and_the_edge_are_those_of_a_fine_grid(flat
 
 def test_a_large_step_that_overshoots_first_stays_in_the_race():
     def gap(eta, t, **_):
-        rate = eta / 20 if eta <= 1 else -eta
-        return np.where(t > 0, (1 + 9e3 * (eta > 0.3)) * np.exp(-rate * t), 1.0)
+        height, rate = {0.01: (1, 1e-3), 0.1: (2, 1e-3), 1.0: (9e3, 0.05)}[eta]
+        return np.where(t > 0, height * np.exp(-rate * t), 1.0)
 
-    # The allowance is too small for η = 0.1, which leads at first, to get there.
-    facts = raced(gap, allowance=12_000)[2]
-    assert facts["cost"] and facts["eta"] > 0.7
+    facts = raced(gap, 20_000, eta=[0.01, 0.1, 1.0], lam="1..1", score=valley(1))[2]
+    assert facts["cost"] and facts["eta"] == 1
+
+
+def test_the_good_steps_include_those_that_were_stopped_too_soon_to_tell():
+    def gap(eta, t, **_):
+        rate = -1 if eta > 3 else 0.1 if eta > 0.05 else 0.06 if eta > 2e-4 else 1e-6
+        return np.exp(-rate * t)
+
+    low, high = raced(gap)[2]["good"]
+    assert 2e-4 < low < 3e-4 and 2 < high < 3
 
 
 def bouncing(eta, t, **_):
@@ -99,8 +107,8 @@ def test_once_one_has_arrived_the_others_get_only_twice_its_epochs_and_the_work_
 
 def test_a_typed_range_is_refined_whatever_it_costs_and_auto_is_not():
     keys = {"allowance": 1, "most_epochs": 100}
-    assert raced(descent(1e-3), eta="1e-4..1", **keys)[2]["eta"] > 1.6
-    assert raced(descent(1e-3), **keys)[1]["best_eta"]["eta"] < 1.9
+    assert raced(descent(1e-3), eta="1e-4..1", **keys)[2]["eta"] > 1.8
+    assert raced(descent(1e-3), **keys)[1]["best_eta"]["eta"] < 1.8
 
 
 def test_fixed_values_only_get_more_epochs():

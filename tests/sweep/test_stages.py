@@ -157,3 +157,28 @@ def test_numbers_of_the_solver_are_tuned_by_cost_in_turn_and_only_the_best_gets_
     best = found["best"]
     assert 15 < best["solver.a"] < 60 and 0.05 < best["solver.b"] < 0.2
     assert trials["window"][trials["eta"] < 0.9].nunique() == 1
+
+
+@pytest.mark.parametrize("flat", [0.3, 1e-4], ids=["converged", "unfinished"])
+def test_a_number_that_makes_no_difference_is_not_refined(flat):
+    trials, _ = searched(gap=descent(flat), eta="1..1", ranges={"solver.a": (1, 10)})
+    assert trials["solver.a"].nunique() == 4
+
+
+def test_numbers_are_not_refined_once_the_search_at_one_of_them_was_cut_short():
+    def score(lam, x):
+        return valley(200)(x) + valley(1e-20)(lam)
+
+    trials, found, _ = tuned(score, ranges={"loss.x": (1, 10)}, zoom=Zoom(rounds=1))
+    assert stop(found) == "rounds" and trials["loss.x"].nunique() == 4
+
+
+def test_a_score_that_is_flat_everywhere_ends_at_once():
+    assert tuned(lambda lam: 1.0, top_lambda=1.0)[0]["lambda"].min() == 1e-4
+
+
+def test_a_valley_between_no_penalty_and_the_range_is_found():
+    def score(lam):
+        return 2.0 if lam < 1e-4 else valley(0.1)(lam)
+
+    assert tuned(score, lam=[0, "10..1000"])[2] == pytest.approx(0.1, rel=0.1)

@@ -92,16 +92,16 @@ def _best(evidence: Evidence, steps: StepSizes, name: str) -> str:
     if best.arrived:
         said = f"The {'' if alone else 'best '}step size is {eta}: it {_arrival(evidence, best)}."
     elif alone:
-        said = f"The step size {eta} did not converge in {count(round(best.epochs), 'epoch')}."
+        said = f"The step size {eta} {_miss(evidence)} in {count(round(best.epochs), 'epoch')}."
     else:
         epochs = count(round(best.epochs), "epoch")
-        said = f"The step size {eta} is the best for {epochs}, but {_miss(evidence, best)}."
+        said = f"The step size {eta} is the best for {epochs}, but {_miss(evidence)}."
     facts = steps.facts()
     if good := _good(steps):
-        said += f" Any η {good} costs at most twice that."
+        said += f" Any η {good} takes at most twice as long."
     if facts["diverges_at"]:
         edge = f"{number(facts['holds_at'])} and {number(facts['diverges_at'])}"
-        said += f" Steps begin to diverge between {edge}."
+        said += f" Steps begin to diverge between η = {edge}."
     return said
 
 
@@ -110,7 +110,7 @@ def _rival(evidence: Evidence, steps: StepSizes) -> str:
         return "no step lowered the objective"
     if not best.arrived:
         epochs = count(round(best.epochs), "epoch")
-        return f"η = {number(best.eta)} is the best for {epochs}, but {_miss(evidence, best)}"
+        return f"η = {number(best.eta)} is the best for {epochs}, but {_miss(evidence)}"
     good = _good(steps)
     return f"η = {number(best.eta)} {_arrival(evidence, best)}" + (f"; good {good}" if good else "")
 
@@ -128,7 +128,7 @@ def _arrival(evidence: Evidence, best: Candidate) -> str:
     return f"comes within a gap of {gap:g} {cost}" if gap else f"converges {cost}"
 
 
-def _miss(evidence: Evidence, best: Candidate) -> str:
+def _miss(evidence: Evidence) -> str:
     gap = evidence.history.zoom.gap
     return f"does not come within a gap of {gap:g}" if gap else "does not converge"
 
@@ -138,7 +138,7 @@ def _why_it_is_safe(evidence: Evidence, best: Candidate) -> Iterator[str]:
     times = best.eta * row["L"] / row["stable_below"]
     if best.arrived and times > _FAR_PAST and row.get("schedule", "constant") == "constant":
         yield (
-            f"That is {float(f'{times:.2g}'):g} times the textbook limit "
+            f"The best η is {float(f'{times:.2g}'):g} times the textbook limit "
             f"{row['stable_below']:g}/L, yet safe: the loss flattens near its minimum."
         )
 
@@ -153,9 +153,8 @@ def _why_it_did_not_converge(evidence: Evidence, best: Candidate) -> Iterator[st
     # Where the winner itself is unfinished, the next step has this command.
     if winner and winner.exact and winner.converged:
         command = longer_run(evidence, best)
-        yield "The saved model is the exact optimum anyway." + (
-            f" To go on with η: {command}." if command else ""
-        )
+        said = "The model is ready: only the search for η is unfinished."
+        yield f"{said} To go on with that: {command}." if command else said
 
 
 def longer_run(evidence: Evidence, best: Candidate) -> str | None:
@@ -165,8 +164,8 @@ def longer_run(evidence: Evidence, best: Candidate) -> str | None:
     if best.exact or not best.lowered or certificate[best.trial] < _AT_ROUNDING:
         return None
     if window.has_noise_floor:
-        decays = any(not other.has_noise_floor for other in _alike(evidence, best))
-        return None if decays else extend("schedule=cosine")
+        was_tried = (evidence.trials.filter(["schedule"]) == "cosine").any(axis=None)
+        return None if was_tried else extend("schedule=cosine")
     races = window.is_searched and zoom.rounds > 0 and not evidence.history.by_score(window)
     if races and best.budget < window.most_epochs:
         return extend(f"zoom.work={_LONGER * zoom.work:g}")
@@ -174,10 +173,3 @@ def longer_run(evidence: Evidence, best: Candidate) -> str | None:
         return extend(f"eta={best.eta / 3:.2g}")
     longest = max(c.budget for c in evidence.field if c.problem == best.problem)
     return extend(f"epochs={_LONGER * longest}")
-
-
-def _alike(evidence: Evidence, best: Candidate) -> list[Any]:
-    """The windows that have the same solver."""
-    trials = evidence.trials
-    own = trials["solver"] == trials["solver"][best.trial]
-    return [evidence.windows[id] for id in trials["window"][own].unique()]

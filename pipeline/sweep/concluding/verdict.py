@@ -17,7 +17,7 @@ STOPS = {
     Stop.OFF: "it was switched off, and only the first grid ran",
     Stop.FIXED: "only fixed values were given",
     Stop.ROUNDS: "it reached its limit, zoom.rounds={rounds}",
-    Stop.WORK: "it had spent its allowance of work",
+    Stop.WORK: "the race among step sizes reached its limit of work",
     Stop.NO_DESCENT: "no step lowered the objective",
     Stop.UNVALIDATED: "it needs validation to compare values of λ",
     Stop.NO_PENALTY: "the validation score is flat as λ → 0: the penalty does not help",
@@ -67,7 +67,9 @@ def details(evidence: Evidence, own: Addition) -> list[str]:
 def _result(evidence: Evidence) -> str:
     if evidence.winner:
         return f"The best score is {number(evidence.winner.score, 4)}."
-    return "No winner: every trial diverged."
+    if any(c.usable for c in evidence.field):
+        return "No winner: the trials have no scores that could rank them."
+    return "No winner: every trial diverged or has no finite score."
 
 
 def _other_keys(evidence: Evidence) -> Sequence[str]:
@@ -87,9 +89,10 @@ def _lambda(evidence: Evidence) -> Iterator[str]:
         yield f"Validation chose {'the ' if winner.lam else ''}{chosen}."
     elif winner.lam:
         yield f"The penalty is λ = {number(winner.lam)}."
-    smaller = [c for c in evidence.peers if c.lam < winner.lam and c.usable]
-    ran_out = any(c.outcome == UNFINISHED for c in smaller)
-    if winner.converged and ran_out and not any(c.converged for c in smaller):
+    smaller = [c for c in evidence.peers if c.lam < winner.lam]
+    ran_out = {c.lam for c in smaller if c.outcome == UNFINISHED}
+    ran_out -= {c.lam for c in smaller if c.converged}
+    if winner.converged and smaller and all(c.lam in ran_out for c in smaller):
         yield "Every smaller λ ran out of epochs, so more epochs could change that."
 
 

@@ -123,7 +123,7 @@ class Plan:
         ):
             self.trials[id] = trial = Trial(grid, kind, eta, lam, entry["budget"])
             self._planned.add(self._identity(trial))
-            if kind == Kind.STEPS:  # it shows all that the same trial would without its folds
+            if kind == Kind.STEPS:  # a scored trial makes the same one in the race needless
                 self._planned.add(self._identity(trial._replace(kind=Kind.RACE)))
             self._rounds[study.window_of(trial).id, entry["stage"]].add(entry["round"])
             rows.append(self._row(id, entry["round"], trial))

@@ -17,7 +17,7 @@ from pipeline.sweep.task import Window
 
 _EDGE = 2.0  # the ratio within which the first step size that diverges is found
 _GOOD_ENDS = 1.5  # and that for the ends of the good ones
-_FURTHEST = 1e5  # times the best η ends the search for an edge, since a line search has none
+_FURTHEST = 1e5  # times the best η: seek no edge beyond, since a line search never diverges
 _TINY = (10, 100, 1000)  # the factors below its first values at which a solver must descend
 
 
@@ -39,9 +39,9 @@ def eta_limits(window: Window, history: History) -> Proposal:
     if steps.best.arrived:
         limits = _limits(window, history, steps)
         heat = against_the_best(steps, [*edge, *_good_ends(steps, limits)], limits)
-    # The edge is sought whatever is left of the allowance, in short runs if need be.
-    trials = _trials(window, history, steps, *(heat or (edge, window.epochs)))
-    return Proposal(trials, tuned.stop)
+    if heat is None:  # the edge is sought even without an allowance, in short runs
+        heat = Heat(edge, window.epochs)
+    return Proposal(_trials(window, history, steps, *heat), tuned.stop)
 
 
 def _tuned(window: Window, history: History, lam: float | None) -> Proposal:

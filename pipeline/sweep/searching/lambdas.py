@@ -64,18 +64,19 @@ def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Sto
     if lams[0] > top:  # every value so far gives the same model
         return [top, top / 10], Stop.NO_SIGNAL
     bottomed = _is_flat_at_the_bottom(window, profile)
-    flat_to_zero = not best or (bottomed and all(profile.level(x, best) for x in lams if x < best))
+    flat_to_zero = bottomed and all(profile.level(lam, best) for lam in lams if lam < best)
     if flat_to_zero and best < top and not profile.as_good_as_best(lams[-1]):
         return [], Stop.NO_PENALTY
 
     def promising(edge: float) -> bool:
         if edge != lams[0]:
             return profile.as_good_as_best(edge)
-        # Above the strong λ, a score says nothing of what lies below.
-        return edge >= window.strong_lambda or (profile.as_good_as_best(edge) and not bottomed)
+        if edge >= window.strong_lambda:  # up there, a score says nothing of what lies below
+            return True
+        return (best == 0 or profile.as_good_as_best(edge)) and not bottomed
 
     axis = replace(LAMBDA, high=_ROUNDED * top, reach=window.lambda_reach)
-    centre, stop = best or lams[0], Stop.LAMBDA_FOUND
+    centre, stop = max(best, lams[0]), Stop.LAMBDA_FOUND
     if best >= axis.high:  # all values from there up are alike, so look beside the first of them
         centre, stop = next(lam for lam in lams if lam >= axis.high), Stop.NO_SIGNAL
         axis = replace(axis, resolution=_COARSE.resolution)

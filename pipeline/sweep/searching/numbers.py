@@ -18,28 +18,24 @@ Fields = dict[int, list[Candidate]]
 
 def other_numbers(window: Window, history: History) -> Proposal:
     """Each key moves in turn, with the others at their best. The leading window asks for all."""
-    grids, found = history.study.grids, list[Variant]()
+    grids, found, stop = history.study.grids, list[Variant](), None
     for config in _families(window, history):
         fields = _fields(config, history)
-        if not (lead := _leader(fields, history)) or lead[0] not in window.grids:
+        lead = _leader(fields, history)
+        stop = Stop.RANGES_FOUND if lead else stop
+        if not lead or lead[0] not in window.grids:
             continue
         best = grids[lead[0]].values
         for key, span in grids[lead[0]].spans.items():
             line = {
                 grids[index].values[key]: field
                 for index, field in fields.items()
-                if {**grids[index].values, key: best[key]} == best
+                if all(grids[index].values[other] == best[other] for other in best if other != key)
             }
-            if len(line) > 1:
-                is_level = partial(_is_level, key, lead[1], line, history.zoom.tol)
-                new = span.further(list(line), best[key], is_level)
-            else:  # another key has moved since this one was tried, so try its neighbours again
-                tried = sorted({grids[index].values[key] for index in fields})
-                place = tried.index(best[key])
-                new = [*tried[max(place - 1, 0) : place], *tried[place + 1 : place + 2]]
+            is_level = partial(_is_level, key, lead[1], line, history.zoom.tol)
+            new = span.further(list(line), best[key], is_level)
             found += [{"config": config, "values": {**best, key: value}} for value in new]
-    ranged = any(grid.spans for grid in window.grids.values())
-    return Proposal(stop=Stop.RANGES_FOUND if ranged else None, variants=found)
+    return Proposal(stop=stop, variants=found)
 
 
 def leads_its_family(window: Window, history: History) -> bool:

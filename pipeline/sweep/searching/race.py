@@ -8,7 +8,7 @@ from pipeline.results.candidates import Candidate
 from pipeline.results.step_sizes import GOOD, StepSizes
 from pipeline.sweep.axis import rounded
 
-_GROWTH = 4  # from one budget to the next. A longer run starts anew, so this wastes at most a third
+_GROWTH = 4  # of the budget. Runs restart, and the shorter ones add up to a third of the last
 _SHARED = 0.5  # of the allowance is for all contenders together, and the rest for the leader alone
 _OVERTIME = 1.5  # times the allowance may be spent once a step size has arrived, to improve on it
 
@@ -45,8 +45,7 @@ def race(steps: StepSizes, new: list[float], limits: Limits) -> Heat | None:
     best = steps.best
     assert best
     if best.arrived:
-        cut_short = [run.eta for run in contenders(steps) if run.budget < best.epochs]
-        return against_the_best(steps, [*new, *cut_short], limits)
+        return against_the_best(steps, new, limits)
 
     now = max(run.budget for run in steps.runs)
     behind = [run.eta for run in contenders(steps) if run.budget < now]
@@ -59,16 +58,10 @@ def race(steps: StepSizes, new: list[float], limits: Limits) -> Heat | None:
             return longer
     if catching_up.etas and limits.afford(catching_up, _SHARED):
         return catching_up
-    return _alone(best, limits)
-
-
-def _alone(leader: Candidate, limits: Limits) -> Heat | None:
-    """The leader goes on in stages, so that one that begins to bounce leaves some work over."""
     rest = min((limits.allowance - limits.spent) / limits.starts, limits.most)
-    if rest < 2 * leader.budget:  # so little more would show nothing new
-        return None
-    longer = _GROWTH * leader.budget
-    return Heat([leader.eta], longer if rest > _GROWTH * longer else int(rounded(rest, 2)))
+    if rest >= 2 * best.budget:  # less would show nothing new
+        return Heat([best.eta], int(rounded(rest, 2)))
+    return None
 
 
 def contenders(steps: StepSizes) -> list[Candidate]:
@@ -80,11 +73,9 @@ def contenders(steps: StepSizes) -> list[Candidate]:
     assert steps.best
     found = []
     for run in steps.runs:
-        below, above = steps.beside(run, -1), steps.beside(run, 1)
-        at_the_lead = steps.best in (below, run, above)
-        improves = run.outcome == UNFINISHED or bool(below and below.outcome == UNFINISHED)
-        open_ended = run.outcome in (UNFINISHED, STALLED) and not run.arrived
-        if open_ended and (at_the_lead or (run.eta > steps.best.eta and improves)):
+        at_the_lead = steps.best in (steps.beside(run, -1), run, steps.beside(run, 1))
+        may_overtake = run.eta > steps.best.eta and run.outcome == UNFINISHED
+        if may_overtake or (at_the_lead and run.outcome in (UNFINISHED, STALLED)):
             found.append(run)
     return found
 

@@ -61,9 +61,8 @@ def search(
     history = History(plan)
     while True:
         _catch_up(history, done, runner, listener)
-        size = len(plan.batches), len(plan.study.grids)
         stops = _plan_a_round(history, replay)
-        if size == (len(plan.batches), len(plan.study.grids)):
+        if stops is not None:
             return Searched(Tables.concat([done[b.id] for b in plan.batches]), history, stops)
         listener.planned(plan)
 
@@ -91,8 +90,8 @@ def _catch_up(
             history.add(done[batch.id])
 
 
-def _plan_a_round(history: History, replay: bool) -> dict[int, Stop]:
-    """Add a round if a stage asks for one. If none does, returns why each window has stopped."""
+def _plan_a_round(history: History, replay: bool) -> dict[int, Stop] | None:
+    """Adds a round and returns None; or, if no stage asks for one, why each window has stopped."""
     plan, study = history.plan, history.study
     if not study.zoom.rounds:
         return {window.id: Stop.OFF for window in study.windows}
@@ -112,18 +111,18 @@ def _plan_a_round(history: History, replay: bool) -> dict[int, Stop]:
             continue
         if trials:
             plan.add_round(trials, name)
-            return {}
+            return None
         # Values of a range are judged against each other, so none may have been cut short.
         if variants and Stop.ROUNDS not in stops.values():
             first_new = len(study.grids)
             study.vary(variants)
             plan.begin(first_new)
-            return {}
+            return None
     return _as_reported(history, stops)
 
 
 def _as_reported(history: History, stops: dict[int, Stop]) -> dict[int, Stop]:
-    """A guide and its windows search together, so one that ended normally gives their reason."""
+    """A window takes its guide's reason unless it was cut short, and lends one that lacks any."""
     windows = history.study.windows
     if history.study.ranged and Stop.ROUNDS in stops.values():
         return {window.id: Stop.ROUNDS for window in windows}

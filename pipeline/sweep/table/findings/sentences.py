@@ -80,10 +80,10 @@ def _alarms(window: TableWindow, who: str, recall: float | None, precision: floa
     if recall is None or math.isnan(recall):
         return f"None of those rows is {positive}, so they cannot show how many it finds."
     if precision is None or math.isnan(precision):
-        return f"{who} finds none of the {positive} rows: it raises no alarm at all."
+        return f"{who} finds none of the {positive} rows: it never guesses {positive}."
     return (
         f"{who} finds {_share(recall)} of the {positive} rows, and {_share(precision)} of its "
-        "alarms are right."
+        f"{positive} guesses are right."
     )
 
 
@@ -169,7 +169,7 @@ def next_step(window: TableWindow, best: Best, commands: Commands) -> str | None
     shown = str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
     which = ["--winner", str(window.dataset + 1)] if commands.datasets > 1 else []
     command = commands.line("predict", shown, "--out", "predictions.csv", *which)
-    return f"{command}, with your new rows as the file"
+    return f"put your new rows in place of the file in {command}"
 
 
 def details(
@@ -218,4 +218,4 @@ def _scores(best: Best, window: TableWindow, metric: str | None) -> Iterator[str
     if (auc := best.get("test_auc")) is not None:
         yield f"Its AUC is {auc:.3f} in the test."
         if window.loss.value.link_name == "logit":
-            yield "`predict --threshold` trades how many it finds for how many alarms are right."
+            yield "`predict --threshold` trades how many it finds for how often it is right."
