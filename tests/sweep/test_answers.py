@@ -149,6 +149,7 @@ def test_separated_classes_have_no_optimum_without_a_penalty(run):
         ("solver=gd,sgd lambda=1", "noise floor, which schedule=cosine removes", "epochs="),
         ("solver=sgd schedule=inverse_sqrt eta=0.1/L lambda=1", " epochs=1000 ", "noise floor"),
         ("eta=1/L,0.1/L lambda=10 epochs=300 validation=none", "it converges", "epochs="),
+        ("data=breast_cancer penalty=none", "no optimum exists", "to reach the optimum"),
         ("", "Validation chose", "features"),
     ],
 )

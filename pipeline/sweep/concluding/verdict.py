@@ -117,7 +117,9 @@ def _to_finish_the_search(evidence: Evidence) -> str | None:
         rounds = max(2 * evidence.history.zoom.rounds, Zoom.rounds)
         return f"the zoom was cut short, so let it go on with {extend(f'zoom.rounds={rounds}')}"
     rivals = [c for c in evidence.field if c.problem == winner.problem]
-    if not any(c.converged for c in rivals) and (command := longer_run(evidence, winner)):
+    # Either a trial has found the optimum, or an exact one has shown that there is none.
+    is_settled = any(c.converged or (c.exact and not c.usable) for c in rivals)
+    if not is_settled and (command := longer_run(evidence, winner)):
         return f"to reach the optimum, try {command}"
     lams = {c.lam for c in evidence.peers}
     searched = any(grid.lam.auto for grid in window.grids.values())
