@@ -26,7 +26,8 @@ FURTHER = {
     "fgl": ("MASS", "type"),
     "Default": ("ISLR", "default"),
 }
-TABLES = *BUILT_IN, *real.TABLES, *FURTHER
+TOO_LONG = "meats", "loans_full_schema"  # the plain loop would take many minutes on each
+TABLES = [name for name in (*BUILT_IN, *real.TABLES, *FURTHER) if name not in TOO_LONG]
 
 
 def read(name):

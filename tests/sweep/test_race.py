@@ -68,6 +68,14 @@ def test_a_step_that_leads_early_and_then_bounces_loses():
     assert bouncing(facts["eta"], 10.0 * epochs) < bouncing(facts["eta"], 1.0 * epochs)
 
 
+def test_a_leader_that_bounces_on_its_own_leaves_work_for_a_smaller_step():
+    def gap(eta, t, **_):
+        return np.exp(-min(eta, 0.01 / eta) * t / 100) * np.where((t > 200) & (eta > 0.06), 1.4, 1)
+
+    step = raced(gap, allowance=5000)[1]["best_eta"]
+    assert step["eta"] < 0.06 and step["epochs"] > 1000
+
+
 def test_a_lucky_last_epoch_does_not_count():
     def gap(eta, t, **_):
         return np.where((t == 100) & (eta > 0.5), 1e-9, np.exp(-min(eta, 0.01 / eta) * t))

@@ -59,9 +59,12 @@ def race(steps: StepSizes, new: list[float], limits: Limits) -> Heat | None:
     if catching_up.etas and limits.afford(catching_up, _SHARED):
         return catching_up
     rest = min((limits.allowance - limits.spent) / limits.starts, limits.most)
-    if rest >= 2 * best.budget:  # less would show nothing new
-        return Heat([best.eta], int(rounded(rest, 2)))
-    return None
+    if rest < 2 * best.budget:  # so little more would show nothing new
+        return None
+    # The leader goes on alone, in stages while there is room for two. If it begins to bounce,
+    # that leaves work over for a smaller step.
+    stage = _GROWTH * best.budget
+    return Heat([best.eta], stage if rest > _GROWTH * stage else int(rounded(rest, 2)))
 
 
 def contenders(steps: StepSizes) -> list[Candidate]:
