@@ -195,6 +195,7 @@ def test_the_first_screen_leads_with_the_winners_and_has_every_outcome(tmp_path,
         ["1"], state["searchFilter"], order_by=[state["orderByKey"]]
     )
     assert len(shown) == min(len(trials), 100)
+    assert all("rank" in run.data.metrics for run in shown)
     assert {run.data.tags["outcome"] for run in shown} == set(trials["outcome"])
     winners = {each["best"]["trial"] for each in record.summary["winners"] if each["best"]}
     assert {int(run.data.tags["trial"]) for run in shown[: len(winners)]} == winners

@@ -11,8 +11,14 @@ _LEADERS = 10
 
 
 def ranks_of(record: Record) -> dict[int, float]:
-    """By the rule that chose the winner, from 1 in each data set."""
-    orders = (ranking.ranked(part)["trial"].tolist() for part in ranking.by_dataset(record))
+    """By the rule that chose the winner, from 1 in each data set.
+
+    Trials that a longer run of the same point replaced come last.
+    """
+    orders = (
+        dict.fromkeys([*ranking.ranked(part)["trial"], *part.trials["trial"]])
+        for part in ranking.by_dataset(record)
+    )
     return {trial: float(rank) for order in orders for rank, trial in enumerate(order, 1)}
 
 
