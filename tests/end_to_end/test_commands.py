@@ -4,6 +4,8 @@ import io
 import json
 import os
 import pty
+import re
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -44,10 +46,10 @@ def test_run_leaves_the_record_and_prints_a_summary(home):
     assert listing(home) == {"houses.csv", "outputs", "printed.txt"}
     printed = (home / "printed.txt").read_text()
     for part in (
-        "The winner",
-        "test loss",
+        api.load(folder).verdict,
+        "On 40 unseen rows it predicts 'price' with a typical error of",
+        "The best step size is",
         "diverged",
-        "zoom stopped",
         "etasweep ui",
         "'[red]same'",
     ):
@@ -65,6 +67,15 @@ def test_predict_applies_the_winner_to_raw_rows(home, tmp_path):
     assert printed == (tmp_path / "out.csv").read_text()
     done = etasweep(home, "predict", "houses.csv", "--out", "houses.csv", status=2)
     assert "overwrite" in done.stderr
+
+
+def test_the_next_step_works_as_printed(home, tmp_path):
+    shutil.copytree(home, tmp_path, dirs_exist_ok=True)
+    (command,) = re.findall(r"^Next: .*`etasweep (.*)`", (home / "printed.txt").read_text(), re.M)
+    etasweep(tmp_path, *shlex.split(command))
+    predicted = pd.read_csv(tmp_path / "predictions.csv")
+    prices = pd.read_csv(home / "houses.csv")["price"]
+    np.testing.assert_allclose(predicted["prediction"], prices, atol=5)  # the noise has a size of 1
 
 
 def test_list_shows_the_winner(home):

@@ -61,11 +61,12 @@ def test_damage_is_not_a_rerun_that_differs(run, tmp_path):
 
 
 def test_files_of_the_wrong_shape_hide_no_sweep_and_stop_no_resume(run, tmp_path):
-    folder = run(SWEEP).folder
+    before = run(SWEEP)
+    folder = before.folder
     for name in ("summary.json", "tracking.json"):
         (folder / name).write_text("[]")
     assert "unreadable" in etasweep(tmp_path, "list").stdout
-    assert "The winner" in etasweep(tmp_path, "resume").stdout
+    assert before.verdict.splitlines()[0] in etasweep(tmp_path, "resume").stdout
 
 
 def test_ctrl_c_on_a_local_cluster_ends_with_the_command_that_resumes(tmp_path):

@@ -44,7 +44,8 @@ def installed(tmp_path_factory):
 
 
 def test_run_works_in_an_empty_folder(installed, tmp_path):
-    assert "The winner is" in installed(tmp_path, "etasweep", "run")
+    printed = installed(tmp_path, "etasweep", "run")
+    assert "The best step size is" in printed and api.load(sweeps(tmp_path)[0]).verdict in printed
     assert (sweeps(tmp_path)[0] / "report.html").exists()
     assert (tmp_path / "outputs/mlflow.db").exists()
 

@@ -130,7 +130,7 @@ def test_a_sweep_outlives_its_server_and_resume_logs_the_rest(tmp_path, undistur
     assert process.returncode == 0
     for printed in (down.stdout + down.stderr, midway):
         assert "Cannot log to MLflow" in printed
-        assert "The winner is" in printed
+        assert undisturbed.verdict.splitlines()[0] in printed
         assert "s3cret" not in printed
     with mlflow_server(store, port):
         for folder in sweeps(tmp_path):

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from pipeline.report import page
 
@@ -37,9 +38,9 @@ def tab():
         browser.close()
 
 
-def show(tab, record, width=1200, media="screen"):
+def show(tab, record, width=1200, media="screen", height=800):
     path = record.folder / "report.html"
-    tab.set_viewport_size({"width": width, "height": 800})
+    tab.set_viewport_size({"width": width, "height": height})
     tab.emulate_media(media=media)
     tab.goto((path if path.exists() else page.build(record)).as_uri())
 
@@ -61,6 +62,17 @@ def test_on_a_phone_only_figures_and_tables_scroll_and_their_text_can_be_read(ta
     assert not tab.evaluate("document.documentElement.scrollWidth > innerWidth")
     scales = tab.eval_on_selector_all("img", "all => all.map(i => i.width / i.naturalWidth)")
     assert min(scales) * 8 * 4 / 3 > 8.5, "the smallest text has 8 points"
+
+
+def test_on_a_phone_the_whole_verdict_is_on_the_first_screen(tab, run, tmp_path):
+    load_breast_cancer(as_frame=True).frame.to_csv(tmp_path / "tumours.csv", index=False)
+    record = run("data.target=target", data__path=str(tmp_path / "tumours.csv"))
+    show(tab, record, 390, height=844)
+    verdict = tab.locator(".headline")
+    assert verdict.inner_text().split() == record.verdict.replace("`", "").split()
+    assert "The best step size" in record.verdict and "Next:" in record.verdict
+    box = verdict.bounding_box()
+    assert box["y"] + box["height"] <= 844 and box["x"] + box["width"] <= 390
 
 
 def test_on_paper_every_column_of_a_wide_table_is_on_the_page(tab, run):
@@ -85,9 +97,11 @@ def test_with_many_keys_swept_no_text_covers_another(tab, run):
 def test_a_number_reads_the_same_in_its_card_and_in_the_verdict(tab, run, size, form):
     X = np.random.default_rng(0).normal(size=(90, 2))
     show(tab, run("solver=exact", data=X[:, :1], y=size * X.sum(axis=1)))
-    verdict = tab.locator(".verdict").inner_text()
+    verdict = " ".join(tab.locator(".verdict").all_inner_texts())
     assert re.search(f"validation loss is {form},", verdict)
-    for card in tab.locator(".card b").all_inner_texts()[1:]:
+    cards = tab.locator(".card b").all_inner_texts()
+    assert len(cards) == 4
+    for card in cards:
         assert f" {card}" in verdict and "e+" not in verdict
     cells = " ± ".join(cell.strip() for cell in tab.locator("tr.winner td").all_inner_texts())
     assert re.search(f" {form} ", cells)

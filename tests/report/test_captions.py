@@ -12,6 +12,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 from pipeline.data.builtin import Line, Synthetic
 from pipeline.data.wording import number
 from pipeline.report.figures import BUILT_IN
+from pipeline.results.weights import weights_of
 from tests.report.test_figures import draw
 
 RNG = np.random.default_rng(0)
@@ -86,7 +87,10 @@ def test_convergence(run):
     plot = draw(
         run(f"eta=0.1/L,1/L,2.5/L,3/L lambda=0.1 epochs=20 {ALL}", data=X, y=Y), "convergence"
     )
-    assert f"η = 1/L ends at a gap of {number(descend(1, 0.1, 20)[1])}." in plot.caption
+    gaps = [descend(eta, 0.1, 20)[1] for eta in (0.1, 1)]
+    assert gaps[1] < gaps[0] and not descend(1, 0.1, 20)[2]
+    assert "η = 1/L is the best for 20 epochs, which are too few to converge." in plot.caption
+    assert list(plot.data.query("epoch == 20")["relative_gap"][:2]) == pytest.approx(gaps)
     assert "diverge (η = 2.5/L to 3/L)" in plot.caption
     broken = {(line.get_color(), line.get_ls()) for line in plot.figure.axes[0].lines[2:]}
     assert len(broken) == 2
@@ -97,17 +101,20 @@ def test_step_size(run):
         run, "step_size", f"eta=0.5/L,1.5/L,3/L lambda=0.1 curve_spacing=0 epochs=999 {ALL}"
     )
     L, _, epochs = descend(1.5, 0.1)
-    assert (
-        f"2/L = {number(2 / L)}, the fit converges at η = 0.5/L to 1.5/L and diverges at η = 3/L"
-        in said
-    )
-    assert f"= 1.5/L, with {epochs} epochs." in said
+    assert f"the best step size is η = 1.5/L: it takes {epochs} epochs to converge." in said
+    assert descend(0.5, 0.1)[2] > 2 * epochs and "at most twice" not in said
+    assert f"diverge within η = 1.5/L to 3/L. Here 2/L = {number(2 / L)}." in said
+    said = caption(run, "step_size", f"eta=0.5/L,1/L,1.5/L lambda=0.1 epochs=999 {ALL}")
+    assert descend(1, 0.1)[2] < 2 * epochs
+    assert "Any η from 1/L to 1.5/L costs at most twice that." in said
 
 
 def test_methods(run):
     keys = f"schedule=constant,inverse eta=1/L lambda=0.1 curve_spacing=0 epochs=999 {ALL}"
     said = caption(run, "methods", keys)
-    assert f"gap of 1e-06 and stay there cost {within(1e-6, 1, 0.1)} (constant)." in said
+    assert f"η = 1/L (constant). To converge cost {descend(1, 0.1)[2]} (constant)." in said
+    said = caption(run, "methods", f"{keys} gap=1e-6")
+    assert f"gap of 1e-06 cost {within(1e-6, 1, 0.1)} (constant)." in said
     keys = "solver=sgd solver.average=true,false seed=0,1,2 eta=0.01 lambda=0.1 epochs=9"
     record = run(keys, data=X, y=Y)
     plot, ends = draw(record, "methods"), record.curves.query("epoch == 9")["relative_gap"]
@@ -123,7 +130,7 @@ def within(gap, eta, lam):
 def test_keys(run):
     keys = f"solver=momentum solver.beta=0,0.99 eta=0.5/L,1/L lambda=0.1 curve_spacing=0 {ALL}"
     said = caption(run, "keys", f"{keys} epochs=99")
-    assert f"solver.beta=0, where it is {within(1e-6, 1, 0.1)}; at 0.99 the gap is not" in said
+    assert f"solver.beta=0, where it is {descend(1, 0.1)[2]}; at 0.99 it does not get there" in said
     rows = pd.DataFrame(X).add_prefix("x").assign(fold=np.arange(100) % 2)
     keys = "solver=exact lambda=0.01,1 data.fold=fold data.scale=none penalty=l2,none"
     said, folds = caption(run, "keys", keys, data=rows, y=Y), PredefinedSplit(rows["fold"])
@@ -194,7 +201,7 @@ def test_recovery(run):
 
 def test_starts(run):
     record = run(f"eta=0.1/L lambda=0 epochs=1 init=zeros,normal {ALL}", data=X, y=Y)
-    ends = np.array([record.weights_of(trial, [f"x{j}" for j in range(5)]) for trial in (0, 1)])
+    ends = np.array([weights_of(record, trial, [f"x{j}" for j in range(5)]) for trial in (0, 1)])
     low, high = sorted(np.mean((ends @ np.c_[X, np.ones(100)].T - Y) ** 2, axis=1))
     assert (
         f"objectives from {number(low, 5)} to {number(high, 5)}." in draw(record, "starts").caption

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -9,11 +10,14 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from pipeline import api
 from pipeline.errors import UserError
 from pipeline.report import page
 from pipeline.report.render import export
 from pipeline.results.record import read_record
 from tests.report.reading import figure_names, figure_texts, page_text
+from tests.report.test_figures import draw
+from tests.tracking.readback import embedded
 
 EVERYWHERE = "split", "residuals", "classes"
 OVERVIEW = [
@@ -31,12 +35,19 @@ OVERVIEW = [
 ]
 
 
+def as_shown(text):
+    return " ".join(text.replace("`", "").split())
+
+
 def test_the_page_leads_with_the_verdict_and_each_figure_has_its_files(overview):
     path, summary = overview.folder / "report.html", overview.summary
     text = page_text(path)
     before_figures = text[: text.index("The zoom on λ")]
-    for key in ("description", "verdict", "formula", "scikit_learn", "command"):
-        assert " ".join(summary[key].replace("`", "").split()) in before_figures
+    in_detail = text.rpartition("The winner in detail")[2].partition("The best trials")[0]
+    for key in ("description", "verdict"):
+        assert as_shown(summary[key]) in before_figures
+    for part in (*summary["details"], *map(summary.get, ("formula", "scikit_learn", "command"))):
+        assert as_shown(part) in in_detail
     assert figure_names(path) == OVERVIEW
     for name in OVERVIEW:
         assert figure_texts(overview, name)
@@ -104,7 +115,25 @@ def test_the_card_of_eta_says_how_the_best_step_size_ended(run):
     step, text = record.summary["best_eta"], page_text(page.build(record))
     assert record.summary["best"]["eta"] is None and step["outcome"] != "converged"
     assert f"step size η{step['eta']:.3g}{step['outcome']} after {step['epochs']:,} epochs" in text
-    assert "step size ηnone" in page_text(page.build(run("solver=exact")))
+    exact = page_text(page.build(run("solver=exact lambda=1")))
+    assert "penalty λ1" in exact and "step size η" not in exact
+
+
+def test_the_best_eta_is_one_number_wherever_it_is_named(tmp_path):
+    record = api.run("data=breast_cancer", "solver=gd,momentum", output_dir=tmp_path)
+    trials, text = record.trials, page_text(record.folder / "report.html")
+    raced = trials[(trials["lambda"] == record.best["lambda"]) & trials["eta"].notna()]
+    eta = raced.query("outcome == 'converged'").nsmallest(1, "gradients")["eta"].item()
+    said = {
+        "card": re.search(r"best step size η([\d.]+)", text),
+        "verdict": re.search(r"best step size is η = ([\d.]+)", record.verdict),
+    }
+    for name in ("convergence", "step_size", "methods"):
+        said[name] = re.search(r"best step size is η = ([\d.]+)", draw(record, name).caption)
+    assert {name: found and float(found[1]) for name, found in said.items()} == dict.fromkeys(
+        said, eta
+    )
+    assert embedded(tmp_path).get_run(record.logged.run_id).data.metrics["best_eta"] == eta
 
 
 def test_separated_classes_without_an_optimum_get_a_page(run):

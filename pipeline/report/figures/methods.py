@@ -61,6 +61,7 @@ def plot(record: Record) -> Plot | None:
     banded = bool(curves["seeds"].max() > 1)
     caption = sentences(
         "Each method at the best η that it was given.",
+        _best_of_all(record, trials),
         "A line is the median over the seeds, and a band their range." * banded,
         _caption(trials, views.goal(record), banded) if counted else "",
         views.left_out(len(trials), len(found), "methods"),
@@ -100,6 +101,14 @@ def _over_seeds(curves: pd.DataFrame) -> pd.DataFrame:
 def _ending(record: Record, trial: pd.Series) -> str:
     norm = "" if trial["diverged"] else f", ‖w‖ = {number(trial['weight_norm'])}"
     return f"η = {views.step(record, trial)}: {trial['outcome']}{norm}"
+
+
+def _best_of_all(record: Record, trials: pd.DataFrame) -> str:
+    best = ranking.chosen(record, trials, "best_eta")
+    if best.empty or np.isinf(best["cost"].iloc[0]):
+        return ""
+    trial = best.iloc[0]
+    return f"The best step size is η = {views.step(record, trial)} ({trial['method']})."
 
 
 def _caption(trials: pd.DataFrame, goal: str, over_seeds: bool) -> str:
