@@ -88,7 +88,7 @@ def sweep(X, y, unseen, *keys):
             (trials["kind"] == "exact") & (trials["problem"] == results.best["problem"])
         ]
         assert (optimum["outcome"] == "converged").all() and len(optimum) == 1
-        assert "zoom.rounds" not in results.verdict
+        assert all(each["stop"] != "rounds" for each in results.summary["zoom"]["windows"])
         return results.predict(unseen).iloc[:, -1], seconds
 
 
@@ -99,17 +99,15 @@ def one_split(X, y, penalty, seed):
     model = estimator(classes, L1_RATIOS[penalty])
     peer = make_pipeline(encoder(dense=isinstance(model, RidgeCV)), model)  # its faster form
     _, peer_time = timed(partial(peer.fit, X, y))
-    default, default_time = sweep(X, y, unseen, key)
     exact, exact_time = sweep(X, y, unseen, key, "solver=exact")
     theirs = peer.predict_proba(unseen)[:, 1] if classes else peer.predict(unseen)
-    times = default_time, exact_time, searched(X, y, key, "solver=exact"), peer_time
-    return (loss(default), loss(exact), loss(theirs)), times
+    times = exact_time, searched(X, y, key, "solver=exact"), peer_time
+    return (loss(exact), loss(theirs)), times
 
 
 def real(penalty):
     warnings.simplefilter("ignore")
-    losses = "loss, default", "loss, `exact`"
-    table(f"`{penalty}`", *losses, "default", "`exact`", "the search alone", "scikit-learn")
+    table(f"`{penalty}`", "loss", "`exact`", "the search alone", "scikit-learn")
     speeds = {False: [], True: []}
     for name in TABLES:
         X, y = read(name)
@@ -118,7 +116,7 @@ def real(penalty):
         times = [median(column) for column in zip(*times, strict=True)]
         row(name, *(f"{loss / theirs:.3f}" for loss in ours), *map(duration, times))
         speeds[y.dtype == bool].append([times[-1] / time for time in times[:-1]])
-    table("their time over ours, geometric mean", "default", "`exact`", "the search alone")
+    table("their time over ours, geometric mean", "`exact`", "the search alone")
     kinds = {"numbers": speeds[False], "classes": speeds[True], "all": speeds[False] + speeds[True]}
     for kind, ratios in kinds.items():
         row(kind, *(f"{geometric_mean(column):.2f}" for column in zip(*ratios, strict=True)))

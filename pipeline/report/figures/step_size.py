@@ -15,7 +15,7 @@ from pipeline.results.record import Record
 
 _WINDOWS = 4
 _COLUMNS = ["window", "trial", "round", "eta", "lambda", "L", "outcome", "epochs"]
-_DIVERGED_ROW = 0.95  # of a panel's height
+_TOP_ROW = 0.95  # of a panel's height
 
 
 def plot(record: Record) -> Plot | None:
@@ -31,6 +31,7 @@ def plot(record: Record) -> Plot | None:
         for window in shown
     )
     whole = shown[0].joined
+    whole = whole[whole["lambda"] == shown[0].lead["lambda"]]
     zoomed = whole["round"].nunique() > 1
     if not zoomed:
         whole = trials
@@ -56,7 +57,6 @@ def plot(record: Record) -> Plot | None:
     canvas.legend(figure)
     caption = sentences(
         _caption(record, shown[0]),
-        "The rounds show every η that the zoom tried, at any λ." if zoomed else "",
         views.left_out(len(shown), len(found)),
     )
     data = pd.concat(window.trials.sort_values("eta") for window in found)
@@ -65,6 +65,10 @@ def plot(record: Record) -> Plot | None:
 
 def _draw_cost(ax: Axes, record: Record, trials: pd.DataFrame, x: Place) -> None:
     canvas.title(ax, "what it costs")
+    converged = trials["outcome"] == "converged"
+    if converged.any() and trials["budget"].nunique() > 1:
+        # A run that the race stopped early would look cheap.
+        trials = trials.assign(epochs=trials["epochs"].where(converged))
     y = fitting_axis(ax.yaxis, trials.loc[~trials["diverged"], "epochs"], "epochs used")
     _draw(ax, trials, "epochs", x, y)
     best = ranking.chosen(record, trials, "best_eta")
@@ -88,7 +92,9 @@ def _draw_loss(ax: Axes, trials: pd.DataFrame, x: Place) -> None:
 
 
 def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> None:
-    finite = trials[~trials["diverged"]]
+    """A trial that has no value stands along the top."""
+    has_value = ~trials["diverged"] & trials[column].notna()
+    finite = trials[has_value]
     for dash, (_, rows) in zip(canvas.DASHES, finite.groupby("window", sort=False), strict=False):
         name = rows["label"].iloc[0]
         ax.plot(x(rows["x"]), y(rows[column]), color=canvas.GREY, lw=1.2, ls=dash, label=name)
@@ -101,9 +107,9 @@ def _draw(ax: Axes, trials: pd.DataFrame, column: str, x: Place, y: Place) -> No
     ax.set_ylim(low - room / 2, high + 2 * room)
     if finite.empty:
         ax.set_yticks([])
-    at = x(trials.loc[trials["diverged"], "x"])
-    top = np.full(len(at), _DIVERGED_ROW)
-    ax.plot(at, top, ms=size + 1, transform=ax.get_xaxis_transform(), **canvas.OUTCOMES["diverged"])
+    for outcome, rows in trials[~has_value].groupby("outcome"):
+        top, place = np.full(len(rows), _TOP_ROW), ax.get_xaxis_transform()
+        ax.plot(x(rows["x"]), top, ms=size + 1, transform=place, **canvas.OUTCOMES[outcome])
 
 
 def _caption(record: Record, window: views.Panel) -> str:
@@ -115,7 +121,7 @@ def _caption(record: Record, window: views.Panel) -> str:
 
     parts = [views.best_step(record, window)]
     if facts["good"] and facts["good"][1] > facts["good"][0]:
-        parts.append(f"Any η from {between(*facts['good'])} costs at most twice that.")
+        parts.append(f"Any η from {between(*facts['good'])} takes at most twice as long.")
     if facts["diverges_at"] and facts["holds_at"]:
         edge = between(facts["holds_at"], facts["diverges_at"])
         parts.append(f"Steps begin to diverge within η = {edge}.")
@@ -124,5 +130,5 @@ def _caption(record: Record, window: views.Panel) -> str:
     if trials["budget"].nunique() > 1:
         parts.append("A step size got more epochs only while it could still matter.")
     if trials["diverged"].any():
-        parts.append("Diverged trials have no value, and stand along the top.")
+        parts.append("A trial without a value, such as a diverged one, stands along the top.")
     return sentences(*parts)
