@@ -63,7 +63,7 @@ def test_when_an_exact_trial_wins_the_figures_of_eta_mark_the_best_one(run):
     assert best["eta"] is None
     mark = star(draw(record, "step_size").figure.axes[0])
     assert mark.get_label() == "the best η"
-    assert_allclose(mark.get_xydata(), [[np.log10(step["eta"] * step["L"]), step["epochs"]]])
+    assert_allclose(mark.get_xydata(), [[np.log10(step["eta"]), step["epochs"]]])
     assert step["trial"] in set(draw(record, "convergence").data["trial"])
 
 

@@ -28,7 +28,7 @@ def plot(record: Record) -> Plot | None:
         return _at_one_eta(record)
     shown = [_few(window.trials) for window in found[:_WINDOWS]]
     curves = ranking.rows_of(record.curves, pd.concat(shown))
-    figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.25, gap=2.0)
+    figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.35, gap=2.0)
     for ax, window, trials in zip(axes, found, shown, strict=False):
         canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
         progress.draw_gaps(ax, curves, _with_the_best(record, window, trials))
@@ -61,7 +61,7 @@ def _with_the_best(
 ) -> dict[int, canvas.Style]:
     styles = _styles(trials, _names(record, trials))
     if window.facts and (best := window.facts["trial"]) is not None:
-        styles[best] |= {"lw": 3.0, "zorder": 3, "label": f"{styles[best]['label']}, the best"}
+        styles[best] |= {"lw": 3.0, "zorder": 3, "label": f"{styles[best]['label']} (best)"}
     return styles
 
 
