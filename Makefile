@@ -14,7 +14,7 @@ WARM = $(BIN)/python -c "import matplotlib.figure; \
 	from pipeline.tracking.stores.database import cached_template; cached_template()"
 LESSONS := $(filter-out overview,$(basename $(notdir $(wildcard conf/experiment/*.yaml))))
 
-.PHONY: help sweep ui report rerun resume extend list lessons test test-lowest lint bench lock
+.PHONY: help sweep ui report rerun resume extend list lessons test test-quick test-lowest lint bench lock
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-11s %s\n", $$1, $$2}'
@@ -46,6 +46,9 @@ lessons: $(VENV)/.base ## Run every lesson
 
 test: $(VENV)/.with-test ## Run the tests
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+test-quick: $(VENV)/.with-test ## Run the tests that are not marked slow
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow" $(ARGS)
 
 test-lowest: ## Run the tests on the oldest versions that pyproject.toml allows (needs uv)
 	uv venv --quiet --clear --seed --python $(PYTHON) $(VENV)-lowest

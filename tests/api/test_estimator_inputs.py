@@ -84,6 +84,7 @@ def test_under_metadata_routing_the_splitter_gets_its_groups():
     assert found["estimator"][0].results_.best["val_loss"] == direct.results_.best["val_loss"]
 
 
+@pytest.mark.threaded
 def test_threads_give_the_scores_of_one_thread():
     grid = {"random_state": [11, 12, 13], "penalty": ["l1", "l2"]}
     search = GridSearchCV(api.SweepRegressor(lam=0.1), grid, cv=2, error_score="raise")

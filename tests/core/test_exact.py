@@ -302,6 +302,7 @@ def test_a_start_saves_the_walk_down():
 
 @pytest.mark.parametrize("penalty", ["l1", "l2"])
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.threaded
 def test_threads_change_no_bit(loss, penalty, monkeypatch):
     X, y = table("dense", LOSSES[loss], size=(30_000, 70))
     weights = []

@@ -1,9 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+import pytest
 from threadpoolctl import threadpool_info
 
 from pipeline.core.threads import lazy, parallel_map, serial_blas
+
+pytestmark = pytest.mark.threaded
 
 
 def test_two_objects_compute_a_lazy_value_at_the_same_time_and_only_once():

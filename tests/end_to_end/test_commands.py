@@ -18,7 +18,7 @@ import pytest
 
 from pipeline import api
 from pipeline.data.wording import number
-from tests.end_to_end.command import etasweep, running, sweeps
+from tests.end_to_end.command import etasweep, in_process, running, sweeps
 
 
 def listing(folder):
@@ -59,13 +59,13 @@ def test_run_leaves_the_record_and_prints_a_summary(home):
 
 def test_predict_applies_the_winner_to_raw_rows(home, tmp_path):
     (tmp_path / "new.csv").write_text("[b]town;[red]same;area\nb;1;100,5\na;1;80\n")
-    etasweep(home, "predict", "first", tmp_path / "new.csv", "--out", tmp_path / "out.csv")
+    in_process(home, "predict", "first", tmp_path / "new.csv", "--out", tmp_path / "out.csv")
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "out.csv")["prediction"], [341.5, 240], atol=1
     )
-    printed = etasweep(home, "predict", tmp_path / "new.csv", "data.decimal=comma").stdout
+    printed = in_process(home, "predict", tmp_path / "new.csv", "data.decimal=comma").stdout
     assert printed == (tmp_path / "out.csv").read_text()
-    done = etasweep(home, "predict", "houses.csv", "--out", "houses.csv", status=2)
+    done = in_process(home, "predict", "houses.csv", "--out", "houses.csv", status=2)
     assert "overwrite" in done.stderr
 
 
@@ -81,7 +81,7 @@ def test_the_next_step_works_as_printed(home, tmp_path):
 def test_list_shows_the_winner(home):
     (folder,) = sweeps(home)
     best = json.loads((folder / "summary.json").read_text())["best"]
-    assert f"λ {number(best['lambda'], 4)}" in etasweep(home, "list").stdout
+    assert f"λ {number(best['lambda'], 4)}" in in_process(home, "list").stdout
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_list_shows_the_winner(home):
     ],
 )
 def test_a_mistake_exits_with_2_and_adds_no_sweep(home, words, message):
-    assert message in etasweep(home, *words.split(), status=2).stderr
+    assert message in in_process(home, *words.split(), status=2).stderr
     assert len(sweeps(home)) == 1
 
 
@@ -162,7 +162,7 @@ def test_a_moved_output_folder_works_and_leaves_the_old_place_alone(home, tmp_pa
     (folder / "report.html").unlink()
     assert api.report(folder) == folder / "report.html"
     assert len(api.load(output_dir=moved).predict(home / "houses.csv")) == 200
-    assert "bit for bit" in etasweep(tmp_path, "rerun", folder, "report=false").stdout
+    assert "bit for bit" in in_process(tmp_path, "rerun", folder, "report=false").stdout
     assert len(sweeps(tmp_path, moved.name)) == 2
     assert before == {path: path.stat().st_mtime_ns for path in home.rglob("*") if path.is_file()}
     assert listing(tmp_path) == {moved.name}
@@ -172,9 +172,9 @@ def test_a_run_id_alone_gives_the_report_and_the_rerun(home, tmp_path):
     shutil.copytree(home / "outputs", tmp_path / "outputs", ignore=shutil.ignore_patterns("sweeps"))
     original = api.load(output_dir=home / "outputs")
     run_id = json.loads((original.folder / "tracking.json").read_text())["run_id"]
-    assert original.name in etasweep(tmp_path, "report", run_id).stdout
+    assert original.name in in_process(tmp_path, "report", run_id).stdout
     assert api.rerun(run_id, output_dir=tmp_path / "outputs", report=False).comparison.identical
-    assert "comparisons" in etasweep(tmp_path, "report", *sweeps(tmp_path)).stdout
+    assert "comparisons" in in_process(tmp_path, "report", *sweeps(tmp_path)).stdout
 
 
 def test_the_python_interface_leaves_global_state_alone(tmp_path):

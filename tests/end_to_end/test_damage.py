@@ -7,7 +7,7 @@ import pytest
 
 from pipeline import api
 from pipeline.errors import UserError
-from tests.end_to_end.command import assert_same_tables, etasweep, running
+from tests.end_to_end.command import assert_same_tables, in_process, running
 from tests.tracking.processes import wait_until
 
 SWEEP = "data=line eta=0.5/L,1/L lambda=0.1,1 batch_trials=1"
@@ -54,9 +54,9 @@ def test_a_damaged_batch_runs_again(run, tmp_path):
 def test_damage_is_not_a_rerun_that_differs(run, tmp_path):
     folder = run(SWEEP).folder
     cut(folder / "weights.parquet")
-    assert "weights.parquet is missing or damaged" in etasweep(tmp_path, "rerun", status=2).stderr
+    assert "weights.parquet is missing or damaged" in in_process(tmp_path, "rerun", status=2).stderr
     (folder / "manifest.json").write_text('{"format_version": 2}')
-    printed = etasweep(tmp_path, "resume", folder, status=2).stderr
+    printed = in_process(tmp_path, "resume", folder, status=2).stderr
     assert "manifest.json is missing or damaged" in printed and "etasweep resume" not in printed
 
 
@@ -65,8 +65,8 @@ def test_files_of_the_wrong_shape_hide_no_sweep_and_stop_no_resume(run, tmp_path
     folder = before.folder
     for name in ("summary.json", "tracking.json"):
         (folder / name).write_text("[]")
-    assert "unreadable" in etasweep(tmp_path, "list").stdout
-    assert before.verdict.splitlines()[0] in etasweep(tmp_path, "resume").stdout
+    assert "unreadable" in in_process(tmp_path, "list").stdout
+    assert before.verdict.splitlines()[0] in in_process(tmp_path, "resume").stdout
 
 
 def test_ctrl_c_on_a_local_cluster_ends_with_the_command_that_resumes(tmp_path):

@@ -1,5 +1,4 @@
 import subprocess
-import time
 from contextlib import ExitStack
 
 import pytest
@@ -13,22 +12,15 @@ from tests.tracking.server import free_port
 SWEEP = "data=breast_cancer eta=1/L..10/L epochs=300 batch_trials=1 zoom.rounds=1"
 
 
-@pytest.mark.parametrize(
-    "keys",
-    [
-        "experiment=overview solver=gd,sgd epochs=20 zoom=none",
-        "data=breast_cancer penalty=l1 solver=exact,gd batch_trials=10",
-    ],
-)
-def test_a_local_cluster_gives_the_local_result(run, keys):
+def test_a_local_cluster_gives_the_local_result(run):
+    keys = "experiment=overview solver=gd,sgd epochs=20 zoom=none"
     assert_same_tables(run(f"{keys} executor=dask executor.workers=2").folder, run(keys))
 
 
-@pytest.fixture
-def cluster(tmp_path):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
     """A scheduler and two workers, started as docs/running.md says, in a folder of their own."""
-    port, elsewhere = free_port(), tmp_path / "workers"
-    elsewhere.mkdir()
+    port, elsewhere = free_port(), tmp_path_factory.mktemp("workers")
     address = f"tcp://127.0.0.1:{port}"
     local = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
     quiet = {"program": "dask", "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -42,6 +34,11 @@ def cluster(tmp_path):
             client.wait_for_workers(2, timeout=60)
         yield address, *processes
     assert not list(elsewhere.iterdir())
+
+
+def test_a_whole_search_on_a_cluster_gives_the_local_result(run, cluster):
+    keys = "data=breast_cancer penalty=l1 solver=exact,gd batch_trials=10"
+    assert_same_tables(run(f"{keys} executor=dask executor.address={cluster[0]}").folder, run(keys))
 
 
 class Killer(api.Observer):
@@ -64,6 +61,7 @@ def test_a_sweep_survives_the_death_of_one_of_two_workers(run, cluster):
 
 
 def test_a_sweep_that_loses_its_scheduler_says_so_and_resumes_locally(run, cluster, tmp_path):
+    """This ends the shared cluster, so it stands after the other tests that use it."""
     address, scheduler, *_ = cluster
     with pytest.raises(UserError, match="lost its scheduler"):
         run(f"{SWEEP} executor=dask executor.address={address}", observer=Killer(scheduler))
@@ -71,9 +69,12 @@ def test_a_sweep_that_loses_its_scheduler_says_so_and_resumes_locally(run, clust
     assert_same_tables(resumed.folder, run(SWEEP))
 
 
-def test_a_scheduler_that_is_not_there_is_named_before_any_sweep_exists(run, tmp_path):
-    started = time.monotonic()
+def test_a_scheduler_that_is_not_there_is_named_before_any_sweep_exists(run, tmp_path, monkeypatch):
+    def impatient(address, timeout, **keys):
+        assert timeout < 30
+        return Client(address, timeout=0.2, **keys)
+
+    monkeypatch.setattr("pipeline.sweep.running.cluster.Client", impatient)
     with pytest.raises(UserError, match="No Dask scheduler answers"):
         run(f"executor=dask executor.address=tcp://127.0.0.1:{free_port()}")
-    assert time.monotonic() - started < 30
     assert not (tmp_path / "outputs").exists()

@@ -11,7 +11,7 @@ import yaml
 
 from pipeline import api
 from pipeline.config.app import compose
-from tests.end_to_end.command import BIN, PIPES, etasweep, sweeps
+from tests.end_to_end.command import BIN, PIPES, etasweep, in_process, sweeps
 from tests.tracking.readback import assert_logged_once, embedded
 
 OVERRIDES = [
@@ -70,14 +70,14 @@ def test_a_config_of_ones_own_sweeps_and_its_stored_command_repeats_it(tmp_path)
     first = api.load(output_dir=tmp_path / "a ${y}")
     assert first.trials[["penalty", "epochs"]].to_numpy().tolist() == [["l1", 7], ["l2", 7]]
     assert (first.folder / "report.html").exists() and not (first.folder / "tracking.json").exists()
-    etasweep(tmp_path / "cf", *shlex.split(first.manifest["command"])[1:], "report=false")
+    in_process(tmp_path / "cf", *shlex.split(first.manifest["command"])[1:], "report=false")
     assert (
         api.load(output_dir=tmp_path / "cf/a ${y}")
         .trials["val_loss"]
         .equals(first.trials["val_loss"])
     )
     (tmp_path / "cf/mine.yaml").write_text("epochs: 7")
-    assert "defaults: [config, _self_]" in etasweep(tmp_path, "run", *flags, status=2).stderr
+    assert "defaults: [config, _self_]" in in_process(tmp_path, "run", *flags, status=2).stderr
 
 
 def test_callbacks_see_a_sweep_as_a_multirun_of_one_job(tmp_path):

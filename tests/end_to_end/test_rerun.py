@@ -12,7 +12,7 @@ from pipeline import api
 from pipeline.errors import UserError
 from pipeline.results.compare import compare
 from pipeline.results.schema import FORMAT_VERSION
-from tests.end_to_end.command import etasweep
+from tests.end_to_end.command import etasweep, in_process
 
 STORED = Path(__file__).parents[1] / "results" / "format_1"
 
@@ -26,6 +26,7 @@ def table(tmp_path):
     return tmp_path / "t.csv"
 
 
+@pytest.mark.threaded
 @pytest.mark.parametrize(
     "keys",
     [
@@ -71,10 +72,10 @@ def test_a_config_edited_during_or_after_a_sweep_changes_nothing(run, tmp_path):
 def test_moved_data_can_be_pointed_to_and_changed_data_is_named(run, table, tmp_path):
     run(data=table, target="y")
     moved = table.rename(tmp_path / "moved.csv")
-    assert "data.path=FILE" in etasweep(tmp_path, "rerun", status=2).stderr
-    assert "bit for bit" in etasweep(tmp_path, "rerun", "data.path=moved.csv").stdout
+    assert "data.path=FILE" in in_process(tmp_path, "rerun", status=2).stderr
+    assert "bit for bit" in in_process(tmp_path, "rerun", "data.path=moved.csv").stdout
     (pd.read_csv(moved) * [1, 1, 1 + 1e-12]).to_csv(moved, index=False)
-    printed = etasweep(tmp_path, "rerun", status=1).stdout
+    printed = in_process(tmp_path, "rerun", status=1).stdout
     assert "Not reproduced" in printed
     assert "Cause: the data's fingerprint" in printed
 

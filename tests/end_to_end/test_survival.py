@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 
 from pipeline import api
 from pipeline.errors import UserError
-from tests.end_to_end.command import assert_same_tables, etasweep, running, sweeps
+from tests.end_to_end.command import assert_same_tables, etasweep, in_process, running, sweeps
 from tests.tracking.processes import wait_until
 from tests.tracking.readback import assert_logged_once, embedded
 from tests.tracking.server import free_port, mlflow_server
@@ -89,8 +89,8 @@ def test_ctrl_c_prints_the_command_that_finishes_the_sweep(tmp_path, undisturbed
         printed = process.communicate(timeout=30)[1]
     assert process.returncode == 130
     assert "Traceback" not in printed
-    assert "unfinished" in etasweep(tmp_path, "list").stdout
-    etasweep(tmp_path, *printed.partition("etasweep ")[2].split())
+    assert "unfinished" in in_process(tmp_path, "list").stdout
+    in_process(tmp_path, *printed.partition("etasweep ")[2].split())
     assert_same_tables(sweeps(tmp_path)[0], undisturbed)
     assert_logged_once(embedded(tmp_path / "outputs"), api.load(sweeps(tmp_path)[0]))
 
@@ -107,11 +107,13 @@ def test_four_sweeps_started_at_once_in_an_empty_folder_all_complete(tmp_path, u
         assert_logged_once(embedded(tmp_path / "outputs"), api.load(folder))
 
 
-def test_a_sweep_outlives_its_server_and_resume_logs_the_rest(tmp_path, undisturbed):
+def test_a_sweep_outlives_its_server_and_resume_logs_the_rest(tmp_path):
+    few = "eta=0.1/L,1/L,3/L", "lambda=0.01,0.1,1,10", "batch_trials=2", "epochs=20"
+    undisturbed = api.run(*few, tracking="none", report=False, output_dir=tmp_path / "calm")
     port, store = free_port(), tmp_path / "server"
     store.mkdir()
     uri = f"http://me:s3cret@127.0.0.1:{port}"
-    words = ["run", *SWEEP, f"tracking.uri={uri}", "report=false"]
+    words = ["run", *few, f"tracking.uri={uri}", "report=false"]
     started = time.monotonic()
     down = etasweep(tmp_path, *words, "name=down")
     assert time.monotonic() - started < 60  # MLflow's own retries take four minutes
@@ -163,4 +165,4 @@ def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(tmp_path, u
 
 def test_an_output_folder_that_cannot_be_made_gives_a_message(tmp_path):
     (tmp_path / "file").touch()
-    assert "Cannot write to" in etasweep(tmp_path, "run", "output_dir=file/x", status=2).stderr
+    assert "Cannot write to" in in_process(tmp_path, "run", "output_dir=file/x", status=2).stderr

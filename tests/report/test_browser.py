@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 
+from pipeline import api
 from pipeline.report import page
 
 A4 = 717  # pixels between margins of 1 cm
@@ -36,6 +37,11 @@ def tab():
         browser = playwright.chromium.launch(executable_path=chromium)
         yield browser.new_page(offline=True)
         browser.close()
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    return api.run(*MANY.split(), tracking="none", output_dir=tmp_path_factory.mktemp("many"))
 
 
 def show(tab, record, width=1200, media="screen", height=800):
@@ -75,18 +81,16 @@ def test_on_a_phone_the_whole_verdict_is_on_the_first_screen(tab, run, tmp_path)
     assert box["y"] + box["height"] <= 844 and box["x"] + box["width"] <= 390
 
 
-def test_on_paper_every_column_of_a_wide_table_is_on_the_page(tab, run):
-    show(tab, run(MANY), A4, "print")
+def test_on_paper_every_column_of_a_wide_table_is_on_the_page(tab, many):
+    show(tab, many, A4, "print")
     edges = tab.eval_on_selector_all(
         "td, img", "all => all.map(e => e.getBoundingClientRect().right)"
     )
     assert max(edges) <= A4 + 1
 
 
-def test_with_many_keys_swept_no_text_covers_another(tab, run):
-    record = run(MANY)
-    page.build(record)
-    for file in (record.folder / "figures").iterdir():
+def test_with_many_keys_swept_no_text_covers_another(tab, many):
+    for file in (many.folder / "figures").iterdir():
         tab.goto(file.as_uri())
         for one, two in combinations(tab.evaluate(TEXT_BOXES), 2):
             apart = one[3] <= two[1] or two[3] <= one[1] or one[4] <= two[2] or two[4] <= one[2]

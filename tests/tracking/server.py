@@ -16,6 +16,14 @@ from threading import Thread
 
 from pipeline.tracking.stores.database import open_database
 
+# Without the cache, every request pays for a password hash that is slow on purpose.
+_AUTH = """[mlflow]
+default_permission = READ
+database_uri = sqlite:///basic_auth.db
+admin_username = admin
+auth_cache_ttl_seconds = 600
+"""
+
 
 @dataclass(frozen=True)
 class Server:
@@ -67,7 +75,9 @@ def mlflow_server(folder: Path, port: int | None = None, password: str = "") -> 
     }
     if password:
         command.append("--app-name=basic-auth")
+        (folder / "auth.ini").write_text(_AUTH)
         environment |= {
+            "MLFLOW_AUTH_CONFIG_PATH": "auth.ini",
             "MLFLOW_AUTH_ADMIN_PASSWORD": password,
             "MLFLOW_FLASK_SERVER_SECRET_KEY": "k",
         }
