@@ -106,7 +106,7 @@ def test_step_size(run):
     assert f"diverge within η = 1.5/L to 3/L. Here 2/L = {number(2 / L)}." in said
     said = caption(run, "step_size", f"eta=0.5/L,1/L,1.5/L lambda=0.1 epochs=999 {ALL}")
     assert descend(1, 0.1)[2] < 2 * epochs
-    assert "Any η from 1/L to 1.5/L takes at most twice as long." in said
+    assert "Each η tried from 1/L to 1.5/L takes at most twice as long." in said
 
 
 def test_methods(run):

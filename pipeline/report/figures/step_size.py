@@ -121,7 +121,7 @@ def _caption(record: Record, window: views.Panel) -> str:
 
     parts = [views.best_step(record, window)]
     if facts["good"] and facts["good"][1] > facts["good"][0]:
-        parts.append(f"Any η from {between(*facts['good'])} takes at most twice as long.")
+        parts.append(f"Each η tried from {between(*facts['good'])} takes at most twice as long.")
     if facts["diverges_at"] and facts["holds_at"]:
         edge = between(facts["holds_at"], facts["diverges_at"])
         parts.append(f"Steps begin to diverge within η = {edge}.")

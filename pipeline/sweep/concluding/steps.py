@@ -98,7 +98,7 @@ def _best(evidence: Evidence, steps: StepSizes, name: str) -> str:
         said = f"The step size {eta} is the best for {epochs}, but {_miss(evidence)}."
     facts = steps.facts()
     if good := _good(steps):
-        said += f" Any η {good} takes at most twice as long."
+        said += f" Each η tried {good} takes at most twice as long."
     if facts["diverges_at"]:
         edge = f"{number(facts['holds_at'])} and {number(facts['diverges_at'])}"
         said += f" Steps begin to diverge between η = {edge}."
