@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from pathlib import Path
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w=+:./\\-]+")
 
@@ -12,6 +13,11 @@ def command_line(*words: str) -> str:
     if sys.platform == "win32":
         return " ".join(map(_for_windows, words))
     return shlex.join(words)
+
+
+def shortest(path: Path) -> str:
+    """From the working folder, if it lies under that."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _for_windows(word: str) -> str:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from pipeline.shell import command_line
+from pipeline.shell import command_line, shortest
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class Terminal(Observer):
         self.say(f"\n{headline}", style="bold")
         self.say(f"{rest}\n")
         report = folder / "report.html"
-        self.say(f"Report: {_near(report)}" if report.exists() else f"Files: {_near(folder)}")
+        self.say(f"Report: {shortest(report)}" if report.exists() else f"Files: {shortest(folder)}")
         if logged and logged.complete:
             elsewhere = folder.parents[1] != Path.cwd() / "outputs"
             usual = "etasweep ui (or: make ui)" if shutil.which("make") else "etasweep ui"
@@ -131,9 +131,5 @@ def _plain(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
-def _near(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
 def _typed(path: Path) -> str:
-    return command_line(_near(path))
+    return command_line(shortest(path))

@@ -8,7 +8,6 @@ import pandas as pd
 from pipeline.core.outcome import STALLED
 from pipeline.data.wording import count, number
 from pipeline.results.candidates import Candidate
-from pipeline.results.schema import shapes_steps
 from pipeline.results.step_sizes import StepSizes
 from pipeline.sweep.concluding.evidence import Evidence
 
@@ -70,7 +69,7 @@ def _names(evidence: Evidence, methods: list[StepSizes]) -> list[str]:
     for _, row in rows.iterrows():
         alike = rows[rows["solver"] == row["solver"]] if "solver" in rows else rows
         names.append(settings(row, [k for k in keys if "." not in k or alike[k].nunique() > 1]))
-    starts = [key for key in evidence.swept if shapes_steps(key) and key.startswith("init")]
+    starts = [key for key in evidence.swept if key.partition(".")[0] == "init"]
     start = settings(rows.iloc[0], [k for k in starts if k not in evidence.history.study.ranged])
     first = names[0] or settings(rows.iloc[0], [*rows.filter(["solver"])])
     return [", ".join(filter(None, [first, start])), *names[1:]]
@@ -94,8 +93,7 @@ def _best(evidence: Evidence, steps: StepSizes, name: str) -> str:
     elif alone:
         said = f"The step size {eta} {_miss(evidence)} in {count(round(best.epochs), 'epoch')}."
     else:
-        epochs = count(round(best.epochs), "epoch")
-        said = f"The step size {eta} is the best for {epochs}, but {_miss(evidence)}."
+        said = f"The step size {eta} {_best_so_far(evidence, best)}."
     facts = steps.facts()
     if good := _good(steps):
         said += f" Each η tried {good} takes at most twice as long."
@@ -109,8 +107,7 @@ def _rival(evidence: Evidence, steps: StepSizes) -> str:
     if not (best := steps.best):
         return "no step lowered the objective"
     if not best.arrived:
-        epochs = count(round(best.epochs), "epoch")
-        return f"η = {number(best.eta)} is the best for {epochs}, but {_miss(evidence)}"
+        return f"η = {number(best.eta)} {_best_so_far(evidence, best)}"
     good = _good(steps)
     return f"η = {number(best.eta)} {_arrival(evidence, best)}" + (f"; good {good}" if good else "")
 
@@ -126,6 +123,10 @@ def _arrival(evidence: Evidence, best: Candidate) -> str:
     if row["gradients"] > row["epochs"]:
         cost = f"at the cost of {count(round(best.cost), 'plain epoch')}"
     return f"comes within a gap of {gap:g} {cost}" if gap else f"converges {cost}"
+
+
+def _best_so_far(evidence: Evidence, best: Candidate) -> str:
+    return f"is the best for {count(round(best.epochs), 'epoch')}, but {_miss(evidence)}"
 
 
 def _miss(evidence: Evidence) -> str:

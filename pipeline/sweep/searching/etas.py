@@ -59,13 +59,11 @@ def _tuned(window: Window, history: History, lam: float | None) -> Proposal:
 
     new = _beside_the_best(steps) if window.eta_moves else []
     heat = race(steps, new, _limits(window, history, steps))
-    if heat is None:
-        if not all(grid.eta.auto for grid in window.grids.values()):
-            heat = Heat(
-                new, steps.best.budget
-            )  # a range that was typed is refined whatever it costs
-        return Proposal(_trials(window, history, steps, *heat) if heat else [], Stop.WORK)
     stop = Stop.ETA_FOUND if window.eta_moves else None
+    if heat is None:
+        # A range that was typed is refined whatever it costs.
+        is_auto = all(grid.eta.auto for grid in window.grids.values())
+        heat, stop = Heat([] if is_auto else new, steps.best.budget), Stop.WORK
     return Proposal(_trials(window, history, steps, *heat), stop)
 
 

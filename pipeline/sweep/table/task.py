@@ -46,6 +46,7 @@ class TableTask(Task):
         self._datasets: dict[Hashable, int] = {}
         self._losses: dict[int, set[str]] = defaultdict(set)  # by data set
         self._sharers: dict[str, list[int]] = defaultdict(list)  # by solver
+        self._checked: set[Hashable] = set()
         self._settled: dict[Setting, Setting] = {}
 
     def settled(self, grid: Grid) -> Grid:
@@ -101,7 +102,11 @@ class TableTask(Task):
             table=self._datasets.setdefault(rows, len(self._datasets)),
             sharers=self._sharers[setting.solver.name],
         )
-        _check(window)
+        if window.kind == Kind.EXACT:
+            _check_smooth(window)
+        if (window.workload, loss) not in self._checked:
+            _check_scorable(window)
+            self._checked.add((window.workload, loss))
         if not any(grid.spans for grid in window.grids.values()):
             window.sharers.append(window.id)
         self._losses[window.dataset].add(loss.config)
@@ -119,9 +124,10 @@ class TableTask(Task):
 
     def scores_alike(self, batch: Batch, stored: Tables) -> bool:
         """A second loss changes what ranks the trials."""
+        if self.metric(self._windows[batch.rows[0]["window"]]) != metrics.SQUARED_ERROR:
+            return True
         losses = stored.trials.filter(regex=r"^loss(\.|$)").astype(str).drop_duplicates()
-        window = self._windows[batch.rows[0]["window"]]
-        return len(losses) > 1 or self.metric(window) != metrics.SQUARED_ERROR
+        return len(losses) > 1
 
     @property
     def resident(self) -> list[Workload]:
@@ -154,16 +160,19 @@ class TableTask(Task):
             return findings(evidence, windows, self.metric(next(iter(windows.values()))))
 
 
-def _check(window: TableWindow) -> None:
-    setting, fits = window.setting, window.workload.fits(window.loss)
-    if not setting.data.intercept and not window.problem.top_curvature(0.0) > 0:
-        raise UserError("Every feature is zero and there is no intercept: nothing to fit.")
-    if window.kind == Kind.EXACT and (kink := kink_of(window.loss.value)):
+def _check_smooth(window: TableWindow) -> None:
+    if kink := kink_of(window.loss.value):
         raise UserError(
             f"loss={window.loss.name} is not smooth: for y = {kink[1]:g} its derivative jumps at "
             f"p = {kink[0]:.3g}, so its exact optimum cannot be found. Round the kink off, as a "
             "squared hinge or Huber's loss does, or only take steps: solver=gd epochs=1000."
         )
+
+
+def _check_scorable(window: TableWindow) -> None:
+    setting, fits = window.setting, window.workload.fits(window.loss)
+    if not setting.data.intercept and not window.problem.top_curvature(0.0) > 0:
+        raise UserError("Every feature is zero and there is no intercept: nothing to fit.")
     if setting.metric:
         metrics.check(setting.metric, window.workload, fits[1:])
     if window.loss.value.link_name == "log" and not all(fit.train.y.any() for fit in fits):

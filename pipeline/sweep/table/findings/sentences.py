@@ -11,6 +11,7 @@ from pipeline.data.model import INTERCEPT, Model
 from pipeline.data.wording import count, number, quoted, with_error
 from pipeline.results.schema import Best, Kind, TaskFacts
 from pipeline.results.tables import stepping
+from pipeline.shell import shortest
 from pipeline.sweep.concluding.evidence import Addition, Commands, Evidence
 from pipeline.sweep.table.findings.cautions import is_no_better
 from pipeline.sweep.table.findings.final_scores import Predicted, hit_rates
@@ -165,10 +166,8 @@ def next_step(window: TableWindow, best: Best, commands: Commands) -> str | None
         return "apply it to new rows with `predict`"
     if not (path := window.setting.data.path):
         return None  # nobody has new rows of a built-in table
-    file = Path(path)
-    shown = str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
     which = ["--winner", str(window.dataset + 1)] if commands.datasets > 1 else []
-    command = commands.line("predict", shown, "--out", "predictions.csv", *which)
+    command = commands.line("predict", shortest(Path(path)), "--out", "predictions.csv", *which)
     return f"put your new rows in place of the file in {command}"
 
 
