@@ -219,3 +219,11 @@ def test_solvers_that_choose_their_own_lambda_are_compared_at_the_winners(run):
     own = results.trials.sort_values("score").drop_duplicates("solver")
     assert own["lambda"].nunique() == 2
     assert [each["lambda"] for each in results.summary["step_sizes"]] == [own["lambda"].iloc[0]] * 2
+
+
+def test_a_rival_is_named_with_the_value_of_its_range_at_which_its_eta_holds(run):
+    results = run("solver=momentum,saga solver.beta=0.5..0.99 lambda=0.002")
+    momentum = results.trials.query("solver == 'momentum' and outcome == 'converged'")
+    best = momentum.sort_values(["gradients", "window", "eta"]).iloc[0]
+    said = f"With solver=momentum, solver.beta={best['solver.beta']:g}, η = {best['eta']:.3g} "
+    assert said in results.verdict

@@ -65,12 +65,15 @@ def _names(evidence: Evidence, methods: list[StepSizes]) -> list[str]:
     """Each by the settings that tell it from the others, and the first by its start too."""
     rows = evidence.tables.trials.loc[[(steps.best or steps.runs[0]).trial for steps in methods]]
     keys = [key for key in _method_keys(evidence) if rows[key].nunique(dropna=False) > 1]
-    names = []
+    names, ranged = list[str](), evidence.history.study.ranged
     for _, row in rows.iterrows():
         alike = rows[rows["solver"] == row["solver"]] if "solver" in rows else rows
-        names.append(settings(row, [k for k in keys if "." not in k or alike[k].nunique() > 1]))
+        # A rival's η holds only at its own best value of a range. The first has a line for that.
+        tuned = ranged if names else []
+        shown = [k for k in keys if "." not in k or k in tuned or alike[k].nunique() > 1]
+        names.append(settings(row, shown))
     starts = [key for key in evidence.swept if key.partition(".")[0] == "init"]
-    start = settings(rows.iloc[0], [k for k in starts if k not in evidence.history.study.ranged])
+    start = settings(rows.iloc[0], [k for k in starts if k not in ranged])
     first = names[0] or settings(rows.iloc[0], [*rows.filter(["solver"])])
     return [", ".join(filter(None, [first, start])), *names[1:]]
 
