@@ -19,6 +19,7 @@ from benchmarks.measure import duration, row, table, timed
 from pipeline import api
 from pipeline.config.app import compose
 from pipeline.config.build import anchor, build
+from pipeline.config.passed import Passed
 from pipeline.data.memory import InMemory
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
@@ -75,7 +76,7 @@ def searched(X, y, *keys):
     """The seconds from the table to all trials, without composing the config or a record."""
     configs = compose([*QUIET, *keys])
     anchor(configs, None)
-    spec = build(configs, "", InMemory(X, y))
+    spec = build(configs, "", Passed(InMemory(X, y)))
     return timed(lambda: search(Plan(Study(spec.task(), spec.grids, spec.zoom))))[1]
 
 

@@ -15,6 +15,13 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: etasweep
 
+# In place of a linear model: a function of yours, as module.name. See docs/function.md.
+function: null # gives a value and a gradient, for our solvers to minimise
+start: null # its first weights: a list, their number, or a function that draws them
+batched: false # whether it takes the weights of many trials at once
+train: null # a training loop, which takes its own steps
+args: {} # further arguments of either, as in args.width=32,64
+
 # A number, a list, auto, a log range (1e-5..1e5, 1e-3..1:20, 2**-10..2**10),
 # or a value relative to the problem (1.99/L, 0.5*lambda_max).
 eta: auto

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pipeline.api.estimators import SweepClassifier, SweepRegressor
     from pipeline.api.results import Results
     from pipeline.config.build import Sweep
-    from pipeline.data.spec import Source
+    from pipeline.config.passed import Passed
     from pipeline.results.schema import Config
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "resume",
     "run",
 ]
+_DEFAULT_DATA = "diabetes"
 
 
 def __getattr__(name: str) -> Any:
@@ -57,7 +58,8 @@ def run(
 
     `overrides` are as on the command line. `keys` say the same in Python: a list sweeps, `lam` is
     `lambda`, and `__` is a dot. `data` is a built-in's name, a `Path`, a DataFrame with a `target`
-    column, or a dense or sparse array with `y`.
+    column, or a dense or sparse array with `y`. `function`, `train`, `start`, `args__NAME` and
+    parts such as `loss` also take objects.
     """
     from pipeline.config.app import launch
     from pipeline.config.overrides import from_python
@@ -68,11 +70,12 @@ def run(
         keys["data.target"] = target
     elif data is not None and y is None and not any("target" in k for k in (*overrides, *keys)):
         raise UserError("Say what to predict: a column as target=, or its values as y=.")
-    words = [*overrides, *(from_python(key, value) for key, value in keys.items())]
+    passed = _passed(data, y)
+    words = [*overrides, *(from_python(key, value) for key, value in passed.named(keys).items())]
     folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
 
     def job(configs: list[Config]) -> Results:
-        sweep = prepare(configs, words, folder, config_name, _table(data, y))
+        sweep = prepare(configs, words, folder, config_name, passed)
 
         from pipeline.api.stages import start
 
@@ -86,23 +89,32 @@ def prepare(
     words: Sequence[str],
     folder: Path | None,
     config_name: str,
-    table: Source | None = None,
+    passed: Passed | None = None,
 ) -> Sweep:
     """Check a sweep's configs. The other arguments make up the command that would repeat it."""
-    from pipeline.config.build import anchor, build, retract_claims
+    from pipeline.config.build import anchor, build, check_keys, retract_claims
     from pipeline.config.credentials import set_apart
     from pipeline.tracking.address import mask_passwords
 
+    passed = passed or _passed(None, None)
+    table, configs = passed.table, passed.with_parts(configs)
     anchor(configs, folder)
     retract_claims(configs, [*words, *["data"] * (table is not None)])
-    if table is not None:
-        for config in configs:
+    # The default table is for the linear model. A function gets one only if the user names it.
+    is_named = table is not None or any(word.startswith("data=") for word in words)
+    for config in configs:
+        passed.mark(config)
+        is_default = config["choices"]["data"] == _DEFAULT_DATA and not config["data"]["path"]
+        if (config["function"] or config["train"]) and is_default and not is_named:
+            config["choices"]["data"] = None
+        if table is not None or config["choices"]["data"] is None:
             config["data"] |= {"source": None, "path": None}
+    check_keys(configs[0], [*words, *["data"] * (table is not None), *passed.groups])
     command = ["etasweep", "run", *map(mask_passwords, set_apart(words))]
     command += ["data.path=FILE"] if table else []
     command += ["--config-dir", str(folder)] if folder else []
     command += ["--config-name", config_name] if config_name != "config" else []
-    return build(configs, command_line(*command), table)
+    return build(configs, command_line(*command), passed)
 
 
 def load(sweep: str | Path | None = None, **changes: Any) -> Results:
@@ -125,7 +137,7 @@ def rerun(
     """Replay a stored sweep as a new one. The result's `comparison` says if it was reproduced."""
     from pipeline.api import stored
 
-    return stored.rerun(sweep, _changes(changes), _table(data, y), observer or Observer())
+    return stored.rerun(sweep, *_apart(changes, data, y), observer or Observer())
 
 
 def resume(
@@ -139,7 +151,7 @@ def resume(
     """Finish an interrupted sweep, and log whatever MLflow still lacks."""
     from pipeline.api import stored
 
-    return stored.resume(sweep, _changes(changes), _table(data, y), observer or Observer())
+    return stored.resume(sweep, *_apart(changes, data, y), observer or Observer())
 
 
 def extend(
@@ -155,14 +167,17 @@ def extend(
     from pipeline.api import stored
     from pipeline.config.extension import of_the_site
     from pipeline.config.overrides import from_python
+    from pipeline.config.passed import CODE_KEYS
 
     if isinstance(sweep, str) and re.match(r"[\w.]+=", sweep) and not Path(sweep).exists():
         overrides, sweep = (str(sweep), *overrides), None
+    passed = _passed(data, y)
+    keys = {key: value for key, value in passed.named(keys).items() if key not in CODE_KEYS}
     site = {key: value for key, value in _changes(keys).items() if of_the_site(key)}
     words = [*overrides, *(f"{key}={value}" for key, value in site.items())]
     words += [from_python(k, v) for k, v in keys.items() if k.replace("__", ".") not in site]
     folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
-    return stored.extend(sweep, words, folder, _table(data, y), observer or Observer())
+    return stored.extend(sweep, words, folder, passed, observer or Observer())
 
 
 def report(*sweeps: str | Path, **changes: Any) -> Path:
@@ -172,14 +187,20 @@ def report(*sweeps: str | Path, **changes: Any) -> Path:
     return stored.report(sweeps, _changes(changes))
 
 
-def _table(data: Any, y: Any) -> Source | None:
-    if data is None:
-        if y is not None:
-            raise UserError("y goes with a table in memory. Pass that as data=.")
-        return None
+def _passed(data: Any, y: Any) -> Passed:
+    from pipeline.config.passed import Passed
     from pipeline.data.memory import InMemory
 
-    return InMemory(data, y)
+    if data is None and y is not None:
+        raise UserError("y goes with a table in memory. Pass that as data=.")
+    return Passed(None if data is None else InMemory(data, y))
+
+
+def _apart(keys: dict[str, Any], data: Any, y: Any) -> tuple[dict[str, str], Passed]:
+    """The changes to a stored sweep, and the objects that are passed again."""
+    passed = _passed(data, y)
+    named = passed.named(keys)
+    return _changes({key: value for key, value in named.items() if key not in passed.keys}), passed
 
 
 def _changes(keys: dict[str, Any]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pipeline.config.build import Sweep
-from pipeline.config.parts import GROUPS
+from pipeline.config.passed import CODE_KEYS, GROUPS
 from pipeline.core.threads import blas_description
 from pipeline.errors import UserError
 from pipeline.results.fingerprint import changed_code, changed_data, origins
@@ -63,7 +63,7 @@ def edited_code(sweep: Sweep, stored: Manifest) -> list[str]:
 
     A splitter's or a source's do not count, since all that they decide is in the data's digests.
     """
-    return changed_code(stored["own_code"], sweep.own_code, GROUPS)
+    return changed_code(stored["own_code"], sweep.own_code, (*GROUPS, *CODE_KEYS, "args"))
 
 
 def unrecorded_code(sweep: Sweep, stored: Manifest) -> list[str]:

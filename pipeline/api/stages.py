@@ -212,10 +212,12 @@ class _Journal(Listener):
 
     def _commands(self) -> Commands:
         config, home = self.manifest["configs"][0], self.folder.parents[1]
+        is_stored = config["data"]["path"] or config["data"]["source"]
+        had_a_frame = config["choices"]["data"] is not None and not is_stored
         return Commands(
             sweep=self.folder.name,
             where=() if home == catalog.output_dir({}) else (f"output_dir={home}",),
-            in_memory=not (config["data"]["path"] or config["data"]["source"]),
+            in_memory=had_a_frame or any(each["passed"] for each in self.manifest["configs"]),
             tracked=self.log is not None,
             datasets=len(self.manifest["datasets"]),
         )

@@ -11,7 +11,8 @@ import pandas as pd
 
 from pipeline.api import stages
 from pipeline.api.results import Results
-from pipeline.data.spec import Source, typed_keys
+from pipeline.config.passed import Passed
+from pipeline.data.spec import typed_keys
 from pipeline.errors import UserError
 from pipeline.results import catalog
 from pipeline.results.files import read_manifest
@@ -44,38 +45,38 @@ def _here(folder: Path, changes: Changes) -> dict[str, str]:
     return here | dict(changes)
 
 
-def rerun(sweep: Name, changes: Changes, table: Source | None, observer: Observer) -> Results:
+def rerun(sweep: Name, changes: Changes, passed: Passed, observer: Observer) -> Results:
     from pipeline.config.replay import thaw
 
     folder = folder_of(sweep, changes)
     original = read_record(folder)
-    frozen = thaw(original.manifest, {"executor": "local"} | _here(folder, changes), table)
+    frozen = thaw(original.manifest, {"executor": "local"} | _here(folder, changes), passed)
     replay = replace(frozen, name=f"{frozen.name}-rerun")
     return stages.start(replay, observer, original)
 
 
-def resume(sweep: Name, changes: Changes, table: Source | None, observer: Observer) -> Results:
+def resume(sweep: Name, changes: Changes, passed: Passed, observer: Observer) -> Results:
     from pipeline.config.replay import thaw, thaw_site
 
     folder = folder_of(sweep, changes)
     manifest, here = read_manifest(folder), _here(folder, changes)
     site = thaw_site(manifest, here)
-    return stages.carry_on(folder, site, lambda: thaw(manifest, here, table), observer)
+    return stages.carry_on(folder, site, lambda: thaw(manifest, here, passed), observer)
 
 
 def extend(
-    sweep: Name, words: Sequence[str], folder: Path | None, table: Source | None, observer: Observer
+    sweep: Name, words: Sequence[str], folder: Path | None, passed: Passed, observer: Observer
 ) -> Results:
     from pipeline.config.extension import extended, of_the_site
 
     pairs = {word: word.partition("=")[::2] for word in words}
     changes = {key: value for key, value in pairs.values() if of_the_site(key)}
     new = [word for word, (key, _) in pairs.items() if key not in changes]
-    if not new:
+    if not (new or passed.groups):
         raise UserError("Say what to add, as in `etasweep extend lambda=0.02..0.05:10 seed=3,4`.")
     original = read_record(found := folder_of(sweep, changes))
     site = {"executor": "local"} | _here(found, changes)
-    return stages.extend(extended(original.manifest, new, site, folder, table), original, observer)
+    return stages.extend(extended(original.manifest, new, site, folder, passed), original, observer)
 
 
 def report(sweeps: Sequence[Name], changes: Changes) -> Path:

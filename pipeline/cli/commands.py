@@ -27,8 +27,9 @@ class Arguments(argparse.Namespace):
 
 def rerun(given: Arguments, terminal: Terminal) -> int:
     from pipeline.api import stored
+    from pipeline.config.passed import Passed
 
-    results = stored.rerun(given.sweep, given.changes, None, terminal)
+    results = stored.rerun(given.sweep, given.changes, Passed(), terminal)
     assert results.comparison is not None
     terminal.summary(results)
     terminal.say(f"\n{results.comparison}", style="bold")
@@ -37,8 +38,9 @@ def rerun(given: Arguments, terminal: Terminal) -> int:
 
 def resume(given: Arguments, terminal: Terminal) -> None:
     from pipeline.api import stored
+    from pipeline.config.passed import Passed
 
-    results = stored.resume(given.sweep, given.changes, None, terminal)
+    results = stored.resume(given.sweep, given.changes, Passed(), terminal)
     terminal.summary(results)
     if results.comparison:
         terminal.say(f"\n{results.comparison}", style="bold")

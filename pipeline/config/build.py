@@ -4,33 +4,29 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from pipeline.config import table
 from pipeline.config.expand import dotted
 from pipeline.config.parts import Parts, code_folders, importing_from
+from pipeline.config.passed import CODE_KEYS, Passed
 from pipeline.config.site import SITE_KEYS, Site, build_site, storable
-from pipeline.config.values import one_of, typed
-from pipeline.core.check import overlooked
-from pipeline.core.objective import OBJECTIVES
-from pipeline.core.solvers.exact import Exact
-from pipeline.data.spec import TEXT_FIELDS, DataSpec, Source
-from pipeline.data.splitting.folds import SCALES
-from pipeline.errors import UserError, nearest
-from pipeline.results.schema import OPTIONS, SETTINGS, Cell, Config, Node, OwnFile
-from pipeline.sweep.axis import ETA, LAMBDA, Value, Values, parse_values
+from pipeline.config.values import typed
+from pipeline.errors import UserError
+from pipeline.results.schema import OPTIONS, SETTINGS, Cell, Config, OwnFile
 from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import Grid, Zoom, check_size
-from pipeline.sweep.table.setting import Setting
 
 if TYPE_CHECKING:
     from pipeline.sweep.task import Task
 
 _SWEEP_KEYS = (
     *SITE_KEYS,
+    *CODE_KEYS,
     "zoom",
     "batch_trials",
     "refit",
@@ -40,7 +36,21 @@ _SWEEP_KEYS = (
     "description",
     "lead",
 )
-_MAX_CURVE = 100_000  # points
+
+
+class TaskKind(Protocol):
+    """What `table.py` and its siblings each have."""
+
+    def task(self) -> "Task": ...
+
+    def grid(self, config: Config, parts: Parts) -> Grid:
+        """Without its labels and ranges."""
+
+    def name(self, grid: Grid) -> str:
+        """For the sweep's folder."""
+
+    def unused(self, config: Config) -> Mapping[str, str]:
+        """The top-level keys that mean nothing to it, each with the reason."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,26 +71,27 @@ class Sweep:
     constants: dict[str, Cell]
     """The settings that all grids share, by dotted key, to be shown."""
     own_code: list[OwnFile]
-    """The files of the user's own losses, penalties and the like."""
+    """The files of the user's own functions, losses and the like, and the objects passed."""
 
 
-def build(configs: Sequence[Config], command: str, table: Source | None = None) -> Sweep:
-    """`table` stands in for the configured data, for a sweep on a table in memory."""
+def build(configs: Sequence[Config], command: str, passed: Passed) -> Sweep:
     checked = [typed(config, Config) for config in configs]
-    first = checked[0]
-    parts = Parts(first["code_folders"])
+    first, kind = checked[0], kind_of(checked[0])
+    parts = Parts(first["code_folders"], passed)
     for key in _SWEEP_KEYS:
         if any(config.get(key) != first.get(key) for config in checked):
             raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
     with importing_from(first["code_folders"]):
         spans = [parts.spans(config) for config in checked]
         labels, constants = _labels(configs, spans)
-        grids = [_grid(*each, parts, table) for each in zip(checked, labels, spans, strict=True)]
+        grids = [
+            replace(kind.grid(parts.at_an_end(config, ranged), parts), labels=own, spans=ranged)
+            for config, own, ranged in zip(checked, labels, spans, strict=True)
+        ]
     check_size(sum(grid.eta.least_size() * grid.lam.least_size() for grid in grids))
-    zoom, data = first["zoom"], grids[0].setting.data
-    site = build_site(first)
+    zoom, site = first["zoom"], build_site(first)
     return Sweep(
-        task=_table_task,
+        task=kind.task,
         grids=tuple(grids),
         zoom=Zoom(
             zoom["rounds"],
@@ -91,7 +102,7 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
         ),
         batch_trials=first["batch_trials"],
         site=site,
-        name=str(first["name"] or first["choices"].get("experiment") or data.name),
+        name=str(first["name"] or first["choices"].get("experiment") or kind.name(grids[0])),
         description=first["description"],
         command=command,
         configs=deepcopy([storable(config, site) for config in configs]),
@@ -100,10 +111,16 @@ def build(configs: Sequence[Config], command: str, table: Source | None = None) 
     )
 
 
-def _table_task() -> "Task":
-    from pipeline.sweep.table.task import TableTask  # late, so that a mistake is refused quickly
+def kind_of(config: Config) -> TaskKind:
+    """The module that builds its task."""
+    return table
 
-    return TableTask()
+
+def check_keys(config: Config, words: Sequence[str]) -> None:
+    """Refuse a key that was typed and would change nothing."""
+    for key in (word.partition("=")[0].lstrip("+~") for word in words):
+        if reason := kind_of(config).unused(config).get(key.partition(".")[0]):
+            raise UserError(f"{key} does not apply here: {reason}.")
 
 
 def retract_claims(configs: Sequence[Config], words: Sequence[str]) -> None:
@@ -132,90 +149,6 @@ def _absolute(path: object) -> str:
     return str(Path(os.path.expanduser(str(path))).resolve())  # noqa: PTH111 - leaves "~x" alone
 
 
-def _grid(
-    config: Config,
-    labels: dict[str, Cell],
-    spans: dict[str, Span],
-    parts: Parts,
-    table: Source | None,
-) -> Grid:
-    config = parts.at_an_end(config, spans)
-    penalty, solver = parts.option(config, "penalty"), parts.option(config, "solver")
-    schedule = parts.option(config, "schedule")
-    reason = solver.value.refusal(penalty.value, schedule.value)
-    if not reason and parts.own_code and not isinstance(solver.value, Exact):
-        reason = overlooked(solver.value, penalty.value, schedule.value)
-    if reason:
-        raise UserError(
-            f"solver={solver.name} cannot run with penalty={penalty.name} and "
-            f"schedule={schedule.name}: {reason}."
-        )
-    eta, lam = parse_values(ETA, config["eta"]), parse_values(LAMBDA, config["lambda"])
-    if penalty.value.quadratic and not penalty.value.curvature:
-        lam = Values((Value(0.0),))
-    if any(lam.relative) and not 0 < penalty.value.kink < math.inf:
-        raise UserError(
-            f"penalty={penalty.name} has no lambda_max: no λ is the least that gives all zeros. "
-            "Give lambda as a number, or use penalty=l1 or penalty=elastic_net."
-        )
-    epochs = None if config["epochs"] == "auto" else config["epochs"]
-    spacing = config["curve_spacing"]
-    if min(3 / (spacing or 1e-300), epochs or math.inf) > _MAX_CURVE:
-        raise UserError(
-            f"curve_spacing={spacing:g} records too many points. Give epochs of at most "
-            f"{_MAX_CURVE:,}, or a larger spacing."
-        )
-    loss = parts.option(config, "loss") if config["loss"].get("_target_") else None
-    data = _data(config["data"], config["refit"], parts, table)
-    setting = Setting(
-        data=replace(data, labels=bool(loss and loss.value.joint)),
-        validation=parts.option(config, "validation"),
-        loss=loss,
-        penalty=penalty,
-        solver=solver,
-        schedule=schedule,
-        objective=one_of("objective", config["objective"], OBJECTIVES),
-        epochs=epochs,
-        tol=config["tol"],
-        spacing=spacing,
-        metric=None if config["metric"] in (None, "loss") else config["metric"],
-    )
-    return Grid(setting, parts.option(config, "init"), config["seed"], eta, lam, labels, spans)
-
-
-def _data(node: Node, refit: object, parts: Parts, table: Source | None) -> DataSpec:
-    defaults = {
-        field.name: field.default
-        for field in fields(DataSpec)
-        if field.name not in ("refit", "labels")
-    }
-    keys: dict[str, Any] = dict(node)
-    for key, value in node.items():
-        if key not in defaults:
-            raise UserError(f"There is no key 'data.{key}'. {nearest(key, defaults)}")
-        if isinstance(defaults[key], tuple):
-            keys[key] = tuple(map(str, value if isinstance(value, list) else [value]))
-    if table is not None:
-        keys |= {"source": table, "path": None, "name": "table"}
-    elif node["path"]:
-        keys |= {"source": None, "name": Path(keys["path"]).stem}
-    elif node.get("source"):
-        keys["source"] = parts.build("data.source", keys["source"])
-    else:
-        raise UserError(
-            "This sweep ran on a table in memory, which is not stored. "
-            "Give it again, as `data=` in Python."
-        )
-    for key in TEXT_FIELDS:
-        keys[key] = None if node[key] is None else str(node[key])
-    keys["time"] = keys["time"] or "none"
-    keys["refit"] = None if refit == "auto" else typed(refit, bool, "refit")
-    one_of("data.copies", node["copies"], ("auto", "none"))
-    one_of("data.scale", node["scale"], SCALES)
-    keys |= {key: typed(node[key], bool, f"data.{key}") for key in ("intercept", "stratify")}
-    return DataSpec(**keys)
-
-
 def _labels(
     configs: Sequence[Config], spans: Sequence[dict[str, Span]]
 ) -> tuple[list[dict[str, Cell]], dict[str, Cell]]:
@@ -225,9 +158,11 @@ def _labels(
     """
     rows: list[dict[str, Any]] = []
     for config, ranged in zip(configs, spans, strict=True):
-        nodes = dotted(config, *_SWEEP_KEYS, "choices", "cases", "code_folders")
+        unused = kind_of(config).unused(config)
+        nodes = dotted(config, *_SWEEP_KEYS, *unused, "choices", "cases", "code_folders", "passed")
+        nodes |= {key: config.get(key) for key in ("function", "train")}
         nodes |= dict.fromkeys(ranged, math.nan)
-        nodes |= {group: config["choices"][group] for group in ("data", "validation")}
+        nodes |= {key: config["choices"][key] for key in ("data", "validation") if key in nodes}
         unshown = [*SETTINGS, *OPTIONS, "epochs", "data.name"]
         if config["data"]["path"] or not config["data"]["source"]:
             unshown += ("data", *(key for key in nodes if key.startswith("data.source")))

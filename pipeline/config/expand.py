@@ -91,7 +91,8 @@ def resolved(config: DictConfig, choices: Mapping[str, str]) -> Config:
     """A job's config as plain data, with the option that each group chose under `choices`."""
     job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     plain: Any = OmegaConf.to_container(job, resolve=True)
-    return plain | {"choices": {key: choices[key] for key in choices if "/" not in key}}
+    chosen = {key: choices[key] for key in choices if "/" not in key}
+    return plain | {"choices": chosen, "passed": {}}
 
 
 def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> list[Config]:
@@ -134,6 +135,7 @@ class _Expansion:
         shaping = [override for override in overrides if shapes_config(self.loader, override)]
         setting = {o.key_or_group: values_of(o) for o in overrides if o not in shaping}
         added = {o.key_or_group for o in overrides if o.is_add() or o.is_force_add()}
+        added |= {key for key in setting if key.startswith("args.")}
         if any(o.key_or_group == "experiment" and o.is_sweep_override() for o in shaping):
             raise UserError("experiment cannot be swept. Run one recipe at a time.")
         options = [list(_spellings(override)) for override in shaping]

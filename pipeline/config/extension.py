@@ -1,6 +1,5 @@
 """A stored sweep's frozen configs, with more values for some of their keys."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -8,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config.app import compose
-from pipeline.config.build import Sweep, anchor, build, retract_claims
+from pipeline.config.build import Sweep, anchor, build, check_keys, retract_claims
 from pipeline.config.expand import AXES, parse, values_of
+from pipeline.config.merging import joined, merged
 from pipeline.config.overrides import protect
-from pipeline.config.parts import GROUPS
+from pipeline.config.passed import GROUPS, Passed
 from pipeline.config.replay import PATHS, located
 from pipeline.config.site import SITE_KEYS
-from pipeline.data.spec import Source
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import Config, Manifest
 from pipeline.shell import command_line
-from pipeline.sweep.spec import check_configs
 from pipeline.tracking.address import mask_passwords
 
 _PLAIN = ("objective", "epochs", "tol", "seed", "curve_spacing")
@@ -36,7 +34,7 @@ def extended(
     words: Sequence[str],
     site: Mapping[str, str],
     folder: Path | None,
-    table: Source | None,
+    passed: Passed,
 ) -> Sweep:
     """`words` give the new values, and `site` is as for a rerun."""
     configs = located(manifest, site)
@@ -45,10 +43,13 @@ def extended(
         config["name"] = f"{name}-extended"
     command = ["etasweep", "extend", manifest["name"], *map(mask_passwords, words)]
     command += ["--config-dir", str(folder)] if folder else []
-    zoom, configs = configs[0]["zoom"], _widened(configs, words, folder)
+    check_keys(configs[0], words)
+    zoom = configs[0]["zoom"]
+    for config in (configs := passed.with_parts(_widened(configs, words, folder), adding=True)):
+        passed.mark(config)
     for config in configs if zoom["rounds"] or zoom.get("guided") else ():
         config["zoom"] |= {} if config["zoom"]["rounds"] else {"guided": True}
-    return build(configs, command_line(*command), table)
+    return build(configs, command_line(*command), passed)
 
 
 def _widened(stored: list[Config], words: Sequence[str], folder: Path | None) -> list[Config]:
@@ -68,23 +69,27 @@ def _widened(stored: list[Config], words: Sequence[str], folder: Path | None) ->
         _check(key, own)
         if head in _WHOLE and not (name and head in values):
             change = {head: {name: own[0]}} if name else {head: composed(head)[0][head]}
-            configs = [_merged(config, change, whole=not name) for config in configs]
+            configs = [merged(config, change, whole=not name) for config in configs]
         elif key in AXES:
             new = [value for each in own for value in _listed(each)]
             configs = [
-                _merged(c, {key: list(dict.fromkeys([*_listed(c.get(key)), *new]))})
-                for c in configs
+                merged(c, {key: list(dict.fromkeys([*_listed(c.get(key)), *new]))}) for c in configs
             ]
         elif key in GROUPS:
             options = [{key: o[key], "choices": {key: o["choices"][key]}} for o in composed(key)]
-            configs = _joined(configs, configs, options, whole=True)
+            configs = joined(configs, configs, options, whole=True)
         elif key in _PLAIN:
-            configs = _joined(configs, configs, [{key: value} for value in own])
+            configs = joined(configs, configs, [{key: value} for value in own])
+        elif head == "args" and name not in configs[0]["args"]:
+            raise UserError(
+                f"This sweep left {key} at the function's default, so it cannot tell old trials "
+                "from new ones. Start a new sweep with all its values."
+            )
         elif head not in values:  # or else it is meant for the options that are named with it
             having = [config for config in configs if name in _node(config, head)]
             if not having:
                 raise UserError(f"There is no key {key!r} in this sweep. Name its {head} too.")
-            configs = _joined(configs, having, [{head: {name: value}} for value in own])
+            configs = joined(configs, having, [{head: {name: value}} for value in own])
     return configs
 
 
@@ -95,7 +100,7 @@ def _check(key: str, values: Sequence[object]) -> None:
             f"{key} cannot change: old and new trials must be scored alike, on the same data and "
             "split. Start a new sweep with `etasweep run`."
         )
-    known = (*GROUPS, "zoom") if name else (*AXES, *GROUPS, *_PLAIN, *_WHOLE)
+    known = (*GROUPS, "args", "zoom") if name else (*AXES, *GROUPS, *_PLAIN, *_WHOLE)
     if head not in known:
         raise UserError(f"A sweep cannot be extended by {key!r}. {nearest(head, known)}")
     if head in _WHOLE and len(values) > 1:
@@ -110,22 +115,3 @@ def _listed(value: Any) -> list[Any]:
 
 def _node(config: Any, group: str) -> Mapping[str, object]:
     return config[group]
-
-
-def _merged(config: Any, change: Mapping[str, Any], whole: bool = False) -> Config:
-    """A `whole` node takes the place of the old one, and any other changes some of its keys."""
-    found = deepcopy(config)
-    for key, value in change.items():
-        inner = isinstance(value, dict) and (key == "choices" or not whole)
-        found[key] = found[key] | value if inner else deepcopy(value)
-    return found
-
-
-def _joined(
-    configs: list[Config], bases: list[Config], changes: Sequence[Any], whole: bool = False
-) -> list[Config]:
-    check_configs(len(configs) + len(bases) * len(changes))
-    known, new = {json.dumps(config, sort_keys=True) for config in configs}, {}
-    for config in (_merged(base, change, whole) for base in bases for change in changes):
-        new[json.dumps(config, sort_keys=True)] = config
-    return [*configs, *(config for text, config in new.items() if text not in known)]

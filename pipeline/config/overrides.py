@@ -17,7 +17,7 @@ _ADDRESSES = ("tracking.uri", "executor.address")  # the only text in which ${â€
 LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.default, tuple))
 _ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
 _COLUMNS = tuple(f"data.{key}" for key in TEXT_FIELDS)
-TEXT_KEYS = (*_COLUMNS, "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
+TEXT_KEYS = ("function", "train", *_COLUMNS, "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _TOKEN = re.compile(rf"(?<![^\[,]) *(?:{_QUOTED.pattern})|.", re.DOTALL)
 
@@ -64,8 +64,16 @@ def from_python(key: str, value: object) -> str:
         return f"{key}=[{','.join(quote(str(item)) for item in items)}]"
     if not items:
         raise UserError(f"{key} has no values.")
-    spell = _quoted_if_need_be if key in TEXT_KEYS else str
-    return f"{key}={','.join('null' if item is None else spell(str(item)) for item in items)}"
+    return f"{key}={','.join(_spelt(key, item) for item in items)}"
+
+
+def _spelt(key: str, item: object) -> str:
+    if item is None:
+        return "null"
+    if key in TEXT_KEYS:
+        return _quoted_if_need_be(str(item))
+    is_text = isinstance(item, str | Path) and not re.fullmatch(r"[\w.,:*/+-]+", str(item))
+    return _text(quote(str(item))) if is_text and key.startswith(("args.", "start")) else str(item)
 
 
 def _quoted_if_need_be(text: str) -> str:

@@ -13,14 +13,15 @@ from pathlib import Path
 _first_seen: dict[Path, tuple[object, str]] = {}
 
 
-def files_of(target: str, kind: type, folders: Sequence[str]) -> dict[str, Path]:
-    """By module: the files of a class and its bases, and the user's files that those import."""
-    modules = [target.rpartition(".")[0], *(base.__module__ for base in kind.__mro__)]
+def files_of(target: str, kind: object, folders: Sequence[str]) -> dict[str, Path]:
+    """By module: the files that define a function or a class, and the user's that they import."""
+    bases = getattr(kind, "__mro__", ())
+    modules = [target.rpartition(".")[0], *(base.__module__ for base in bases)]
     found = {name: file for name in modules if (file := _file(name)) and not _is_ours(name)}
     roots = [Path(folder) for folder in folders]
     for name, file in found.items():
         if not is_installed(file):
-            roots += file.parents[name.count(".") + (file.stem == "__init__") :][:1]
+            roots += root_of(name, file)
     waiting = list(found)
     while waiting:
         importer = waiting.pop()
@@ -29,6 +30,11 @@ def files_of(target: str, kind: type, folders: Sequence[str]) -> dict[str, Path]
                 found[name] = file
                 waiting.append(name)
     return found
+
+
+def root_of(module: str, file: Path) -> Sequence[Path]:
+    """The folder from which a module is imported, unless its name does not follow its path."""
+    return file.parents[module.count(".") + (file.stem == "__init__") :][:1]
 
 
 def digest_of(name: str, file: Path) -> str:

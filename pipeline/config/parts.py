@@ -9,7 +9,9 @@ from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any, Literal
 
+from pipeline.config.digest import digest_of_object
 from pipeline.config.own_code import digest_of, files_of, is_installed
+from pipeline.config.passed import GROUPS, Passed
 from pipeline.core.check import check_gradient
 from pipeline.core.inits import Init
 from pipeline.core.losses import Loss
@@ -26,7 +28,6 @@ from pipeline.sweep.spec import Option
 from pipeline.tracking.address import mask_passwords
 
 Group = Literal["loss", "penalty", "solver", "schedule", "init", "validation"]
-GROUPS = ("loss", "penalty", "solver", "schedule", "init")  # whose numbers may be ranges
 
 # The class of each kind of part, and the methods that it must supply itself.
 _KINDS: dict[str, tuple[Any, tuple[str, ...]]] = {
@@ -72,8 +73,8 @@ def imported(key: str, target: str) -> Any:
 class Parts:
     """Builds each distinct config once. Values are passed as they are, never interpolated again."""
 
-    def __init__(self, folders: Sequence[str] = ()) -> None:
-        self._folders = folders
+    def __init__(self, folders: Sequence[str], passed: Passed) -> None:
+        self._folders, self.passed = folders, passed
         self._built: dict[str, Any] = {}
         self.own_code: dict[str, OwnFile] = {}
 
@@ -82,7 +83,40 @@ class Parts:
         if group == "validation" and "_target_" not in node:  # its keys tell which is meant
             kind = "KFold" if "folds" in node else "Holdout" if node else "NoValidation"
             node = {"_target_": f"{splitters.__name__}.{kind}", **node}
+        if group in config["passed"]:
+            part = self._checked(group, self._passed(config, group), name)
+            return Option(name, json.dumps(node), part)
         return Option(name, json.dumps(node), self.build(group, node))
+
+    def code(self, config: Any, key: str) -> Option[Any]:
+        """The user's function that a key such as `train` names."""
+        name = str(config[key])
+        if key in config["passed"]:
+            return Option(name, name, self._passed(config, key))
+        if name not in self._built:
+            self._built[name] = imported(key, name)
+            if not callable(self._built[name]):
+                raise UserError(f"{key}: {name} must be a function.")
+            self._note_files(key, name, self._built[name])
+        return Option(name, name, self._built[name])
+
+    def arguments(self, config: Config) -> Option[dict[str, Any]]:
+        """The values of `args`, by name."""
+        values = {
+            name: self._passed(config, key) if (key := f"args.{name}") in config["passed"] else v
+            for name, v in config["args"].items()
+        }
+        return Option("args", json.dumps(config["args"], sort_keys=True), values)
+
+    def _passed(self, config: Config, key: str) -> Any:
+        name = config["passed"][key]
+        thing, entry = self.passed.find(key, name), f"{key}={name}"
+        if entry not in self.own_code:
+            kind, digest = key.partition(".")[0], digest_of_object(thing)
+            self.own_code[entry] = OwnFile(module=entry, path=entry, digest=digest, parts=[kind])
+            if (module := getattr(thing, "__module__", "__main__")) != "__main__":
+                self._note_files(kind, f"{module}.{name}", type(thing), installed=False)
+        return thing
 
     def spans(self, config: Any) -> dict[str, Span]:
         """The ranges among the numbers of a config's parts."""
@@ -91,6 +125,12 @@ class Parts:
             for group in GROUPS
             for name, value in config[group].items()
             if name != "_target_" and is_range(value) and (key := f"{group}.{name}")
+        }
+        found |= {
+            f"args.{name}": parse_span(f"args.{name}", value, self.code(config, key).value)
+            for key in ("function", "train")
+            for name, value in config["args"].items()
+            if config[key] and is_range(value)
         }
         return {key: span for key, span in found.items() if span}
 
@@ -101,7 +141,7 @@ class Parts:
                 (group, _, name), value = key.partition("."), (span.ends or span.scale.auto)[end]
                 number = round(value) if span.scale.whole else value
                 config = config | {group: config[group] | {name: number}}
-            for group in {key.partition(".")[0] for key in spans}:
+            for group in {key.partition(".")[0] for key in spans} - {"args"}:
                 self.build(group, config[group])
         return config
 
@@ -112,7 +152,6 @@ class Parts:
         return self._built[text]
 
     def _build(self, key: str, node: Node) -> Any:
-        kind, methods = _KINDS[key]
         target = str(node.get("_target_"))
         factory = imported(key, target)
         if not inspect.isclass(factory):
@@ -124,6 +163,14 @@ class Parts:
             words = (mask_passwords(f"{key}.{name}={value}") for name, value in arguments.items())
             given, cause = " ".join(words) or key, mask_passwords(str(error))
             raise UserError(f"{given} does not suit {target}: {cause}.") from error
+        part = self._checked(key, part, target)
+        if not target.startswith("pipeline."):
+            # What a library's splitter or source decides is in the data's fingerprint.
+            self._note_files(key, target, factory, installed=key in GROUPS)
+        return part
+
+    def _checked(self, key: str, part: Any, target: str) -> Any:
+        kind, methods = _KINDS[key]
         if kind is Splitter and hasattr(part, "split"):
             part = splitters.ScikitLearn(part)
         lacking = [m for m in methods if getattr(type(part), m, None) in (None, vars(kind).get(m))]
@@ -132,16 +179,14 @@ class Parts:
         if lacking or not isinstance(part, kind):
             needs = "".join(f", with its own `{method}`" for method in lacking)
             raise UserError(f"{key}: {target} must be a subclass of {kind.__name__}{needs}.")
-        if not target.startswith("pipeline."):
-            self._note_files(key, target, factory)
-            if key in ("loss", "penalty"):
-                check_gradient(part)
+        if key in ("loss", "penalty") and not target.startswith("pipeline."):
+            check_gradient(part)
         return part
 
-    def _note_files(self, key: str, target: str, factory: type) -> None:
+    def _note_files(self, key: str, target: str, factory: object, installed: bool = True) -> None:
         for name, file in files_of(target, factory, self._folders).items():
-            if key not in GROUPS and is_installed(file):
-                continue  # a library's splitter or source, whose result is in the fingerprint
+            if is_installed(file) and not installed:
+                continue
             noted = self.own_code.setdefault(
                 name,
                 {"module": name, "path": str(file), "digest": digest_of(name, file), "parts": []},

@@ -12,8 +12,8 @@ from pipeline.config import CONF
 from pipeline.config.build import Sweep, anchor, build
 from pipeline.config.expand import parse
 from pipeline.config.overrides import TEXT_KEYS
+from pipeline.config.passed import Passed
 from pipeline.config.site import Site, build_site
-from pipeline.data.spec import Source
 from pipeline.errors import UserError
 from pipeline.results.schema import Config, Manifest
 from pipeline.tracking.address import conceal
@@ -22,13 +22,13 @@ PATHS = ("data.path", "data.test_path")
 _GROUPS = ("tracking", "executor")
 
 
-def thaw(manifest: Manifest, changes: Mapping[str, str], table: Source | None = None) -> Sweep:
+def thaw(manifest: Manifest, changes: Mapping[str, str], passed: Passed) -> Sweep:
     """`changes` may say where the data is now, and where to run and log; nothing else."""
     command = manifest["command"]
     if "tracking.uri=" in command and manifest["format_version"] == 1:  # it may hold credentials
         words = shlex.split(command)
         command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
-    return build(located(manifest, changes), command, table)
+    return build(located(manifest, changes), command, passed)
 
 
 def located(manifest: Manifest, changes: Mapping[str, str]) -> list[Config]:

@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.results.schema import NO_FACTS
 
 _AT_RANDOM = {"time": "none", "group": None, "fold": None, "copies": "none", "stratify": False}
+_OF_A_TABLE: Any = {"function": None, "start": None, "batched": False, "train": None}
 _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "fits": []}
 
 
@@ -17,6 +18,7 @@ def upgrade_manifest(manifest: Any) -> None:
     for origin in manifest["datasets"]:
         origin.setdefault("digests", {})
     for config in manifest["configs"]:
+        config.update(_OF_A_TABLE | {"args": {}, "passed": {}} | config)
         config.update({"refit": False, "lead": None, "metric": None, "gap": None} | config)
         config["data"] = (
             _AT_RANDOM | dict.fromkeys(("positive", "weight", "exposure")) | config["data"]

@@ -34,6 +34,12 @@ Axes = TypedDict("Axes", {"eta": object, "lambda": object})
 class Config(Axes):
     """One resolved combination of the swept keys. conf/config.yaml explains them."""
 
+    function: str | None
+    start: object
+    batched: bool
+    train: str | None
+    args: Node
+    passed: dict[str, str]
     data: Node
     loss: Node
     penalty: Node

@@ -5,6 +5,7 @@ Each scale maps its numbers to a logarithmic axis, so that the rule for Î· and Î
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -90,13 +91,16 @@ def is_range(given: object) -> bool:
 
 
 def parse_span(key: str, given: str, part: Any) -> Span | None:
-    """None where the class `part` takes no number under this key, and so means the text itself."""
-    parameter = inspect.signature(part, eval_str=True).parameters.get(key.partition(".")[2])
+    """None where `part` takes no number under this key, and so means the text itself."""
+    group, _, name = key.partition(".")
+    parameter = inspect.signature(part, eval_str=group != "args").parameters.get(name)
     notes = getattr(parameter and parameter.annotation, "__metadata__", ())
     scale = next((note for note in notes if isinstance(note, Scale)), None)
     if given == "auto":
         return Span(scale, None) if scale else None
     kinds = {parameter.annotation, type(parameter.default)} if parameter else set()
+    if group == "args":
+        kinds = _kinds_of_an_argument(given, kinds)
     if not (scale or kinds & {int, float}):
         return None
     axis = Axis(key, rf"{PLAIN}(?P<unit>)", "a number, or a range such as 0.5..0.9:5", True, 1)
@@ -115,3 +119,11 @@ def parse_span(key: str, given: str, part: Any) -> Span | None:
     if scale.whole and not all(end.is_integer() for end in ends):
         raise UserError(f"{key}={given} must run between whole numbers.")
     return Span(scale, ends, int(count) if counted else None, base)
+
+
+def _kinds_of_an_argument(given: str, declared: set[object]) -> set[object]:
+    """A user's function seldom states its types, so the spelling counts too: 16..256 is whole."""
+    if not re.match(rf"{PLAIN}\.\.", given):
+        return set()
+    is_whole = re.fullmatch(r"\d+\.\.\d+(:\d+)?", given) and given.partition(":")[0] != "0..1"
+    return {int} if is_whole and not declared & {float, "float"} else {float}

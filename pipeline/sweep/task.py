@@ -193,10 +193,6 @@ class Task:
         """With whatever was left to the data filled in, such as `loss=auto`."""
         return grid
 
-    def varied(self, grid: Grid, values: Mapping[str, float]) -> Grid:
-        """A grid that has ranges of further numbers, at one value of each."""
-        raise NotImplementedError
-
     def settings(self, grid: Grid, may_guide: bool) -> dict[Kind, Hashable]:
         """What tells the grid's window from others. With both kinds, the exact one guides."""
         return {Kind.STEPS: grid.setting}

@@ -1,7 +1,7 @@
 """Joins a sweep's grids to their table."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -23,8 +23,9 @@ from pipeline.results.weights import weights_of
 from pipeline.sweep.concluding.evidence import Addition, Evidence
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.searching.history import History
+from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import NONE, Grid, Option
-from pipeline.sweep.table import metrics, variants
+from pipeline.sweep.table import metrics
 from pipeline.sweep.table.findings.winner import findings
 from pipeline.sweep.table.fitting import Fitting, fit
 from pipeline.sweep.table.losses import loss_for
@@ -53,7 +54,7 @@ class TableTask(Task):
         if grid.setting not in self._settled:
             self._settled[grid.setting] = self._with_a_loss(grid.setting)
         setting = self._settled[grid.setting]
-        spans = variants.spans_for(grid, self._data(setting.data))
+        spans = _spans_for(grid, self._data(setting.data))
         return replace(grid, setting=setting, spans=spans)
 
     def _with_a_loss(self, setting: Setting) -> Setting:
@@ -68,9 +69,6 @@ class TableTask(Task):
         if (table := _table(spec)) not in self._loaded:
             self._loaded[table] = load(spec)
         return self._loaded[table]
-
-    def varied(self, grid: Grid, values: Mapping[str, float]) -> Grid:
-        return variants.varied(grid, values)
 
     def settings(self, grid: Grid, may_guide: bool) -> dict[Kind, Hashable]:
         """Which λ is best depends on the optimum alone, unless the user has fixed the way there."""
@@ -158,6 +156,16 @@ class TableTask(Task):
         windows = cast(dict[int, TableWindow], evidence.windows)
         with np.errstate(all="ignore"):  # a prediction for a far-off row may overflow
             return findings(evidence, windows, self.metric(next(iter(windows.values()))))
+
+
+def _spans_for(grid: Grid, data: Dataset) -> dict[str, Span]:
+    y = data.train.y
+
+    def spread() -> float:
+        """Robust, since a loss that has a scale is there for wild targets."""
+        return float(np.ptp(np.quantile(y, [0.25, 0.75])) or y.std())
+
+    return {key: span.fitted(len(y), spread) for key, span in grid.spans.items()}
 
 
 def _check_smooth(window: TableWindow) -> None:

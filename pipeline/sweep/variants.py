@@ -5,21 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from pipeline.data.dataset import Dataset
-from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import Grid, Option
-
-
-def spans_for(grid: Grid, data: Dataset) -> dict[str, Span]:
-    y = data.train.y
-
-    def spread() -> float:
-        """Robust, since a loss that has a scale is there for wild targets."""
-        return float(np.ptp(np.quantile(y, [0.25, 0.75])) or y.std())
-
-    return {key: span.fitted(len(y), spread) for key, span in grid.spans.items()}
 
 
 def varied(grid: Grid, values: Mapping[str, float]) -> Grid:
@@ -28,7 +14,10 @@ def varied(grid: Grid, values: Mapping[str, float]) -> Grid:
         group, _, name = key.partition(".")
         old: Any = init if group == "init" else getattr(setting, group)
         node = json.loads(old.config) | {name: value}
-        part = type(old.value)(**{k: v for k, v in node.items() if k != "_target_"})
+        if group == "args":
+            part = old.value | {name: value}
+        else:
+            part = type(old.value)(**{k: v for k, v in node.items() if k != "_target_"})
         new: Any = Option(old.name, json.dumps(node), part)
         setting, init = (
             (setting, new) if group == "init" else (replace(setting, **{group: new}), init)
