@@ -1,22 +1,21 @@
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from pipeline.errors import UserError
 from pipeline.report import page
+from tests.examples import write_examples
 from tests.report.reading import figure_names, figure_texts, page_text
-
-DOCS = Path(__file__).parents[2] / "docs/report.md"
 
 
 @pytest.fixture
 def module(tmp_path, monkeypatch):
     """The example in the docs, and two more functions, as the module `my_figures`."""
-    example = re.search(r"```python\n(# my_figures.*?)```", DOCS.read_text(encoding="utf-8"), re.S)
+    write_examples(tmp_path, "report.md")
     more = "\ndef nothing(record):\n    return None\n\ndef broken(record):\n    return 1 / 0\n"
-    (tmp_path / "my_figures.py").write_text(example[1] + more, encoding="utf-8")
+    with (tmp_path / "my_figures.py").open("a") as file:
+        file.write(more)
     monkeypatch.syspath_prepend(tmp_path)
     yield
     sys.modules.pop("my_figures", None)
