@@ -20,6 +20,7 @@ test_path: null # a file of test rows, used in place of test_fraction
 seed: 0 # of the split
 scale: standard # standard, minmax or none
 intercept: true
+expand: none # or auto, or some of [log,calendar,splines,pairs,unscaled]; a comma compares them
 
 # Left at null, each of these is read from the file itself.
 header: null # true, false, or the number of the row that holds the names

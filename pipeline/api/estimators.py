@@ -59,9 +59,9 @@ class _Given(ScikitLearn):
 class _Sweep(BaseEstimator):
     """A linear model whose λ is found by cross-validation on all the rows that it is given.
 
-    `loss`, `penalty`, `lam`, `solver` and `metric` are the keys of a sweep, and `options` holds any
-    others, such as `{"penalty.l1_ratio": 0.2}`. `cv` is a number of folds, a splitter or a list of
-    folds. With `tracking`, the sweep is stored and logged as any other.
+    `loss`, `penalty`, `lam`, `solver`, `metric` and `expand` are the keys of a sweep, and `options`
+    holds any others, such as `{"penalty.l1_ratio": 0.2}`. `cv` is a number of folds, a splitter or
+    a list of folds. With `tracking`, the sweep is stored and logged as any other.
     """
 
     def __init__(
@@ -72,6 +72,7 @@ class _Sweep(BaseEstimator):
         lam: Any = "auto",
         solver: str = "exact",
         metric: str | None = None,
+        expand: Any = "none",
         cv: Any = 5,
         random_state: int | np.random.RandomState | None = 0,
         tracking: bool = False,
@@ -79,7 +80,7 @@ class _Sweep(BaseEstimator):
     ) -> None:
         self.loss, self.penalty, self.lam, self.solver = loss, penalty, lam, solver
         self.metric, self.cv, self.random_state = metric, cv, random_state
-        self.tracking, self.options = tracking, options
+        self.expand, self.tracking, self.options = expand, tracking, options
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -114,7 +115,7 @@ class _Sweep(BaseEstimator):
                 else {"data.time": "none", "data.copies": "none"}
             ),
             **({} if self.tracking else {"tracking": "none", "report": False}),
-            **{"data.test_fraction": 0, "data.target": _TARGET},
+            **{"data.test_fraction": 0, "data.target": _TARGET, "data.expand": self.expand},
             **(self.options or {}),
             **keys,
         }
@@ -223,8 +224,10 @@ def _by_column(model: Model) -> tuple[Array, Array]:
     widths = {column.name: column.width for column in encoder.columns}
     owners = np.repeat(np.array(encoder.layout, object), [widths.get(n, 1) for n in encoder.layout])
     used = np.array([name in widths for name in owners])
+    added = len(model.features) - len(encoder.features)  # by `expand`, after all columns
+    owners, used = np.pad(owners, (0, added)), np.pad(used, (0, added), constant_values=True)
     weights = np.zeros((*model.weights.shape[:-1], len(owners)))
-    owners[used], weights[..., used] = encoder.features, model.weights
+    owners[used], weights[..., used] = model.features, model.weights
     return owners, weights
 
 

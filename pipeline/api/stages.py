@@ -18,7 +18,7 @@ from pipeline.results import catalog
 from pipeline.results.compare import Comparison, compare
 from pipeline.results.files import Damaged, read_manifest, write_json, writing
 from pipeline.results.record import Record, read_record
-from pipeline.results.schema import FORMAT_VERSION, Extended, Manifest, Summary
+from pipeline.results.schema import FORMAT_VERSION, Config, Extended, Manifest, Summary
 from pipeline.results.tables import Tables, write_table
 from pipeline.sweep.concluding.evidence import Commands
 from pipeline.sweep.concluding.summary import Conclusion, conclude
@@ -60,9 +60,10 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
         kept = [batch for batch in plan.batches if plan.study.task.scores_alike(batch, original)]
         plan.begin()
         was, now = old["configs"][0], sweep.configs[0]
-        if len(plan.trials) == len(original.trials) and all(
-            was.get(k) == now.get(k) for k in ("zoom", "gap", "lead")
-        ):
+        is_same = all(was.get(k) == now.get(k) for k in ("zoom", "gap", "lead"))
+        # That no expansion helps is an answer too.
+        is_same &= _tries_expansions(old["configs"]) == _tries_expansions(sweep.configs)
+        if len(plan.trials) == len(original.trials) and is_same:
             raise UserError(
                 f"That adds no trial. {old['name']} already holds these values, or they make no "
                 "difference, as a seed where nothing is random."
@@ -83,6 +84,10 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
             for batch in kept:
                 journal.finished(batch, batch.relabelled(original.of(batch.id)))
             return _finish(site, journal, (plan, runner))
+
+
+def _tries_expansions(configs: list[Config]) -> bool:
+    return any(config["data"].get("expand") in ("auto", ["auto"]) for config in configs)
 
 
 def in_memory(sweep: Sweep) -> Results:
@@ -153,7 +158,9 @@ def _prepared(
     observer.stage("Reading the data")
     with open_runner(sweep.site.cluster, files, observer.warn) as settle, serial_blas():
         variants = stored["variants"] if stored else ()
-        study = Study(sweep.task(), sweep.grids, sweep.zoom, variants)
+        task = sweep.task()
+        task.recall(stored["datasets"] if stored else ())
+        study = Study(task, sweep.grids, sweep.zoom, variants)
         if stored and continuing:
             check_same_data(study, continuing, stored)
         since = stored["extends"]["rounds"] if stored and stored["extends"] else 0

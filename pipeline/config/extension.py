@@ -95,6 +95,8 @@ def _widened(stored: list[Config], words: Sequence[str], folder: Path | None) ->
 
 def _check(key: str, values: Sequence[object]) -> None:
     head, _, name = key.partition(".")
+    if key == "data.expand":  # expansions are scored on the same folds
+        return
     if head in _FROZEN:
         raise UserError(
             f"{key} cannot change: old and new trials must be scored alike, on the same data and "

@@ -15,6 +15,7 @@ from pipeline.errors import UserError
 _PATHS = ("data.path", "data.test_path", "output_dir")
 _ADDRESSES = ("tracking.uri", "executor.address")  # the only text in which ${…} is expanded
 LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.default, tuple))
+_EXPAND = "data.expand"  # a list of our own words, which need no quotes
 _ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
 _COLUMNS = tuple(f"data.{key}" for key in TEXT_FIELDS)
 TEXT_KEYS = ("function", "train", *_COLUMNS, "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
@@ -30,7 +31,7 @@ def protect(override: str) -> str:
         return _deletion(override.removesuffix("=null").removeprefix("~"))
     if not assigns:
         raise UserError(f"{override!r} is not an override. Write KEY=VALUE, as in eta=0.1.")
-    if bare in LIST_KEYS:
+    if bare in LIST_KEYS and bare != _EXPAND:
         return f"{key}={','.join(_list(item) for item in _split(value))}"
     if bare not in TEXT_KEYS or (value == "null" and bare != "data.target"):
         return override
@@ -60,7 +61,7 @@ def from_python(key: str, value: object) -> str:
     key = "lambda" if key == "lam" else key.replace("__", ".")
     many = isinstance(value, Iterable) and not isinstance(value, str)
     items = list(value) if many else [value]  # type: ignore[call-overload]
-    if key in (*LIST_KEYS, "cases", "figures"):
+    if key in (*LIST_KEYS, "cases", "figures") and (many or key != _EXPAND):
         return f"{key}=[{','.join(quote(str(item)) for item in items)}]"
     if not items:
         raise UserError(f"{key} has no values.")

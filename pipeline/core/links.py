@@ -27,10 +27,15 @@ def softmax(p: Array) -> Array:
     return odds
 
 
+def _sigmoid(p: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -p))
+
+
 LINKS = {
     "identity": Link(lambda p: p, "the predicted {}"),
     "log": Link(np.exp, "the logarithm of the predicted {}"),
-    "logit": Link(lambda p: np.exp(-np.logaddexp(0, -p)), "the log-odds of {}", classifies=True),
+    "logit": Link(_sigmoid, "the log-odds of {}", classifies=True),
+    "proportion": Link(_sigmoid, "the log-odds of {}"),
     "sign": Link(lambda p: 1.0 * (p > 0), "the margin for {}", classifies=True, calibrated=False),
     "softmax": Link(softmax, "the score of {}", classifies=True),
 }

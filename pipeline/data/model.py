@@ -3,8 +3,10 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NotRequired, Self, TypedDict, cast
 
+import msgspec
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -12,11 +14,13 @@ from scipy import sparse
 from pipeline.core.arrays import Matrix
 from pipeline.core.links import LINKS
 from pipeline.data.encoding.encoder import Encoder
+from pipeline.data.expansion.terms import Expansion, Term
 from pipeline.data.ranges import far_cells, far_zeros
 from pipeline.data.wording import count, number, quoted
 from pipeline.errors import UserError
 
 INTERCEPT = "(intercept)"
+_EXPANDED_CELLS = 2_000_000  # that are held at once
 
 
 class ModelJson(TypedDict):
@@ -27,6 +31,7 @@ class ModelJson(TypedDict):
     range: NotRequired[list[list[float]]]
     link: str
     encoder: object  # see `Encoder`
+    terms: NotRequired[object]  # see `Term`
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +42,17 @@ class Model:
     fill: np.ndarray  # per feature, the value of a missing cell
     link: str  # a key of LINKS
     span: tuple[np.ndarray, np.ndarray] | None = None
-    """Per feature, the ends of its range in training, rounded. Models before 0.3.0 lack it."""
+    """Per encoded feature, its range in training, rounded. Models before 0.3.0 lack it."""
+    terms: tuple[Term, ...] = ()
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return Expansion(self.encoder.features, self.terms)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The names of the weights."""
+        return self.expansion.features
 
     @property
     def names_classes(self) -> bool:
@@ -59,6 +74,13 @@ class Model:
 
     def linear(self, X: Matrix) -> np.ndarray:
         """Xw + b on encoded rows, with missing numbers filled: (n,), or (classes, n)."""
+        if not self.terms:
+            return self._linear(X)
+        step = max(_EXPANDED_CELLS // self.expansion.added, 1)
+        parts = (X[start : start + step] for start in range(0, X.shape[0] or 1, step))
+        return np.concatenate([self._linear(self.expansion(part)) for part in parts], axis=-1)
+
+    def _linear(self, X: Matrix) -> np.ndarray:
         p = np.asarray(X @ self.weights.T, dtype=np.float64)
         # Only rows with a gap are copied.
         rows = np.flatnonzero(np.isnan(p if p.ndim == 1 else p[:, 0]))
@@ -135,7 +157,7 @@ class Model:
     @property
     def coefficients(self) -> "pd.Series[float] | pd.DataFrame":
         """By feature, and then the intercept. Under softmax, with a column for each class."""
-        names = pd.Index([*self.encoder.features, INTERCEPT], name="feature")
+        names = pd.Index([*self.features, INTERCEPT], name="feature")
         table = np.c_[np.atleast_2d(self.weights), self.intercept]
         if self.weights.ndim == 1:
             return pd.Series(table[0], names, name="weight")
@@ -143,7 +165,7 @@ class Model:
 
     def to_json(self) -> ModelJson:
         content: ModelJson = {
-            "features": list(self.encoder.features),
+            "features": list(self.features),
             "weights": self.weights.tolist(),
             "intercept": np.asarray(self.intercept).tolist(),
             "fill": self.fill.tolist(),
@@ -152,6 +174,8 @@ class Model:
         }
         if self.span is not None:
             content["range"] = [end.tolist() for end in self.span]
+        if self.terms:
+            content["terms"] = msgspec.to_builtins(self.terms)
         return content
 
     @classmethod
@@ -163,4 +187,6 @@ class Model:
         link = data.get("link") or ("logit" if content["logistic"] else "identity")
         ends = np.array(data.get("range", ()), np.float64)
         span = (ends[0], ends[1]) if len(ends) else None
-        return cls(encoder, weights, np.array(data["intercept"], np.float64)[()], fill, link, span)
+        intercept = np.array(data["intercept"], np.float64)[()]
+        terms = msgspec.convert(data.get("terms", ()), tuple[Term, ...])
+        return cls(encoder, weights, intercept, fill, link, span, terms)

@@ -1,6 +1,6 @@
 """What the `data.*` keys say."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Protocol
 
@@ -8,6 +8,8 @@ from pipeline.errors import UserError, nearest
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 TEXT_FIELDS = ("target", "positive", "weight", "exposure", "time", "group", "fold")
+EXPANSIONS = ("log", "calendar", "splines", "pairs", "unscaled")  # in the order that `auto` tries
+AUTO = ("auto",)
 _CHOICES = {"decimal": ["point", "comma"], "date_order": ["dmy", "mdy", "ymd"]}
 
 
@@ -95,6 +97,8 @@ class DataSpec(ReaderKeys):
     seed: int = 0
     scale: str = "standard"
     intercept: bool = True
+    expand: tuple[str, ...] = ()
+    """Some of `EXPANSIONS`, or `AUTO`."""
     refit: bool | None = None
     """The sweep's own key; None for `auto`."""
     labels: bool = False
@@ -109,10 +113,27 @@ class DataSpec(ReaderKeys):
             )
         if not hasattr(self.seed, "__index__") or self.seed < 0:
             raise UserError(f"data.seed={self.seed} is no seed. Give a whole number from 0.")
+        if self.expand != AUTO:
+            object.__setattr__(self, "expand", _expansions(self.expand))
         super().__post_init__()
 
     def reading(self) -> Reading:
         return Reading(**{key: getattr(self, key) for key in _READER_KEYS})
+
+
+def _expansions(given: tuple[str, ...]) -> tuple[str, ...]:
+    for word in () if given == ("none",) else given:
+        if word not in EXPANSIONS:
+            raise UserError(
+                f"data.expand={spelt(given)} is not understood. Give none, auto, or some of "
+                f"{', '.join(EXPANSIONS)}: [log,splines] uses both, and log,splines compares them."
+            )
+    return tuple(word for word in EXPANSIONS if word in given)
+
+
+def spelt(expand: Sequence[str]) -> str:
+    """As it is typed after `data.expand=`."""
+    return f"[{','.join(expand)}]" if len(expand) > 1 else "".join(expand) or "none"
 
 
 def typed_keys(typed: Mapping[str, str]) -> dict[str, Any]:

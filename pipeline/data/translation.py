@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 from sklearn import config_context, linear_model
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -48,30 +49,52 @@ def _pipeline(model: Model) -> Pipeline:
     gaps = rf"(?i)^\s*({'|'.join(map(re.escape, sorted(NO_VALUE)))})\s*$"
     no_value = [*blank, _replacing(gaps, np.nan)]
 
-    # An imputer learns the mean of the one row that it is fitted on.
+    def filler() -> Any:
+        """An imputer learns the one row that it is fitted on. Terms must see the gaps first."""
+        keys = {"dtype": float, "accept_sparse": True, "ensure_all_finite": "allow-nan"}
+        return _call(check_array, **keys) if model.terms else SimpleImputer()
+
     if encoder.from_array:
         if marks:
             raise UserError("scikit-learn's classes cannot express data.missing in an array.")
         chosen = [encoder.layout.index(name) for name in numbers]
         rows = np.zeros((1, len(encoder.layout)))
-        rows[0, chosen] = model.fill
-        parts: list[Any] = [("numbers", SimpleImputer(), chosen)]
+        rows[0, chosen] = model.fill[: len(chosen)]
+        parts: list[Any] = [("numbers", filler(), chosen)]
     else:
         rows = pd.DataFrame([example])
-        parts = [("numbers", make_pipeline(*no_value, SimpleImputer()), numbers)]
+        parts = [("numbers", make_pipeline(*no_value, filler()), numbers)]
     others = [column for column in encoder.columns if column.kind != "number"]
     for i, column in enumerate(others):
-        steps = no_value + _dates(column) if column.kind == "date" else blank + _labels(column)
+        is_date = column.kind == "date"
+        steps = [*no_value, *_dates(column), filler()] if is_date else blank + _labels(column)
         if encoder.fragile_labels(column):  # a gap may be such a label, so it is refused
             steps = [_call(check_array, dtype=object), _call(pd.DataFrame), *steps]
         parts.append((f"{column.kind}{i}", make_pipeline(*steps), [column.name]))
-    columns = ColumnTransformer(parts).fit(rows)
+    columns = ColumnTransformer(parts, sparse_threshold=0 if model.terms else 0.3).fit(rows)
     order = np.concatenate(
         [places[name] for name in (*numbers, *(column.name for column in others))]
     )
     names = [] if encoder.from_array else [("names", _names(encoder.layout).fit(rows))]
+    if model.terms:
+        return Pipeline([*names, ("columns", columns), *_expanded(model, np.argsort(order))])
     linear = _linear(model, model.weights[..., order])
     return Pipeline([*names, ("columns", columns), ("model", linear)])
+
+
+def _expanded(model: Model, places: np.ndarray) -> list[tuple[str, Any]]:
+    """The steps after encoding. `places` says where that leaves each encoded feature."""
+    parts: list[Any] = [("encoded", "passthrough", places)]
+    for i, term in enumerate(model.terms):
+        steps = make_pipeline(*map(FunctionTransformer, term.steps()))
+        parts.append((f"term{i}", steps, places[list(term.inputs)]))
+    used = model.expansion.columns(model.terms)
+    return [
+        ("terms", ColumnTransformer(parts).fit(np.ones((1, len(places))))),
+        ("features", _call(np.take, indices=used, axis=1)),
+        ("gaps", SimpleImputer().fit(model.fill[None])),
+        ("model", _linear(model, model.weights)),
+    ]
 
 
 def _inexpressible(model: Model) -> list[str]:
@@ -128,7 +151,6 @@ def _dates(column: Column) -> list[Any]:
         _call(pd.DataFrame.apply, func=pd.to_datetime, utc=True, format="mixed"),
         _call(pd.DataFrame.sub, other=pd.Timestamp(0, tz="UTC")),
         _call(pd.DataFrame.div, other=pd.Timedelta(days=1)),
-        SimpleImputer(),
     ]
 
 
@@ -168,6 +190,7 @@ def _linear(model: Model, weights: np.ndarray) -> Any:
     """Fitted on made-up rows, so that it has all that a fit sets, and then given the weights."""
     kinds = {
         "identity": linear_model.LinearRegression,
+        "proportion": linear_model.LinearRegression,
         "log": linear_model.PoissonRegressor,
         "sign": linear_model.Perceptron,
     }
@@ -176,6 +199,10 @@ def _linear(model: Model, weights: np.ndarray) -> Any:
     with warnings.catch_warnings(action="ignore"):
         found = kinds.get(model.link, linear_model.LogisticRegression)().fit(rows, labels)
     found.coef_, found.intercept_ = weights, model.intercept
+    if model.link == "proportion":
+        outer = TransformedTargetRegressor(func=logit, inverse_func=expit, check_inverse=False)
+        outer.fit(rows, np.full(len(rows), 0.5)).regressor_ = found
+        return outer
     if model.names_classes:
         order = np.argsort(classes)  # scikit-learn's scorers count on sorted classes
         table = np.c_[np.atleast_2d(weights), model.intercept]

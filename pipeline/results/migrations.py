@@ -20,6 +20,7 @@ def upgrade_manifest(manifest: Any) -> None:
     for config in manifest["configs"]:
         config.update(_OF_A_TABLE | {"args": {}, "passed": {}} | config)
         config.update({"refit": False, "lead": None, "metric": None, "gap": None} | config)
+        config["data"].setdefault("expand", "none")
         config["data"] = (
             _AT_RANDOM | dict.fromkeys(("positive", "weight", "exposure")) | config["data"]
         )

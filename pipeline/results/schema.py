@@ -298,6 +298,13 @@ StepFacts = TypedDict(
 """What one window showed of η."""
 
 
+Attempt = TypedDict(
+    "Attempt",
+    {"expand": list[str], "outcome": str, "lambda": Number, "score": Number, "gain_se": Number},
+)
+"""An expansion that `data.expand=auto` tried, at its best λ: kept, dropped or too_large."""
+
+
 class TaskFacts(TypedDict):
     """What a task may add to a finding. One that has no table leaves them at `NO_FACTS`."""
 
@@ -316,6 +323,7 @@ class TaskFacts(TypedDict):
     scikit_learn_imports: str | None
     model_1se: str | None
     bases: dict[str, str]
+    expansions: list[Attempt]
 
 
 NO_FACTS: TaskFacts = {
@@ -334,6 +342,7 @@ NO_FACTS: TaskFacts = {
     "scikit_learn_imports": None,
     "model_1se": None,
     "bases": {},
+    "expansions": [],
 }
 
 
@@ -406,6 +415,7 @@ class Origin(TypedDict):
     fingerprint: str
     digests: dict[str, str]
     n_rows: int
+    expansions: NotRequired[dict[str, list[Attempt]]]  # by the position of a config
 
 
 class OwnFile(TypedDict):

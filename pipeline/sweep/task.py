@@ -189,6 +189,9 @@ class Task:
         """For each data set: a name, and a fingerprint of all that decides its scores."""
         raise NotImplementedError
 
+    def recall(self, origins: Sequence[Origin]) -> None:
+        """Those of the stored sweep that this one repeats or goes on with, before `settled`."""
+
     def settled(self, grid: Grid) -> Grid:
         """With whatever was left to the data filled in, such as `loss=auto`."""
         return grid

@@ -1,11 +1,12 @@
 """Validation splits of the training rows, each with its own filling and scaling.
 
-The rows are stored once, in blocks, as [values | which are missing | 1]. A split is some of the
-blocks and a transform of those columns that it learns from its own training blocks alone.
+The rows are stored once, in blocks, as [values | added terms | which are missing | 1]. A split is
+some of the blocks and a transform of those columns that it learns from its own training blocks
+alone. The transform also picks the split's own terms.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy import sparse
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.linear.design import Block, Design, to_dense
 from pipeline.core.threads import parallel_map
+from pipeline.data.expansion.terms import Expansion
 from pipeline.data.ranges import far_outside
 from pipeline.data.splitting.noise import rounding_noise
 from pipeline.data.splitting.splitters import Fold, Partition
@@ -43,7 +45,7 @@ class Split:
     """Also what fills a missing value."""
     spread: Array
     span: tuple[Array, Array]
-    """Each column's least and greatest value in training."""
+    """Each encoded column's least and greatest value in training."""
     wild: tuple[WildCell, ...]
     """Of the held-out rows, by their position among all training rows."""
 
@@ -70,17 +72,27 @@ class Folds:
         intercept: bool,
         weights: Array | None = None,
         first: "Folds | None" = None,
+        expansions: Sequence[Expansion] = (),
     ) -> None:
-        """`first` holds the first rows of X, and lends the blocks that the partitions share."""
+        """`first` holds the first rows of X, and lends the blocks that the partitions share.
+
+        `expansions` are those of the whole fit and of each fold. They are equally wide.
+        """
+        self._own = expansions or [Expansion(("",) * X.shape[1])] * (1 + len(partition.folds))
+        terms = dict.fromkeys(term for own in self._own for term in own.terms)
+        self._all = replace(self._own[0], terms=tuple(terms))
         self._partition, self._scale, self._intercept = partition, scale, intercept
-        self._X, self._d, self._weights = X, X.shape[1], weights
+        self._X, self._d, self._weights = X, X.shape[1] + self._all.added, weights
         self._shift: Array
         self._holed: Array
         self._stored: dict[int, tuple[Block, Array]] = {}
-        if first and first._can_store(X[first._X.shape[0] :]):
+        if first and not (terms or first._all.terms) and first._can_store(X[first._X.shape[0] :]):
             self._shift, self._holed, self._stored = first._shift, first._holed, {**first._stored}
         else:
-            self._shift, self._holed = _survey(X)
+            shift, holed = _survey(X)
+            gappy = [self._all.places[t] for t in terms if t.keeps_gaps and t.inputs[0] in holed]
+            self._shift = np.pad(shift, (0, self._all.added))
+            self._holed = np.concatenate([holed, *gappy])
         new = [rows for rows in partition.blocks if id(rows) not in self._stored]
         made = parallel_map(lambda rows: self._store(_taken(X, rows), rows), new)
         self._stored.update(zip(map(id, new), made, strict=True))
@@ -88,23 +100,26 @@ class Folds:
         self._blocks = [block for block, _ in stored]
         self._moments = np.array([moments for _, moments in stored])
         low, high = np.fmin.reduce(self._moments[:, 3]), np.fmax.reduce(self._moments[:, 4])
-        self._noise = rounding_noise(X, y, low + self._shift, high + self._shift)
+        ends = ((end + self._shift)[: X.shape[1]] for end in (low, high))
+        self._noise = np.pad(rounding_noise(X, y, *ends), (0, self._all.added))
 
     @cached_property
     def full(self) -> Split:
-        return self._split(self._partition.whole)
+        return self._split(self._partition.whole, self._own[0])
 
     @cached_property
     def splits(self) -> list[Split]:
-        return [self._split(fold) for fold in self._partition.folds]
+        return [*map(self._split, self._partition.folds, self._own[1:])]
 
     def _can_store(self, X: Matrix) -> bool:
         return isinstance(X, np.ndarray) and bool(np.isin(_survey(X)[1], self._holed).all())
 
     def _store(self, X: Matrix, rows: Array) -> tuple[Block, Array]:
         """A block, and its columns' count, sum, sum of squares, least and greatest value."""
-        (n, d), weights = X.shape, None if self._weights is None else self._weights[rows]
+        (n, encoded), d = X.shape, self._d
+        weights = None if self._weights is None else self._weights[rows]
         if sparse.issparse(X):
+            X = self._all.beside(X) if self._all.terms else X
             X.data -= self._shift[X.indices]
             holes = X.copy()
             holes.data = np.isnan(X.data).astype(float)
@@ -115,7 +130,9 @@ class Folds:
             squares = np.bincount(X.indices, X.data**2, d) if weights is None else weights @ X**2
         else:
             raw = np.empty((n, d + len(self._holed) + 1))
-            values = np.subtract(X, self._shift, out=raw[:, :d])
+            values = raw[:, :d]
+            np.subtract(X, self._shift[:encoded], out=values[:, :encoded])
+            self._all.write(X, values[:, encoded:])
             low, high = np.fmin.reduce(values), np.fmax.reduce(values)
             raw[:, d:-1], raw[:, -1] = np.isnan(values[:, self._holed]), 1.0
             if len(self._holed):
@@ -129,7 +146,7 @@ class Folds:
         counts[self._holed] -= sums[d:-1]
         return block, np.array([counts, sums[:d], squares, low, high])
 
-    def _split(self, fold: Fold) -> Split:
+    def _split(self, fold: Fold, own: Expansion) -> Split:
         train, held, positions = list(fold.train), fold.held_out, self._partition.blocks
         n = sum(self._blocks[i].sums[-1] for i in train)
         counts, sums, squares, lows, highs = self._moments[train].transpose(1, 0, 2)
@@ -144,13 +161,17 @@ class Folds:
         centre = {"standard": mean, "minmax": low}.get(self._scale) if self._intercept else None
         centre = -self._shift if centre is None else centre
         width = {"standard": spread, "minmax": (high - low) * varies}.get(self._scale)
-        width = np.ones(self._d) if width is None else width
+        columns, encoded = self._all.columns(own.terms), self._X.shape[1]
+        # An added term is bounded. Scaling would blow up one that training has barely touched.
+        learnt = np.ones(self._d, bool)
+        learnt[columns[encoded:]] = learnt[list(own.unscaled)] = False
+        width = np.ones(self._d) if width is None else np.where(learnt, width, 1.0)
         factor = np.divide(1.0, width, out=np.full(self._d, 1.0 - self._intercept), where=width > 0)
         if self._intercept:
             factor *= varies
 
-        transform = self._transform(centre, factor, mean)
-        sizes = factor * np.hypot(spread, mean - centre)
+        transform = self._transform(centre, factor, mean, columns)
+        sizes = np.where(learnt, factor * np.hypot(spread, mean - centre), factor)[columns]
         unit = float(sizes[sizes > 0].min(initial=1.0 if self._intercept else sizes.max())) or 1.0
 
         def subset(indices: Sequence[int], blocks: Sequence[Block]) -> Subset:
@@ -159,11 +180,11 @@ class Folds:
                 design = design.densified()
             return Subset(design, np.concatenate([positions[i] for i in indices]))
 
-        span = np.where(varies, [low + self._shift, high + self._shift], 0.0)
+        span = np.where(varies, [low + self._shift, high + self._shift], 0.0)[:, :encoded]
         held_out, wild = [], list[WildCell]()
         for i in held:
             block = self._blocks[i]
-            if far_outside(self._moments[i, 3:] + self._shift, *span).any():
+            if far_outside((self._moments[i, 3:] + self._shift)[:, :encoded], *span).any():
                 X, cells = tame(self._X[positions[i]], *span)
                 block = self._store(X, positions[i])[0]
                 wild += [cell._replace(row=positions[i][cell.row]) for cell in cells]
@@ -171,21 +192,21 @@ class Folds:
         return Split(
             train=subset(train, [self._blocks[i] for i in train]),
             held_out=tuple(held_out),
-            centre=centre + self._shift,
-            factor=factor,
-            mean=mean + self._shift,
-            spread=spread,
+            centre=(centre + self._shift)[columns],
+            factor=factor[columns],
+            mean=(mean + self._shift)[columns],
+            spread=spread[columns],
             span=(span[0], span[1]),
             wild=tuple(wild),
         )
 
-    def _transform(self, centre: Array, factor: Array, fill: Array) -> Matrix:
+    def _transform(self, centre: Array, factor: Array, fill: Array, used: Array) -> Matrix:
         d, holed = self._d, self._holed
         columns, ones = np.arange(d), d + len(holed)
         entries = np.r_[factor, (fill * factor)[holed], -centre * factor, 1.0]
         rows = np.r_[np.arange(ones), np.full(d + 1, ones)]
         transform = sparse.csr_array((entries, (rows, np.r_[columns, holed, columns, d])))
-        return transform[:, : d + self._intercept]
+        return transform[:, np.append(used, d) if self._intercept else used]
 
 
 def _taken(X: Matrix, rows: Array) -> Matrix:

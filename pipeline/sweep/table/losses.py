@@ -1,12 +1,14 @@
 """Which loss a target gets."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 
 from pipeline.core.check import need_of_target
 from pipeline.core.losses import Loss
 from pipeline.core.losses.logistic import Logistic
+from pipeline.core.losses.proportion import Proportion
 from pipeline.core.losses.softmax import Softmax
 from pipeline.core.losses.squared import Squared
 from pipeline.core.losses.tweedie import Poisson
@@ -27,6 +29,11 @@ def loss_for(data: Dataset, given: Option[Loss] | None) -> Option[Loss]:
     # With the config that its YAML has, so that naming this loss later adds nothing.
     config = json.dumps({"_target_": f"{type(usual).__module__}.{type(usual).__name__}"})
     loss = given or Option[Loss](type(usual).__name__.lower(), config, usual)
+    is_logistic = type(loss.value) is Logistic
+    # Just two values are classes, unless they are fractions with a number of trials.
+    fractions = np.modf(y)[0].any() and (not classes or data.train.weights is not None)
+    if is_logistic and fractions and not Proportion().refusal(y):
+        loss = replace(loss, value=Proportion())
     need = loss.value.refusal(y) or (
         "numbers or two classes"
         if classes > 2 and not loss.value.joint
@@ -40,6 +47,7 @@ def loss_for(data: Dataset, given: Option[Loss] | None) -> Option[Loss]:
             if classes
             else f"{len(values):,} values from {number(y.min())} to {number(y.max())}"
         )
+        need += ", or proportions from 0 to 1" if is_logistic else ""
         raise UserError(
             f"loss={loss.name} needs {need}, and {target!r} has {held}. "
             f"Use loss={'softmax' if few else 'squared' if loss.name == 'poisson' else 'auto'}, "

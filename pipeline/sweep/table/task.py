@@ -13,11 +13,12 @@ from pipeline.core.schedules import Constant, Schedule
 from pipeline.core.solvers import Solver
 from pipeline.core.solvers.exact import Exact
 from pipeline.data.dataset import Dataset, load
+from pipeline.data.expansion.learning import Expander
 from pipeline.data.fingerprint import fingerprint
-from pipeline.data.spec import DataSpec
+from pipeline.data.spec import AUTO, DataSpec, spelt
 from pipeline.data.splitting.splitters import divide
 from pipeline.errors import UserError
-from pipeline.results.schema import OPTIONS, Kind, Origin
+from pipeline.results.schema import OPTIONS, Attempt, Kind, Origin
 from pipeline.results.tables import Tables
 from pipeline.results.weights import weights_of
 from pipeline.sweep.concluding.evidence import Addition, Evidence
@@ -25,7 +26,7 @@ from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.searching.history import History
 from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import NONE, Grid, Option
-from pipeline.sweep.table import metrics
+from pipeline.sweep.table import expanding, metrics
 from pipeline.sweep.table.findings.winner import findings
 from pipeline.sweep.table.fitting import Fitting, fit
 from pipeline.sweep.table.losses import loss_for
@@ -40,22 +41,49 @@ _GUIDE_TOL = 1e-12, 1e-6  # above rounding, and tight enough for J* whatever `to
 class TableTask(Task):
     columns = OPTIONS
 
-    def __init__(self) -> None:
+    def __init__(self, loaded: dict[DataSpec, Dataset] | None = None) -> None:
         self._windows: list[TableWindow] = []
-        self._loaded: dict[DataSpec, Dataset] = {}
+        self._loaded = loaded or {}
         self._workloads: dict[Hashable, Workload] = {}
         self._datasets: dict[Hashable, int] = {}
         self._losses: dict[int, set[str]] = defaultdict(set)  # by data set
         self._sharers: dict[str, list[int]] = defaultdict(list)  # by solver
         self._checked: set[Hashable] = set()
         self._settled: dict[Setting, Setting] = {}
+        self._attempts: dict[int, list[Attempt]] = {}  # of `data.expand=auto`, by config
+        self._attempted: dict[Hashable, list[Attempt]] = {}  # by all that decides them
+
+    def recall(self, origins: Sequence[Origin]) -> None:
+        for origin in origins:
+            self._attempts |= {int(i): tried for i, tried in origin.get("expansions", {}).items()}
 
     def settled(self, grid: Grid) -> Grid:
         if grid.setting not in self._settled:
             self._settled[grid.setting] = self._with_a_loss(grid.setting)
         setting = self._settled[grid.setting]
         spans = _spans_for(grid, self._data(setting.data))
-        return replace(grid, setting=setting, spans=spans)
+        grid = replace(grid, setting=setting, spans=spans)
+        if setting.data.expand == AUTO:
+            grid = replace(grid, setting=expanding.expanded(setting, self._expansion_for(grid)))
+        if "data.expand" in grid.labels:
+            label = {"data.expand": spelt(grid.setting.data.expand)}
+            grid = replace(grid, labels={**grid.labels, **label})
+        return grid
+
+    def _expansion_for(self, grid: Grid) -> tuple[str, ...]:
+        """By exact trials, where there can be any."""
+        setting = grid.setting
+        if setting.penalty.value.convex and not kink_of(setting.loss.value):
+            setting = _exact(setting, float(np.clip(setting.tol, *_GUIDE_TOL)))
+        key, data = (setting, grid.lam), self._data(setting.data)
+        self._attempted[key] = self._attempts[grid.config] = (
+            self._attempts.get(grid.config)
+            or self._attempted.get(key)
+            or expanding.attempts(
+                replace(grid, setting=setting), data, partial(TableTask, self._loaded)
+            )
+        )
+        return tuple(expanding.chosen(self._attempts[grid.config])["expand"])
 
     def _with_a_loss(self, setting: Setting) -> Setting:
         spec = setting.data
@@ -87,8 +115,9 @@ class TableTask(Task):
         assert loss is not None
         if (spec, validation) not in self._workloads:
             partition = divide(validation.value, data.train, bool(classes), spec.seed)
+            expander = Expander(spec.expand, data.encoder, data.train)
             self._workloads[spec, validation] = Workload(
-                data.train, data.encoder.features, classes, partition, spec.scale, spec.intercept
+                data.train, expander, classes, partition, spec.scale, spec.intercept
             )
         rows = replace(_table(spec), drop=()), validation
         window = TableWindow(
@@ -112,8 +141,17 @@ class TableTask(Task):
         return window
 
     def origins(self) -> list[Origin]:
-        windows = self._windows
-        return [_origin([w for w in windows if w.dataset == i]) for i in self._datasets.values()]
+        found = []
+        for dataset in self._datasets.values():
+            windows = [window for window in self._windows if window.dataset == dataset]
+            found.append(_origin(windows))
+            if tried := self._attempts_in(windows):
+                found[-1]["expansions"] = {str(config): tried[config] for config in sorted(tried)}
+        return found
+
+    def _attempts_in(self, windows: Sequence[Window]) -> dict[int, list[Attempt]]:
+        configs = (grid.config for window in windows for grid in window.grids.values())
+        return {config: self._attempts[config] for config in configs if config in self._attempts}
 
     def metric(self, window: TableWindow) -> str | None:
         """What ranks the trials of its data set, unless their one loss does."""
@@ -154,8 +192,10 @@ class TableTask(Task):
 
     def conclude(self, evidence: Evidence) -> Addition:
         windows = cast(dict[int, TableWindow], evidence.windows)
+        winning = [windows[evidence.winner.window]] if evidence.winner else []
+        tried = next(iter(self._attempts_in(winning).values()), [])
         with np.errstate(all="ignore"):  # a prediction for a far-off row may overflow
-            return findings(evidence, windows, self.metric(next(iter(windows.values()))))
+            return findings(evidence, windows, self.metric(next(iter(windows.values()))), tried)
 
 
 def _spans_for(grid: Grid, data: Dataset) -> dict[str, Span]:
@@ -204,7 +244,7 @@ def _origin(windows: Sequence[TableWindow]) -> Origin:
 
 
 def _table(spec: DataSpec) -> DataSpec:
-    return replace(spec, scale="none", intercept=True)
+    return replace(spec, scale="none", intercept=True, expand=())
 
 
 def _exact(setting: Setting, tol: float) -> Setting:

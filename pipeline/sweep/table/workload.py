@@ -12,6 +12,7 @@ from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
 from pipeline.core.links import LINKS
 from pipeline.core.losses import Loss
+from pipeline.data.expansion.learning import Expander
 from pipeline.data.splitting.folds import Folds, Split, Subset
 from pipeline.data.splitting.splitters import Partition, Rows
 from pipeline.sweep.spec import Option
@@ -28,7 +29,7 @@ class Fit:
 @dataclass(frozen=True, eq=False)
 class Workload:
     rows: Rows
-    features: tuple[str, ...]
+    expander: Expander
     classes: tuple[object, ...]
     """Empty for a target of numbers."""
     partition: Partition
@@ -45,6 +46,7 @@ class Workload:
     @cached_property
     def _folds(self) -> Folds:
         first = self.first._folds if self.first else None
+        trained = (self.partition.rows(fold.train) for fold in self.partition.folds)
         return Folds(
             self.rows.X,
             self.y,
@@ -53,7 +55,12 @@ class Workload:
             self.intercept,
             self.rows.weights,
             first,
+            [self.expander.whole, *map(self.expander.trained_on, trained)],
         )
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.expander.whole.features
 
     @property
     def y(self) -> Array:
@@ -104,7 +111,7 @@ class Workload:
 
     def labels(self, loss: Loss) -> int:
         """How many classes this loss tells apart. Counts of just 0 and 1 are still counts."""
-        return 0 if loss.link_name == "log" else len(self.classes)
+        return 0 if loss.link_name in ("log", "proportion") else len(self.classes)
 
     def mean(self, targets: Targets, P: Array) -> Array:
         """The mean of y that P predicts; for classes, the chance of the positive one or of each."""

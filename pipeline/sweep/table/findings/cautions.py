@@ -44,7 +44,10 @@ def _shared_with_test(data: Dataset) -> list[str]:
     return cautions
 
 
-def of_the_winner(window: TableWindow, best: Best, facts: TaskFacts, model: Model) -> Iterator[str]:
+def of_the_winner(
+    window: TableWindow, best: Best, facts: TaskFacts, model: Model, offer: str | None
+) -> Iterator[str]:
+    """`offer` is the command that tries richer features."""
     for other in facts["other_splits"]:
         if other["clearly_worse"]:
             yield _other_split(other, best, window)
@@ -56,7 +59,8 @@ def of_the_winner(window: TableWindow, best: Best, facts: TaskFacts, model: Mode
             "without a single error in training."
         )
     if is_no_better(best):
-        yield "Caution: in validation it is not clearly better than a constant guess."
+        remedy = f" Try richer features with {offer}." if offer else ""
+        yield f"Caution: in validation it is not clearly better than a constant guess.{remedy}"
 
 
 def is_no_better(best: Best) -> bool:

@@ -62,7 +62,7 @@ def _theirs(window: TableWindow, lam: float, encoder: Encoder, rows: Rows) -> st
     special = rows.weights is not None or rows.offset is not None or data.missing or data.text
     # MinMaxScaler always shifts the columns, and takes no sparse ones.
     shifts = data.scale == "minmax" and (encoder.sparse or not data.intercept)
-    if not (plain and penalty.is_elastic_net) or labels or special or shifts:
+    if not (plain and penalty.is_elastic_net) or labels or special or shifts or data.expand:
         return None
     total = penalty.kink + penalty.curvature
     if (found := loss.estimator(lam * total, penalty.kink / (total or 1.0), len(rows.y))) is None:
@@ -108,7 +108,7 @@ def _ours(window: TableWindow, lam: float) -> str | None:
         for key, value in (json.loads(part.config) if part.config[0] == "{" else {}).items()
         if key != "_target_"
     }
-    keys = (*_READING, *(key for key in TEXT_FIELDS if key != "target"))
+    keys = (*_READING, "expand", *(key for key in TEXT_FIELDS if key != "target"))
     given = {key: getattr(setting.data, key) for key in keys}
     options |= {
         f"data.{k}": list(v) if isinstance(v, tuple) else v

@@ -16,6 +16,7 @@ from pipeline.data.splitting.wild import WildCell
 from pipeline.data.wording import count, note, quoted
 from pipeline.results.schema import DataSummary, FarCell
 from pipeline.results.tables import Tables, stepping
+from pipeline.sweep.table.findings import expansions
 from pipeline.sweep.table.window import TableWindow
 from pipeline.sweep.table.workload import Workload
 
@@ -38,10 +39,11 @@ def describe_data(window: TableWindow) -> DataSummary:
         "n_rows": len(train.y) + len(dataset.test.y),
         "n_train": len(train.y),
         "n_test": len(dataset.test.y),
-        "features": list(encoder.features),
+        "features": list(workload.features),
         "spreads": workload.full.spread.tolist(),
         "notes": [
             *dataset.notes,
+            *expansions.notes(workload.expander.whole),
             *_constant_note(workload),
             *_marker_note(train.y),
             *(_rare_note(workload) if len(workload.classes) == 2 else _unscored_note(workload)),
@@ -49,7 +51,7 @@ def describe_data(window: TableWindow) -> DataSummary:
         ],
         "fingerprint": dataset.fingerprint,
     }
-    if len(encoder.features) == 1:
+    if len(encoder.features) == 1 and not workload.expander.whole.terms:
         stride = -(-len(train.y) // _POINTS)
         x = to_dense(train.X[::stride]).ravel()
         data["points"] = {"x": x.tolist(), "y": train.y[::stride].tolist()}
@@ -69,7 +71,7 @@ def _far(window: TableWindow, cells: Iterable[WildCell], rows: Rows) -> list[Far
     """Each cell once, though several folds may find it."""
     return [
         {
-            "feature": window.workload.features[feature],
+            "feature": window.data.encoder.features[feature],
             "row": int(row + 1 if rows.lines is None else rows.lines[row]),
             "value": float(value),
         }

@@ -9,6 +9,7 @@ from pipeline.core.arrays import Array
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import CONVERGED, DIVERGED
 from pipeline.data.encoding.encoder import Encoder
+from pipeline.data.expansion.learning import Expander
 from pipeline.data.model import Model
 from pipeline.data.ranges import rounded_out
 from pipeline.data.splitting.splitters import Fold, Partition
@@ -49,14 +50,15 @@ def with_test_rows(window: TableWindow) -> AllRows | None:
     if wild:  # λ was chosen without them, and one would decide its column's weight
         X = X.copy()
         for row, feature, _ in wild:
-            column = encoder.features.index(old.features[feature])
+            column = encoder.features.index(window.data.encoder.features[feature])
             X[len(old.y) + row, column] = tamed[row, feature]
     blocks = [old.partition.blocks[i] for i in old.partition.whole.train]
     blocks.append(np.arange(len(old.y), len(rows.y)))
+    rows = replace(rows, X=X)
     workload = replace(
         old,
-        rows=replace(rows, X=X),
-        features=encoder.features,
+        rows=rows,
+        expander=Expander(old.expander.kinds, encoder, rows, old.expander),
         partition=Partition(blocks, Fold(range(len(blocks))), []),
         first=old if encoder == window.data.encoder else None,
     )
@@ -70,7 +72,7 @@ def _validated(window: TableWindow) -> list[bool]:
     if not window.workload.intercept:  # a constant column then stands in for the intercept
         usable |= full.mean != 0
     starts = np.cumsum([0, *(column.width for column in columns[:-1])])
-    return np.logical_or.reduceat(usable, starts).tolist()
+    return np.logical_or.reduceat(usable[: len(window.data.encoder.features)], starts).tolist()
 
 
 def refit(refitter: Refitter, rows: AllRows) -> Refitted | Rejection:
@@ -92,7 +94,8 @@ def refit(refitter: Refitter, rows: AllRows) -> Refitted | Rejection:
     table = table if workload.outputs else table[0]
     weights, intercept = table[..., :-1], table[..., -1][()]
     fill, span = workload.full.mean, rounded_out(*workload.full.span)
-    model = Model(rows.encoder, weights, intercept, fill, loss.value.link_name, span)
+    link, terms = loss.value.link_name, workload.expander.whole.terms
+    model = Model(rows.encoder, weights, intercept, fill, link, span, terms)
     return Refitted(model, str(outcome), float(solution.final(solution.certificate)[0]))
 
 

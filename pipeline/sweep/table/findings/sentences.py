@@ -97,7 +97,7 @@ def features_kept(window: TableWindow, saved: Model) -> list[str]:
     """Only a penalty with a kink selects features."""
     if not window.setting.penalty.value.kink:
         return []
-    return [f"The model keeps {used(saved):,} of {count(len(saved.encoder.features), 'feature')}."]
+    return [f"The model keeps {used(saved):,} of {count(len(saved.features), 'feature')}."]
 
 
 def rows_of_the_model(facts: TaskFacts) -> Iterator[str]:
@@ -155,13 +155,20 @@ def without_winner(
     return lines, f"try {extend(f'eta={factor / L:.3g}')}, which is {factor:g}/L{at}"
 
 
-def next_step(window: TableWindow, best: Best, commands: Commands) -> str | None:
+def next_step(window: TableWindow, best: Best, commands: Commands, offer: str | None) -> str | None:
+    """`offer` is the command that tries richer features. A caution names it for a poor model."""
     if is_no_better(best):
         if best["lambda"] and not any(grid.lam.auto for grid in window.grids.values()):
             return f"let validation choose λ with {commands.extend('lambda=auto')}"
         if best["outcome"] == CONVERGED and (best["certificate"] or 0) > _LOOSE:
             return f"its tol is loose, so try {commands.extend('tol=1e-6')}"
-        return "look for columns that say more about the target"
+        look = "look for columns that say more about the target"
+        return f"try those features, or {look}" if offer else look
+    predict = _to_predict(window, commands)
+    return f"try richer features with {offer}, or {predict}" if offer and predict else predict
+
+
+def _to_predict(window: TableWindow, commands: Commands) -> str | None:
     if commands.in_memory or not commands.sweep:
         return "apply it to new rows with `predict`"
     if not (path := window.setting.data.path):
@@ -178,7 +185,7 @@ def details(
     if best["outcome"] == CONVERGED:
         yield f"Its certificate is {best['certificate']:.1g}, which is within tol."
     saved = own.files[str(own.model)]
-    total = count(len(saved.encoder.features), "feature")
+    total = count(len(saved.features), "feature")
     yield f"The saved model uses {used(saved):,} of {total}."
     simplest, weights = evidence.simplest, evidence.tables.weights
     if simplest and simplest.lam > best["lambda"]:

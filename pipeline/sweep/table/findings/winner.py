@@ -6,10 +6,10 @@ from dataclasses import replace
 from pipeline.data.model import Model
 from pipeline.data.ranges import rounded_out
 from pipeline.results.files import as_stored
-from pipeline.results.schema import Best, Choice, Refit
+from pipeline.results.schema import Attempt, Best, Choice, Refit
 from pipeline.results.weights import model_of
 from pipeline.sweep.concluding.evidence import Addition, Evidence
-from pipeline.sweep.table.findings import cautions, sentences
+from pipeline.sweep.table.findings import cautions, expansions, sentences
 from pipeline.sweep.table.findings.choices import choices
 from pipeline.sweep.table.findings.equivalents import estimator, formula
 from pipeline.sweep.table.findings.errors import describe_errors
@@ -28,16 +28,16 @@ from pipeline.sweep.table.window import TableWindow
 
 
 def findings(
-    evidence: Evidence, windows: Mapping[int, TableWindow], metric: str | None
+    evidence: Evidence, windows: Mapping[int, TableWindow], metric: str | None, tried: list[Attempt]
 ) -> Addition:
-    """`metric` is what ranked the trials, unless their one loss did."""
+    """`metric` ranked the trials, unless their one loss did. `tried` is by `data.expand=auto`."""
     first = next(iter(windows.values()))
     window = windows[evidence.winner.window] if evidence.winner else first
     own, loss, split = Addition(), window.loss.value, describe_split(window)
     is_squared = loss.quadratic and loss.curvature == 2
     own.facts["scored_by_squared_error"] = metric == SQUARED_ERROR or (is_squared and not metric)
     own.facts["data"], own.facts["split"] = describe_data(window), split
-    own.facts["metric"] = window.setting.metric
+    own.facts["metric"], own.facts["expansions"] = window.setting.metric, tried
     own.cautions += cautions.of_the_data(window)
     own.with_lambda.append(split["line"])
     if evidence.winner:
@@ -72,19 +72,23 @@ def _add_winner(
     _ship(own, refitter, model, simpler)
 
     saved = own.files[str(own.model)]
-    own.cautions += cautions.of_the_winner(window, best, facts, model)
+    offer = expansions.offer(evidence, list(windows.values()), facts["expansions"])
+    own.cautions += cautions.of_the_winner(window, best, facts, model, offer)
     own.result = sentences.result(window, best, trained)
     own.with_lambda[:0] = sentences.features_kept(window, saved)
     own.with_lambda += sentences.rows_of_the_model(facts)
     own.remarks = [*sentences.without_optimum(evidence), *choices(window, sample, trained)]
-    own.next_step = sentences.next_step(window, best, evidence.commands)
+    own.remarks += expansions.remarks(window, facts["expansions"])
+    own.next_step = sentences.next_step(window, best, evidence.commands, offer)
     own.details = list(sentences.details(evidence, window, best, own, metric))
+    own.details += expansions.details(window, facts["expansions"])
 
 
 def _base(window: TableWindow) -> Model:
     """All that its trials' models share."""
     full, link = window.workload.full, window.loss.value.link_name
-    return Model(window.data.encoder, 0 * full.mean, 0.0, full.mean, link, rounded_out(*full.span))
+    span, terms = rounded_out(*full.span), window.workload.expander.whole.terms
+    return Model(window.data.encoder, 0 * full.mean, 0.0, full.mean, link, span, terms)
 
 
 def _ship(
@@ -103,7 +107,7 @@ def _ship(
                 "spreads": joined.workload.full.spread.tolist(),
                 "outcome": found.outcome,
                 "certificate": found.certificate,
-                "features": len(model.encoder.features),
+                "features": len(model.features),
                 "used": sentences.used(model),
                 "tamed_cells": tamed,
             }

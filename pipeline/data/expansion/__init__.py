@@ -1,0 +1,1 @@
+"""Encoded features to richer ones: logarithms, splines, calendars and products."""
