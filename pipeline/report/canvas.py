@@ -5,33 +5,37 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
-from unicodedata import east_asian_width
 
 import matplotlib.style
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from numpy.typing import ArrayLike
 
-from pipeline.report.text import short
+from pipeline.report import text
 from pipeline.results.record import OUTCOME_COLOURS
 
 WIDTH = 10.0  # inches
+NARROW = 6.6  # leaves room on the page for the caption beside the figure
+LETTER = 0.078  # the width of a label's letter
 INK, GREY, PALE = "#1f2933", "#7b8794", "#d5dbe1"
 # Okabe and Ito's colours without the yellow, which is faint on white, then two of Tol's.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933")
 BLUE, ORANGE, GREEN = COLOURS[:3]
 RED = OUTCOME_COLOURS["diverged"]
+SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "white", COLOURS[4]])
 DASHES = ("-", "--", ":", "-.")
 
 Style = dict[str, Any]
 
 WINNER: Style = {"marker": "*", "ms": 15, "mfc": "#F0E442", "mec": INK, "ls": "", "zorder": 9}
+_MARKERS = {"converged": "o", "unfinished": "^", "stalled": "s", "diverged": "X"}
 OUTCOMES: dict[str, Style] = {
-    outcome: {"marker": marker, "color": colour, "ls": "", "mec": "w", "mew": 0.4, "label": outcome}
-    for (outcome, colour), marker in zip(OUTCOME_COLOURS.items(), "o^sX", strict=True)
+    outcome: {"marker": _MARKERS.get(outcome, "D"), "color": colour, "label": outcome}
+    | {"ls": "", "mec": "w", "mew": 0.4}
+    for outcome, colour in OUTCOME_COLOURS.items()
 }
 START: Style = {"marker": "o", "ms": 7, "mfc": "white", "mec": INK, "ls": "", "zorder": 9}
 TRAINING: Style = {"color": GREEN, "ls": "--", "label": "training"}
@@ -77,6 +81,7 @@ def panels(
     number: int = 1,
     *,
     columns: int = 2,
+    width: float = WIDTH,
     height: float = 2.7,
     left: float = 0.85,
     right: float = 0.25,
@@ -88,13 +93,13 @@ def panels(
     rows = -(-number // columns)
     bottom, between = 0.55, 0.9
     total = top + rows * height + (rows - 1) * between + bottom
-    width = (WIDTH - left - right - (columns - 1) * gap) / columns
-    figure = Figure(figsize=(WIDTH, total))
+    each = (width - left - right - (columns - 1) * gap) / columns
+    figure = Figure(figsize=(width, total))
     axes = []
     for index in range(number):
         row, column = divmod(index, columns)
-        x, y = left + column * (width + gap), total - top - height - row * (height + between)
-        axes.append(figure.add_axes((x / WIDTH, y / total, width / WIDTH, height / total)))
+        x, y = left + column * (each + gap), total - top - height - row * (height + between)
+        axes.append(figure.add_axes((x / width, y / total, each / width, height / total)))
     return figure, axes
 
 
@@ -110,12 +115,9 @@ def legend(target: Figure | Axes, **options: Any) -> None:
     }
     place: Style = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": 8}
     if isinstance(target, Figure):
-        longest = max(map(len, lines), default=1)
-        fits = sum(len(name) + 7 for name in lines) < 140
-        place = {
-            "loc": "upper center",
-            "ncols": len(lines) if fits else max(130 // (longest + 7), 1),
-        }
+        room, widths = 13 * target.get_figwidth(), [text.width(name) + 5 for name in lines]
+        columns = len(lines) if sum(widths) < room else max(int(room // max(widths)), 1)
+        place = {"loc": "upper center", "ncols": columns, "handlelength": 1.6, "handletextpad": 0.5}
         _make_room(target, 0.42 + 0.2 * -(-len(lines) // max(place["ncols"], 1)))
     if lines:
         target.legend(lines.values(), lines.keys(), columnspacing=1.4, **place | options)
@@ -136,30 +138,20 @@ def _make_room(figure: Figure, inches: float) -> None:
 
 
 def title(ax: Axes, *parts: str) -> None:
-    characters = int(ax.get_position().width * WIDTH * 12.5)
+    characters = int(ax.bbox.width / ax.figure.dpi / LETTER)
     lines = textwrap.wrap(", ".join(filter(None, parts)), characters, max_lines=2, placeholder="…")
     ax.set_title("\n".join(lines), fontsize=8 if lines[1:] else 9.5)
 
 
-def mark_x(ax: Axes, x: ArrayLike, name: str) -> None:
-    """A named vertical rule."""
-    at = float(np.asarray(x))
-    ax.axvline(at, **RULE)
-    low, high = ax.get_xlim()
-    side, align = (4, "left") if at < low + 0.92 * (high - low) else (-4, "right")
-    ax.annotate(name, (at, 0.8), (side, 0), ax.get_xaxis_transform(), "offset points", ha=align)
-
-
 def name_rows(ax: Axes, names: Sequence[str], limit: int = 26) -> None:
     """Make the y axis a list: row 0 is on top."""
-    ax.set_yticks(range(len(names)), [short(name, limit) for name in names])
+    ax.set_yticks(range(len(names)), [text.short(name, limit) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
 def room_for(names: Iterable[str], limit: int = 26) -> float:
-    """The left margin, in inches, that `name_rows` needs. East Asian letters are twice as wide."""
-    widths = (sum(1 + (east_asian_width(c) == "W") for c in short(name, limit)) for name in names)
-    return max(0.85, 0.35 + 0.078 * max(widths))
+    """The margin, in inches, that `name_rows` needs."""
+    return max(0.85, 0.35 + LETTER * max(text.width(text.short(name, limit)) for name in names))
 
 
 def ramp(steps: int) -> list[Any]:

@@ -1,5 +1,6 @@
 """Several sweeps side by side: whose scores compete, who wins and what differs."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +10,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pipeline.data.wording import number
+from pipeline.data.wording import count, number
 from pipeline.report import views
 from pipeline.report.text import cell, listing
 from pipeline.results import fingerprint, ranking
 from pipeline.results.record import Record
-from pipeline.results.schema import Best
+from pipeline.results.schema import Best, Origin
 from pipeline.results.tables import standard_error
 
+_TIE = 1e-6  # of a score, which is as near as two solvers come to one optimum
 _SPLIT_KEYS = (
     *("validation", "data.seed", "data.test_fraction", "data.test_path", "data.time"),
     *("data.group", "data.fold", "data.copies", "data.stratify"),
@@ -28,11 +30,18 @@ class Entry:
     """One data set's part of one sweep. The letter stands for it in tables and figures."""
 
     position: int
+    """Of its sweep."""
+    part: int | None
+    """Counted from 1, in a sweep over several data sets or splits."""
     record: Record
 
     @property
+    def sweep(self) -> str:
+        return chr(ord("A") + self.position % 26) * (1 + self.position // 26)
+
+    @property
     def letter(self) -> str:
-        return chr(ord("A") + self.position % 26) + str(self.position // 26 or "")
+        return f"{self.sweep}{self.part or ''}"
 
     @property
     def best(self) -> Best | None:
@@ -66,10 +75,23 @@ class Entry:
         return found
 
     @cached_property
+    def origin(self) -> Origin:
+        origins = fingerprint.origins(self.record.folder, self.record.manifest)
+        return origins[self.record.summary["winners"][0]["dataset"]]
+
+    @property
     def digests(self) -> dict[str, str]:
         """Of its data, as far as they were stored."""
-        origins = fingerprint.origins(self.record.folder, self.record.manifest)
-        return origins[self.record.summary["winners"][0]["dataset"]]["digests"]
+        return self.origin["digests"]
+
+    @property
+    def subject(self) -> str:
+        """The name of its table, or of what else it tunes."""
+        return (self.record.summary["data"] or self.origin)["name"]
+
+    @cached_property
+    def measure(self) -> views.Measure:
+        return views.measure(self.record)
 
     @property
     def loss_code(self) -> set[str]:
@@ -80,6 +102,10 @@ class Entry:
     def apart_from(self, other: "Entry") -> list[str]:
         """Why the two scores do not measure the same thing, if they do not."""
         pair = self.record.summary, other.record.summary
+        if not all(summary["data"] for summary in pair):
+            if self.origin["fingerprint"] != other.origin["fingerprint"]:
+                return ["task"]
+            return [] if self.measure == other.measure else ["metric"]
         ours, theirs = self.settings, other.settings
 
         def differing(*keys: str) -> list[str]:
@@ -119,7 +145,7 @@ class Entry:
         if pair[0]["metric"] != pair[1]["metric"]:
             reasons.append("metric")
         elif (
-            (differing("loss") or (all(codes) and codes[0] != codes[1]))
+            (differing("loss", "function") or (all(codes) and codes[0] != codes[1]))
             and not pair[0]["metric"]
             and not all(summary["scored_by_squared_error"] for summary in pair)
         ):
@@ -128,8 +154,11 @@ class Entry:
 
 
 def entries(records: Sequence[Record]) -> list[Entry]:
-    parts = [part for record in records for part in ranking.by_dataset(record)]
-    return [Entry(position, part) for position, part in enumerate(parts)]
+    found = []
+    for position, parts in enumerate(map(ranking.by_dataset, records)):
+        for place, part in enumerate(parts, 1):
+            found.append(Entry(position, place if len(parts) > 1 else None, part))
+    return found
 
 
 def rivals(everyone: Sequence[Entry]) -> list[list[Entry]]:
@@ -151,8 +180,10 @@ def _apart(first: Sequence[Entry], second: Sequence[Entry]) -> list[str]:
 
 def verdict(everyone: Sequence[Entry]) -> list[str]:
     groups = rivals(everyone)
-    lines = [_lead(group) for group in groups if len(group) > 1]
+    lines = [*_overall(groups), *(_lead(group) for group in groups if len(group) > 1)]
     for first, second in combinations(groups, 2):
+        if _sweeps(first) & _sweeps(second):
+            continue  # that the parts of one sweep do not compete needs no saying
         lines.append(
             f"The scores of {_letters(first)} are not comparable with those of {_letters(second)}: "
             f"they differ in their {listing(_apart(first, second))}."
@@ -164,18 +195,63 @@ def verdict(everyone: Sequence[Entry]) -> list[str]:
     return lines
 
 
+def has_headline(everyone: Sequence[Entry]) -> bool:
+    """Whether the verdict's first line speaks for all of its contests."""
+    contests = [group for group in rivals(everyone) if len(group) > 1]
+    return len(set(map(_sweeps, contests))) <= 1
+
+
+def _sweeps(group: Sequence[Entry]) -> frozenset[str]:
+    return frozenset(entry.sweep for entry in group)
+
+
+def _overall(groups: Sequence[list[Entry]]) -> list[str]:
+    """Where the same sweeps meet on several splits or data sets, who wins how often."""
+    meetings, lines = defaultdict(list), []
+    for group in groups:
+        if len(_sweeps(group)) == len(group) > 1:
+            meetings[_sweeps(group)].append(group)
+    for sweeps, met in meetings.items():
+        if len(met) < 2:
+            continue
+        splits = all(_apart(met[0], other)[0].startswith("split") for other in met[1:])
+        wins = Counter(group[0].sweep for group in met if len(_tied(group)) == 1)
+        tally = [f"{sweep} wins {times}" for sweep, times in wins.most_common()]
+        if ties := len(met) - wins.total():
+            tally.append(f"{ties} {'is a tie' if ties == 1 else 'are ties'}")
+        line = f"Of {count(len(met), 'split' if splits else 'data set')}, {listing(tally)}."
+        if splits:
+            measure, everyone = met[0][0].measure, [entry for group in met for entry in group]
+            means = {
+                s: np.mean([e.score for e in everyone if e.sweep == s]) for s in sorted(sweeps)
+            }
+            said = (
+                f"{number(measure.sign * means[s], 4)} for {s}"
+                for s in sorted(means, key=means.__getitem__)
+            )
+            line += f" On average, the {measure.name} is {listing(said)}."
+        lines.append(line)
+    return lines
+
+
+def _tied(group: Sequence[Entry]) -> list[Entry]:
+    """Those with the best score."""
+    return [entry for entry in group if entry.score - group[0].score <= _TIE * abs(group[0].score)]
+
+
 def _letters(group: Sequence[Entry]) -> str:
     return listing(sorted(entry.letter for entry in group))
 
 
 def _lead(group: Sequence[Entry]) -> str:
     first, second = group[:2]
-    score, lead = first.score, second.score - first.score
-    if len(tied := [entry for entry in group if entry.score - score <= 1e-6 * abs(score)]) > 1:
-        return f"{_letters(tied)} tie for the best validation score, {number(score, 5)}."
+    name, lead = first.measure.name, second.score - first.score
+    ours, theirs = (number(first.measure.sign * entry.score, 4) for entry in (first, second))
+    if len(tied := _tied(group)) > 1:
+        return f"{_letters(tied)} tie for the best {name}, {ours}."
     opening = (
-        f"Of {_letters(group)}, {first.letter} has the best validation score: {number(score, 5)}, "
-        f"against {number(second.score, 5)} for {second.letter}."
+        f"Of {_letters(group)}, {first.letter} has the best {name}: {ours}, "
+        f"against {theirs} for {second.letter}."
     )
     if any(entry.best and entry.best["seeds"] > 1 for entry in (first, second)):
         opening += " A sweep of several seeds counts by their mean."
@@ -193,14 +269,19 @@ def winners(everyone: Sequence[Entry]) -> pd.DataFrame:
     keys = ("loss", "penalty", "solver", "eta", "lambda", "outcome", "epochs", "val_loss", "val_se")
     seeded = any(entry.best and entry.best["seeds"] > 1 for entry in everyone)
     rows = [
-        {"sweep": entry.letter, "data": entry.record.data["name"]}
+        {"sweep": entry.letter, "data": entry.subject}
         | {"trials": len(entry.record.trials)}
         | {key: entry.best and entry.best.get(key) for key in (*keys, "test_loss", "nonzeros")}
         | entry.winner[["val_loss", "val_se"]].mean().to_dict()
+        | (
+            {}
+            if entry.measure == views.LOSS
+            else {entry.measure.name: entry.measure.sign * entry.score}
+        )
         | ({"seeds": entry.best and entry.best["seeds"]} if seeded else {})
         for entry in everyone
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).dropna(axis="columns", how="all")
 
 
 def differences(everyone: Sequence[Entry]) -> pd.DataFrame:

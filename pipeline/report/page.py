@@ -12,10 +12,11 @@ from typing import Any
 import jinja2
 
 from pipeline.data.wording import count, number, with_error
-from pipeline.report import comparison, tables, text
+from pipeline.report import comparison, tables, text, views
 from pipeline.results import ranking
 from pipeline.results.files import atomic
 from pipeline.results.record import OUTCOME_COLOURS, Record
+from pipeline.results.step_words import StepWords
 
 _HEAD_START = "etasweep-report"
 
@@ -53,11 +54,19 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
                 "outcomes": part.trials["outcome"].value_counts().to_dict(),
                 "stop_reason": reasons[ranking.ranked(part)["window"].iloc[0]],
                 "lead": lead,
+                "measure": views.measure(part),
+                "step": _best_step(part),
                 "pictures": [picture for picture in pictures if picture and picture is not lead],
                 **listed,
             }
         )
     return _write(record.folder, "report.html", record=record, sections=sections)
+
+
+def _best_step(record: Record) -> StepWords | None:
+    if not record.summary["best_eta"]:
+        return None
+    return views.step_words(record, record.summary["step_sizes"][0])
 
 
 def compare(records: Sequence[Record], folder: Path) -> Path:
@@ -73,10 +82,9 @@ def compare(records: Sequence[Record], folder: Path) -> Path:
     with canvas.theme():
         plots = side_by_side.plots(entries)
         pictures = [render.save(name, plot, folder) for name, plot in plots.items()]
-    verdict = "\n".join(comparison.verdict(entries))
-    return _write(
-        folder, "comparison.html", entries=entries, verdict=verdict, pictures=pictures, **listed
-    )
+    verdict, headline = "\n".join(comparison.verdict(entries)), comparison.has_headline(entries)
+    content = {"entries": entries, "verdict": verdict, "headline": headline, "pictures": pictures}
+    return _write(folder, "comparison.html", **content, **listed)
 
 
 def _await_head_start() -> None:

@@ -16,7 +16,7 @@ from PIL import Image
 
 from pipeline.errors import UserError, nearest
 from pipeline.report.canvas import theme
-from pipeline.report.figures import BUILT_IN, OF_ANY_TASK
+from pipeline.report.figures import BUILT_IN, OF_ANY_TASK, left_off
 from pipeline.report.plot import FigureFunction, Plot
 from pipeline.report.tables import write_table
 from pipeline.results.files import atomic
@@ -36,12 +36,14 @@ class Picture:
     source: str = ""
     files: Sequence[str] = ()
     table: pd.DataFrame | None = None
+    inches: float = 0.0
 
 
 def figure_functions(record: Record, extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
     """The built-in figures and then the user's, by the name that their files take."""
     names = BUILT_IN if record.summary["data"] else OF_ANY_TASK
-    return {name: BUILT_IN[name] for name in names} | {
+    skipped = left_off(record)
+    return {name: BUILT_IN[name] for name in names if name not in skipped} | {
         re.sub(r"\W", "_", path): _resolve(path) for path in extra
     }
 
@@ -83,9 +85,8 @@ def save(name: str, plot: Plot, folder: Path) -> Picture:
         files.append(f"tables/{name}.csv")
         write_table(plot.data, folder / files[1])
     source = f"data:image/{kind};base64,{b64encode(content).decode()}"
-    return Picture(
-        name, plot.title, plot.caption, source, files, plot.data if plot.listed else None
-    )
+    table = plot.data if plot.listed else None
+    return Picture(name, plot.title, plot.caption, source, files, table, plot.figure.get_figwidth())
 
 
 def export(record: Record, name: str, path: str | Path, dpi: int = 200) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from os.path import commonprefix
 from typing import Any
+from unicodedata import east_asian_width
 
 import pandas as pd
 
@@ -28,10 +29,25 @@ def listing(items: Iterable[str]) -> str:
     return f"{', '.join(head)} and {last}" if head else last
 
 
+def width(text: str) -> int:
+    """In Latin letters. An East Asian one counts as two."""
+    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def _start(text: str, limit: int) -> str:
+    text = text[:limit]
+    while width(text) > limit:
+        text = text[:-1]
+    return text
+
+
 def short(name: str, limit: int = 26) -> str:
-    """One line of at most `limit` characters. The end is kept: it holds an indicator's level."""
+    """One line of at most this `width`. The end is kept: it holds an indicator's level."""
     name = " ".join(name.split())
-    return name if len(name) <= limit else f"{name[: limit - 11]}…{name[-10:]}"
+    if width(name) <= limit:
+        return name
+    end = _start(name[::-1], 2 * limit // 5)[::-1]
+    return f"{_start(name, limit - 1 - width(end))}…{end}"
 
 
 def distinct(names: Iterable[str], limit: int = 26) -> list[str]:
@@ -44,9 +60,11 @@ def distinct(names: Iterable[str], limit: int = 26) -> list[str]:
         ]:
             at = max(len(commonprefix([name, twin])) for twin in twins)  # noqa: RUF071 - no paths
             at = max(name.rfind(" ", 0, at) + 1, at - 6)
-            rest = name[at : at + limit - 10]
-            label = f"{name[:8]}…{rest}{'…' * (at + len(rest) < len(name))}"
-        found.append(f"{label[: limit - 5]} ({len(found) + 1})" if label in found else label)
+            rest = _start(name[at:], limit - 10)
+            label = f"{_start(name, 8)}…{rest}{'' if name.endswith(rest) else '…'}"
+        if label in found:
+            label = f"{_start(label, limit - 5)} ({len(found) + 1})"
+        found.append(label)
     return found
 
 

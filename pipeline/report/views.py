@@ -4,20 +4,21 @@ A sweep answers two questions. `lambda_panels` holds the trials that say which �
 those that say which η, start and solver. Only where a window has a guide do the two differ.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pipeline.data.wording import count, number
+from pipeline.data.wording import number
 from pipeline.report.text import cell
 from pipeline.results.candidates import of_each_trial
 from pipeline.results.candidates import over_seeds as averaged
-from pipeline.results.ranking import evenly, over_seeds, ranked, rows_of
+from pipeline.results.ranking import chosen, evenly, over_seeds, ranked, rows_of
 from pipeline.results.record import Record
 from pipeline.results.schema import OPTIONS, WITHIN_A_WINDOW, Errors, StepFacts
+from pipeline.results.step_words import StepWords, eta_name
 from pipeline.results.tables import stepping
 
 _NAMED_OPTIONS = (*OPTIONS, "init")
@@ -60,22 +61,21 @@ def best_eta_name(record: Record) -> str:
     return "the winner" if best and step and best["trial"] == step["trial"] else "the best η"
 
 
-def typed_in_l(record: Record) -> bool:
-    """Whether the user gave step sizes as multiples of 1/L."""
-    return any("/L" in str(config["eta"]) for config in record.manifest["configs"])
+def typed_in_l(record: Record, trial: pd.Series) -> bool:
+    """Whether the user gave its step size as a multiple of 1/L."""
+    entry = record.manifest["plan"][trial["batch"]]
+    config = entry["config"][entry["trial"].index(trial["trial"])]
+    return "/L" in str(record.manifest["configs"][config]["eta"])
 
 
 def step(record: Record, trial: pd.Series, digits: int = 3) -> str:
-    """A trial's η, in the unit that it was given in."""
-    manifest = record.manifest
-    entry = manifest["plan"][trial["batch"]]
-    config = dict(zip(entry["trial"], entry["config"], strict=True))[trial["trial"]]
-    relative = "/L" in str(manifest["configs"][config]["eta"])
-    return (
-        f"{number(trial['eta'] * trial['L'], digits)}/L"
-        if relative
-        else number(trial["eta"], digits)
-    )
+    """A trial's η, as the verdict writes it."""
+    return eta_name(trial["eta"], trial["L"] if typed_in_l(record, trial) else None, digits)
+
+
+def step_words(record: Record, facts: StepFacts) -> StepWords:
+    in_l = typed_in_l(record, record.trials.loc[facts["trials"][0]])
+    return StepWords(facts, record.trials, gap(record), in_l)
 
 
 def steps(record: Record, trials: pd.DataFrame) -> str:
@@ -162,9 +162,36 @@ def gap(record: Record) -> float | None:
     return record.manifest["configs"][0]["gap"]
 
 
-def goal(record: Record) -> str:
-    """What a cost is counted to, after the word "to"."""
-    return f"come within a gap of {given:g}" if (given := gap(record)) else "converge"
+@dataclass(frozen=True)
+class Measure:
+    """What ranked the trials. A score is less if better, and `sign` turns it back."""
+
+    name: str
+    sign: int = 1
+
+    @property
+    def direction(self) -> str:
+        return "Lower is better." if self.sign > 0 else "Higher is better."
+
+
+LOSS = Measure("validation loss")
+
+
+def measure(record: Record) -> Measure:
+    summary, trials = record.summary, record.trials
+    if metric := summary["metric"]:
+        # A table's metric is a scorer of scikit-learn, for which more is always better.
+        higher = summary["data"] or record.manifest["configs"][0].get("maximise")
+        return Measure(f"validation {metric}" if summary["data"] else metric, -1 if higher else 1)
+    if summary["scored_by_squared_error"] and (trials["loss"] != "squared").any():
+        return Measure("mean squared error in validation")
+    return LOSS if summary["data"] else Measure("score")
+
+
+def as_good(record: Record, window: Panel) -> pd.DataFrame:
+    """The window's profile, as far as it scores within one standard error of the winner."""
+    winner, points = chosen(record, window.joined), window.profile
+    return points[points["score"] <= (winner["score"] + winner["score_se"]).max()]
 
 
 def limit_name(limit: float) -> str:
@@ -186,12 +213,6 @@ def judged_on(errors: Errors) -> str:
     )
 
 
-def error_band(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """The validation loss ± one standard error. A positive one stays so, for log axes."""
-    loss, error = trials["val_loss"], trials["val_se"].fillna(0)
-    return (loss - error).clip(lower=(loss / 10).where(loss > 0)), loss + error
-
-
 def eta_slices(record: Record) -> list[Panel]:
     """The windows that compare values of η, each cut down to its longest trial at each."""
     panels = {panel.lead["window"]: panel for panel in eta_panels(record)}
@@ -203,22 +224,6 @@ def eta_slices(record: Record) -> list[Panel]:
                 replace(panels[facts["window"]], trials=record.trials.loc[ids], facts=facts)
             )
     return found
-
-
-def best_step(record: Record, panel: Panel) -> str:
-    """The verdict's best η of a slice, as a sentence."""
-    assert panel.facts
-    where, lead = f"At λ = {number(panel.facts['lambda'])}{panel.aside},", panel.lead
-    if panel.facts["trial"] is None:
-        return f"{where} no step size lowers the objective."
-    if (cost := panel.facts["cost"]) is None:
-        best = f"η = {step(record, lead)} is the best for {count(lead['epochs'], 'epoch')}"
-        return f"{where} {best}, which are too few to {goal(record)}."
-    unit = "plain epoch" if lead["gradients"] > lead["epochs"] else "epoch"
-    return (
-        f"{where} the best step size is η = {step(record, lead)}: it takes "
-        f"{count(round(cost), unit)} to {goal(record)}."
-    )
 
 
 def fastest(trials: pd.DataFrame) -> pd.Series | None:
@@ -241,20 +246,21 @@ def around_first(rows: pd.DataFrame, keys: list[str], limit: int) -> pd.DataFram
 def weights_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
     """Weights in the user's units, zeros included: a row per trial, a column per feature."""
     own = rows_of(record.weights, trials)
-    if _outputs(record):
+    if outputs(record):
         own = own.assign(feature=own["feature"].astype(str) + _FOR + own["class"].astype(str))
     wide = own.pivot(index="trial", columns="feature", values="weight")
     return wide.reindex(index=trials["trial"], columns=spreads(record).index).fillna(0.0)
 
 
-def _outputs(record: Record) -> list[str]:
+def outputs(record: Record) -> list[str]:
+    """The classes, where each has weights of its own."""
     classes = record.data["classes"] or []
     return [str(label) for label in classes] if len(classes) > 2 else []
 
 
 def for_each_class(record: Record, features: Sequence[str]) -> list[str]:
     """The names of the weights. With several classes, each has one for every feature."""
-    return [f"{name}{_FOR}{c}" for c in _outputs(record) for name in features] or list(features)
+    return [f"{name}{_FOR}{c}" for c in outputs(record) for name in features] or list(features)
 
 
 def spreads(record: Record) -> pd.Series:
@@ -262,18 +268,3 @@ def spreads(record: Record) -> pd.Series:
     data = record.data
     names = for_each_class(record, data["features"])
     return pd.Series(np.resize(np.array(data["spreads"], float), len(names)), names)
-
-
-def against(record: Record) -> dict[str, str]:
-    """For the weight of each level, that of its column's commonest."""
-    pairs = record.model.against if record.model else {}
-    sides = (for_each_class(record, list(side)) for side in (pairs.keys(), pairs.values()))
-    return dict(zip(*sides, strict=True))
-
-
-def contrasts(weights: pd.DataFrame, against: Mapping[str, str]) -> pd.DataFrame:
-    """A column per feature, with each level as its difference from the one it is `against`."""
-    pairs = {level: base for level, base in against.items() if level in weights and base in weights}
-    found = weights.copy()
-    found[list(pairs)] = weights[list(pairs)].to_numpy() - weights[list(pairs.values())].to_numpy()
-    return found.drop(columns=list(set(pairs.values())))

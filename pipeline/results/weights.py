@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -29,3 +30,15 @@ def model_of(tables: Tables, trial: int, base: Model) -> Model:
     classes = base.encoder.classes or () if base.link == "softmax" else ()
     table = weights_of(tables, trial, base.encoder.features, classes)
     return replace(base, weights=table[..., :-1], intercept=table[..., -1][()])
+
+
+def columns_of(model: Model) -> dict[str, str]:
+    """For each feature, the column of the user's table that it comes from."""
+    names = [column.name for column in model.encoder.columns for _ in column.features]
+    return dict(zip(model.encoder.features, names, strict=True))
+
+
+def columns_used(model: Model) -> int:
+    """The columns with a weight, for any of their levels and any class."""
+    has_weight = np.atleast_2d(model.weights).any(axis=0).tolist()
+    return len(set(compress(columns_of(model).values(), has_weight)))

@@ -1,5 +1,6 @@
 """Every figure's caption against values that are computed here, from the table alone."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -11,9 +12,11 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 from pipeline.data.builtin import Line, Synthetic
 from pipeline.data.wording import number
+from pipeline.report import page
 from pipeline.report.figures import BUILT_IN
 from pipeline.results.weights import weights_of
-from tests.report.test_figures import draw
+from tests.report.reading import page_text
+from tests.report.test_figures import draw, star
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((100, 5)) + RNG.standard_normal((100, 1))
@@ -44,8 +47,12 @@ def caption(run, name, keys, **data):
     return draw(run(keys, **data or {"data": X, "y": Y}), name).caption
 
 
-def test_every_figure_has_a_test_here_or_among_those_of_splits():
-    assert all(f"test_{name}" in globals() for name in BUILT_IN.keys() - {"split", "over_time"})
+def test_every_figure_has_a_test_here():
+    assert all(f"test_{name}" in globals() for name in BUILT_IN)
+
+
+def in_l(times, lam=0.1):
+    return f"{number(times / descend(1, lam, 1)[0])} ({times}/L)"
 
 
 def test_zoom(run):
@@ -64,12 +71,28 @@ def test_zoom(run):
         return np.mean(np.square(errors))
 
     lam = min((0.001, 0.03, 1), key=validation)
-    train = metrics.mean_squared_error(Y, ridge(lam).predict(X))
-    said = (
-        f"least at λ = {lam}, where it is {number(validation(lam), 5)} and the training loss is "
-        f"{number(train, 5)}."
-    )
+    said = f"the choice is λ = {lam}, where the validation loss is {number(validation(lam), 4)}."
     assert said in draw(record, "zoom").caption
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "scoring", "sign"),
+    [
+        ("loss=squared,huber", "mean squared error in validation", SQUARES, -1),
+        ("metric=r2", "validation r2", "r2", 1),
+    ],
+)
+def test_the_zoom_draws_the_score_that_chose_the_winner(run, keys, name, scoring, sign):
+    rows = pd.DataFrame(X).add_prefix("x").assign(fold=np.arange(100) % 2)
+    keys += f" solver=exact lambda=0.001,0.03,1 data.fold=fold data.scale=none {ALL}"
+    plot, folds = draw(run(keys, data=rows, y=Y), "zoom"), PredefinedSplit(rows["fold"])
+    scores = {
+        lam: cross_val_score(Ridge(50 * lam), X, Y, cv=folds, scoring=scoring).mean()
+        for lam in (0.001, 0.03, 1)
+    }
+    lam = max(scores, key=scores.get)
+    assert f"is λ = {lam}, where the {name} is {number(sign * scores[lam], 4)}." in plot.caption
+    assert star(plot.figure.axes[0]).get_ydata() == pytest.approx(sign * scores[lam])
 
 
 def test_stability(run):
@@ -89,9 +112,9 @@ def test_convergence(run):
     )
     gaps = [descend(eta, 0.1, 20)[1] for eta in (0.1, 1)]
     assert gaps[1] < gaps[0] and not descend(1, 0.1, 20)[2]
-    assert "η = 1/L is the best for 20 epochs, which are too few to converge." in plot.caption
+    assert f"so far is η = {in_l(1)}, but does not converge in 20 epochs." in plot.caption
     assert list(plot.data.query("epoch == 20")["relative_gap"][:2]) == pytest.approx(gaps)
-    assert "diverge (η = 2.5/L to 3/L)" in plot.caption
+    assert f"diverge: η = {in_l(2.5)} to {in_l(3)}." in plot.caption
     broken = {(line.get_color(), line.get_ls()) for line in plot.figure.axes[0].lines[2:]}
     assert len(broken) == 2
 
@@ -100,21 +123,49 @@ def test_step_size(run):
     said = caption(
         run, "step_size", f"eta=0.5/L,1.5/L,3/L lambda=0.1 curve_spacing=0 epochs=999 {ALL}"
     )
-    L, _, epochs = descend(1.5, 0.1)
-    assert f"the best step size is η = 1.5/L: it takes {epochs} epochs to converge." in said
+    epochs = descend(1.5, 0.1)[2]
+    assert f"is η = {in_l(1.5)}, at λ = 0.1: it converges in {epochs} epochs." in said
     assert descend(0.5, 0.1)[2] > 2 * epochs and "at most twice" not in said
-    assert f"diverge within η = 1.5/L to 3/L. Here 2/L = {number(2 / L)}." in said
+    assert f"diverge between η = {in_l(1.5)} and {in_l(3)}." in said
     said = caption(run, "step_size", f"eta=0.5/L,1/L,1.5/L lambda=0.1 epochs=999 {ALL}")
     assert descend(1, 0.1)[2] < 2 * epochs
-    assert "Each η tried from 1/L to 1.5/L takes at most twice as long." in said
+    assert f"Each η tried from {in_l(1)} to {in_l(1.5)} takes at most twice as long." in said
+
+
+def test_each_solver_has_its_own_colour_among_the_step_sizes(run):
+    keys = f"eta=0.5/L,1/L lambda=0.1 curve_spacing=0 epochs=999 {ALL}"
+    record = run(f"solver=gd,momentum,accelerated {keys}", data=X, y=Y)
+    lines = {line.get_label(): line for line in draw(record, "step_size").figure.axes[0].lines}
+    assert len({lines[name].get_color() for name in ("gd", "momentum", "accelerated")}) == 3
+    costs = 10 ** lines["gd"].get_ydata()
+    assert costs == pytest.approx([descend(eta, 0.1)[2] for eta in (0.5, 1)])
+
+
+def test_a_cost_over_seeds_is_called_a_mean_in_the_verdict_the_card_and_the_caption(run):
+    keys = "solver=saga seed=0,1,2 eta=0.002,0.02 lambda=0.1 curve_spacing=0 epochs=99"
+    record = run(keys, data=X, y=Y)
+    epochs = record.trials.query("eta == 0.02")["epochs"]
+    said = f"converges in {round(epochs.mean())} epochs on average over 3 seeds"
+    assert epochs.nunique() > 1 and said in record.verdict
+    assert said in draw(record, "step_size").caption
+    assert f"step size η0.02{said}" in page_text(page.build(record))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lesson", ["step_size", "lasso_path", "sgd_vs_gd", "conditioning"])
+def test_a_lesson_names_one_step_size_and_one_cost_on_its_whole_page(run, lesson):
+    text = page_text(page.build(run(f"experiment={lesson}")))
+    said = re.findall(r"step size is η = (\S+(?: \(\S+/L\))?).*?: it (.*? epochs)", text)
+    assert len(said) > (lesson != "lasso_path") and len(set(said)) == 1
+    assert lesson == "sgd_vs_gd" or "best step size η{}{}".format(*said[0]) in text
 
 
 def test_methods(run):
     keys = f"schedule=constant,inverse eta=1/L lambda=0.1 curve_spacing=0 epochs=999 {ALL}"
     said = caption(run, "methods", keys)
-    assert f"η = 1/L (constant). To converge cost {descend(1, 0.1)[2]} (constant)." in said
+    assert f"η = {in_l(1)} with constant: it converges in {descend(1, 0.1)[2]} epochs." in said
     said = caption(run, "methods", f"{keys} gap=1e-6")
-    assert f"gap of 1e-06 cost {within(1e-6, 1, 0.1)} (constant)." in said
+    assert f"gap of 1e-06 in {within(1e-6, 1, 0.1)} epochs." in said
     keys = "solver=sgd solver.average=true,false seed=0,1,2 eta=0.01 lambda=0.1 epochs=9"
     record = run(keys, data=X, y=Y)
     plot, ends = draw(record, "methods"), record.curves.query("epoch == 9")["relative_gap"]
@@ -128,9 +179,10 @@ def within(gap, eta, lam):
 
 
 def test_keys(run):
-    keys = f"solver=momentum solver.beta=0,0.99 eta=0.5/L,1/L lambda=0.1 curve_spacing=0 {ALL}"
-    said = caption(run, "keys", f"{keys} epochs=99")
-    assert f"solver.beta=0, where it is {descend(1, 0.1)[2]}; at 0.99 it does not get there" in said
+    keys = f"solver=momentum solver.beta=0,0.97,0.98,0.99 eta=0.5/L,1/L lambda=0.1 {ALL}"
+    said = caption(run, "keys", f"{keys} curve_spacing=0 epochs=99")
+    assert f"solver.beta=0, where it is {descend(1, 0.1)[2]}; at 0.9" in said
+    assert "it does not get there" in said
     rows = pd.DataFrame(X).add_prefix("x").assign(fold=np.arange(100) % 2)
     keys = "solver=exact lambda=0.01,1 data.fold=fold data.scale=none penalty=l2,none"
     said, folds = caption(run, "keys", keys, data=rows, y=Y), PredefinedSplit(rows["fold"])
@@ -141,7 +193,7 @@ def test_keys(run):
         assert f"it is {number(min(losses), 4)}" in said
     said = caption(run, "keys", f"{keys} metric=r2", data=rows, y=Y)
     best = cross_val_score(Ridge(0), X, Y, cv=folds).mean()
-    assert "The r2 is" in said and f"it is {number(best, 4)}" in said
+    assert "The validation r2 is" in said and f"it is {number(best, 4)}" in said
 
 
 def test_objectives(run):
@@ -155,7 +207,7 @@ def test_path(run, lams):
     plot = draw(run(f"solver=exact penalty=l1 lambda={lams} zoom=none {ALL}", data=X, y=Y), "path")
     knots, order, _ = lars_path(X, Y - Y.mean(), method="lasso")
     assert f"λ_max = {number(2 * knots[0])} up" in plot.caption
-    told, previous = plot.caption.split("enter: ")[1].split(". At")[0], np.inf
+    told, previous = plot.caption.split("enter: ")[1].removesuffix("."), np.inf
     for step in told.split("; "):
         names, lam = step.split(" by λ = ")
         entered = [
@@ -165,12 +217,32 @@ def test_path(run, lams):
         ]
         assert (
             sorted(names.replace(" and", ",").split(", ")) == sorted(entered)
-            or names == f"{len(entered)} features"
+            or names == f"{len(entered)} columns"
         )
         previous = float(lam)
-    (counts,) = (line for line in plot.figure.axes[1].lines if line.get_marker() == "o")
-    for at, drawn in counts.get_xydata()[:-1]:
-        assert drawn == np.count_nonzero(Lasso(10**at / 2, tol=1e-10).fit(X, Y).coef_)
+    assert not any(line.get_marker() == "*" for line in plot.figure.axes[0].lines)
+
+
+def test_the_path_and_the_weights_name_the_levels_that_the_lasso_takes_and_count_columns(run):
+    rng = np.random.default_rng(0)
+    kind = rng.choice(["usual", "a", "b", "c"], 100, p=[0.55, 0.15, 0.15, 0.15])
+    table = pd.DataFrame({"kind": kind, "x": X[:, 0], "noise": rng.standard_normal(100)})
+    y = 4.0 * (kind == "usual") + X[:, 0] + 0.1 * rng.standard_normal(100)
+    wide = pd.get_dummies(table, prefix_sep="=", dtype=float)
+    scaled = ((wide - wide.mean()) / wide.std(ddof=0)).to_numpy()
+    first, second = wide.columns[lars_path(scaled, y - y.mean(), method="lasso")[1][:2]]
+    keys = f"solver=exact penalty=l1,l2 lambda=0.2,1,3,9 {ALL}"
+    record = run(keys, data=table, y=y)
+    plot = draw(record, "path")
+    assert (first, second) == ("kind=usual", "x")
+    assert f"enter: {first} by λ = 3; {second} by λ = 1." in plot.caption
+    counts = next(line for line in plot.figure.axes[1].lines if line.get_marker() == "o")
+    for at, drawn in counts.get_xydata():
+        kept = wide.columns[Lasso(10**at / 2, tol=1e-10).fit(scaled, y).coef_ != 0]
+        assert drawn == len({name.partition("=")[0] for name in kept})
+    weights = draw(record, "weights")
+    assert "The model keeps 2 of 3 columns." in weights.caption
+    assert list(weights.data.query("weight != 0")["feature"]) == [first, second]
 
 
 def test_weights(run):
@@ -184,7 +256,50 @@ def test_weights(run):
         f"smoker=yes raises the predicted y by {number(peer.coef_[1])} against smoker=no"
         in plot.caption
     )
-    assert f"at those levels, is {number(peer.intercept_, 4)}." in plot.caption
+    assert f"after 'not', is {number(peer.intercept_, 4)}." in plot.caption
+
+
+def test_a_weight_that_changes_its_sign_among_equally_good_models_is_called_unsure(run):
+    rng = np.random.default_rng(1)
+    twins = rng.standard_normal((100, 1)) + 0.1 * rng.standard_normal((100, 3))
+    twins = (twins - twins.mean(axis=0)) / twins.std(axis=0)
+    y = twins @ [-5, 3.2, 3.2] + 2 * rng.standard_normal(100)
+    record = run(f"solver=exact lambda=1e-4,1e-3,0.3,100 {ALL}", data=twins, y=y)
+    best = record.best
+    close = record.trials[record.trials["val_loss"] <= best["val_loss"] + best["val_se"]]
+    peers = [Ridge(100 * lam).fit(twins, y).coef_[0] for lam in close["lambda"]]
+    assert min(peers) < 0 < max(peers)
+    said = f"changes its sign, from {number(min(peers))} to {number(max(peers))}."
+    assert said in draw(record, "weights").caption and "of x0" in draw(record, "weights").caption
+    sure = caption(run, "weights", f"solver=exact lambda=1e-4,1e-3,100 {ALL}")
+    assert "It is the largest in all" in sure and "unsure" not in sure
+
+
+def test_the_weights_of_several_classes_are_features_by_classes(run):
+    y = np.array(["low", "middle", "high"])[pd.qcut(Y, 3, labels=False)]
+    plot = draw(run(f"solver=exact lambda=0.05 {ALL}", data=X, y=y), "weights")
+    peer, (ax,) = LogisticRegression(C=0.1, tol=1e-10).fit(X, y), plot.figure.axes
+    rows = [int(label.get_text()[1:]) for label in ax.get_yticklabels()]
+    assert [label.get_text() for label in ax.get_xticklabels()] == list(peer.classes_)
+    assert ax.collections[0].get_array().data == pytest.approx(peer.coef_.T[rows], abs=1e-4)
+    label, feature = np.unravel_index(np.abs(peer.coef_).argmax(), peer.coef_.shape)
+    by = number(np.abs(peer.coef_).max())
+    assert re.search(f"x{feature} .* of {peer.classes_[label]} by {by}", plot.caption)
+
+
+def test_over_time(run):
+    table = pd.DataFrame({"x": X[:, 0], "t": np.arange(100)})
+    record = run("solver=exact lambda=0 data.time=t data.drop=t", data=table, y=Y)
+    plot, split = draw(record, "over_time"), pd.read_parquet(record.folder / "split.parquet")
+    starts, losses = sorted(split.groupby("fold")["row"].min() - 1), []
+    for start, end in zip(starts, [*starts[1:], 100], strict=True):
+        fit = np.polyfit(X[:start, 0], Y[:start], 1)
+        errors = np.polyval(fit, X[start:end, 0]) - Y[start:end]
+        losses.append([np.mean(part**2) for part in np.array_split(errors, len(errors) // 5)])
+    lines = [line for line in plot.figure.axes[0].lines if line.get_label().startswith("predicted")]
+    assert [len(line.get_xdata()) for line in lines] == list(map(len, losses)) and len(lines) == 6
+    every = np.concatenate(losses)
+    assert f": {number(every.max())}, against {number(np.median(every))} in" in plot.caption
 
 
 def test_recovery(run):
@@ -266,7 +381,7 @@ def test_classes(run):
         f"{no + false} others" in plot.caption
     )
     precision, recall, _ = metrics.precision_recall_curve(y[test], chance)
-    drawn = plot.figure.axes[1].lines[0].get_xydata().round(9).tolist()
+    drawn = plot.figure.axes[2].lines[0].get_xydata().round(9).tolist()
     assert all(point in np.c_[recall, precision].round(9).tolist() for point in drawn)
-    calibration = plot.figure.axes[0].lines[1].get_xdata()
+    calibration = plot.figure.axes[1].lines[1].get_xdata()
     assert calibration == pytest.approx(np.sort(chance).reshape(8, 5).mean(axis=1), abs=1e-4)

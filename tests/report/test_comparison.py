@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 from pipeline.report import comparison, page
 from tests.report.reading import figure_names, page_text
@@ -16,7 +18,7 @@ def test_sweeps_on_the_same_rows_are_ranked(run, tmp_path):
     folder = tmp_path / "comparison"
     path = page.compare([poor, good], folder)
     text = page_text(path)
-    assert "B has the best validation score" in text and "more than one standard error" in text
+    assert "B has the best validation loss" in text and "more than one standard error" in text
     assert "not comparable" not in text
     assert figure_names(path) == ["scores", "convergence"]
     winners = pd.read_csv(folder / "tables/winners.csv")
@@ -30,11 +32,11 @@ def test_sweeps_on_the_same_rows_are_ranked(run, tmp_path):
     ("other", "sentence"),
     [
         ("init=normal", "A and B tie"),
-        ("data.scale=minmax", "has the best validation score"),
+        ("data.scale=minmax", "has the best validation loss"),
         ("data=breast_cancer", "not comparable with those of B: they differ in their data."),
         ("data.seed=1", "they differ in their split (data.seed)."),
         ("data.target=y data=line", "they differ in their data."),
-        ("data.drop=[age,s1]", "has the best validation score"),
+        ("data.drop=[age,s1]", "has the best validation loss"),
         ("data.test_fraction=0.3", "they differ in their split (data.test_fraction)."),
         ("validation=holdout", "they differ in their split (validation)."),
         ("loss=half_squared", "they differ in their loss."),
@@ -88,3 +90,28 @@ def test_a_sweep_of_several_seeds_counts_by_their_mean(run):
     assert entry.score == pytest.approx(scores.mean()) != scores[0]
     assert entry.folds == pytest.approx(np.mean(record.trials["score_folds"].tolist(), axis=0))
     assert comparison.winners([entry])["val_loss"][0] == pytest.approx(scores.mean())
+
+
+def test_over_several_splits_the_headline_counts_them_all(run, tmp_path):
+    keys = "solver=exact data.seed=0,1,2,3 lambda={} validation=holdout"
+    records = [run(keys.format(lam)) for lam in (0.001, 0.1)]
+    a, b = (each.trials.sort_values("data.seed")["val_loss"].to_numpy() for each in records)
+    wins = {"A": (a < b).sum(), "B": (b < a).sum()}
+    assert min(wins.values()) > 0, "the splits disagree"
+    head, *others = comparison.verdict(comparison.entries(records))
+    assert head.startswith("Of 4 splits") and all(f"{k} wins {n}" in head for k, n in wins.items())
+    assert f"{a.mean():.0f} for A" in head and f"{b.mean():.0f} for B" in head
+    assert len(others) == 4 and "not comparable" not in " ".join(others)
+
+
+def test_a_metric_is_named_and_keeps_its_sign(run, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(100, 2)), columns=["a", "b"]).assign(fold=[0, 1] * 50)
+    y = table["a"].to_numpy() + rng.normal(size=100) > 0
+    keys = "solver=exact lambda=0 metric=roc_auc data.fold=fold data.test_fraction=0 data.drop="
+    records = [run(keys + column, data=table, y=y) for column in "ab"]
+    folds = PredefinedSplit(table["fold"])
+    auc = cross_val_score(LogisticRegression(), table[["a"]], y, cv=folds, scoring="roc_auc").mean()
+    text = page_text(page.compare(records, tmp_path))
+    assert f"B has the best validation roc_auc: {auc:.4g}," in text
+    assert "Higher is better" in text and "-0." not in text

@@ -28,9 +28,7 @@ def test_every_panel_has_labelled_axes_and_every_caption_has_numbers(overview):
             # A panel with a strip of rounds under it leaves the x label to the strip.
             left = ax.get_position().x0
             assert any(other.get_xlabel() for other in axes if other.get_position().x0 == left)
-            assert ax.get_ylabel() or plot.title.endswith(("weights", "seeds", "split")), (
-                "rows have names"
-            )
+            assert ax.get_ylabel() or plot.title.endswith(("weights", "seeds")), "rows have names"
 
 
 def star(ax):
@@ -63,7 +61,8 @@ def test_when_an_exact_trial_wins_the_figures_of_eta_mark_the_best_one(run):
     assert best["eta"] is None
     mark = star(draw(record, "step_size").figure.axes[0])
     assert mark.get_label() == "the best η"
-    assert_allclose(mark.get_xydata(), [[np.log10(step["eta"]), step["epochs"]]])
+    gap = record.curves.groupby("trial")["relative_gap"].last()[step["trial"]]
+    assert_allclose(mark.get_xydata(), np.log10([[step["eta"], gap]]))
     assert step["trial"] in set(draw(record, "convergence").data["trial"])
 
 

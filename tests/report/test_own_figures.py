@@ -28,7 +28,6 @@ def test_the_example_in_the_docs_joins_the_report(run, module):
         "convergence",
         "weights",
         "residuals",
-        "split",
         "my_figures_overfit",
     ]
     assert "training loss" in figure_texts(record, "my_figures_overfit")

@@ -19,19 +19,16 @@ from tests.report.reading import figure_names, figure_texts, page_text
 from tests.report.test_figures import draw
 from tests.tracking.readback import embedded
 
-EVERYWHERE = "split", "residuals", "classes"
+EVERYWHERE = "residuals", "classes"
 OVERVIEW = [
     "zoom",
     "stability",
     "convergence",
     "step_size",
-    "keys",
     "objectives",
-    "path",
     "weights",
     "starts",
     "residuals",
-    "split",
 ]
 
 
@@ -71,30 +68,31 @@ def test_the_record_alone_gives_the_same_page_again(overview, tmp_path):
         ("eta=0.1 lambda=0", "convergence weights"),
         ("eta=10,1e300 lambda=0,1 zoom=none", "stability convergence step_size"),
         ("data=line eta=1e300 lambda=1", "convergence"),
-        ("validation=none eta=0.1,0.2 lambda=0,0.1,1", "stability convergence step_size path"),
+        ("validation=none eta=0.1,0.2 lambda=0,0.1,1", "stability convergence step_size"),
         ("eta=1/L lambda=2*lambda_max penalty=l1 validation=holdout", "convergence weights"),
         (
             "eta=1e-3..1:50 lambda=1e-4..10:100 zoom=none epochs=50",
-            "zoom stability convergence step_size path weights",
+            "zoom stability convergence step_size weights",
         ),
         (
             "data=synthetic data.source.features=2000 data.source.rows=50 eta=1/L lambda=0.1,1,10 "
             "epochs=50",
-            "zoom convergence path recovery weights",
+            "zoom convergence recovery weights",
         ),
         (
             "data=diabetes,breast_cancer eta=1/L lambda=1",
             "convergence weights convergence-2 weights-2",
         ),
-        ("solver=exact", "zoom path weights"),
-        ("data=line solver=exact", "zoom path recovery weights"),
-        ("solver=gd,exact eta=1/L", "zoom convergence path weights"),
+        ("solver=exact", "zoom weights"),
+        ("data=line solver=exact", "zoom recovery weights"),
+        ("solver=gd,exact eta=1/L", "zoom convergence weights"),
+        ("penalty=l1", "zoom convergence step_size path weights"),
         ("penalty=none", "convergence step_size weights"),
     ],
     ids=[
         *("one trial", "all diverged", "overflow", "no validation", "no weights"),
         *("5000 trials", "2000 features", "two data sets"),
-        *("exact", "exact line", "exact and one eta", "no penalty"),
+        *("exact", "exact line", "exact and one eta", "lasso", "no penalty"),
     ],
 )
 def test_an_extreme_sweep_gets_the_figures_that_it_has_the_data_for(run, overrides, figures):
@@ -114,7 +112,7 @@ def test_the_card_of_eta_says_how_the_best_step_size_ended(run):
     record = run("solver=sgd")
     step, text = record.summary["best_eta"], page_text(page.build(record))
     assert record.summary["best"]["eta"] is None and step["outcome"] != "converged"
-    assert f"step size η{step['eta']:.3g}{step['outcome']} after {step['epochs']:,} epochs" in text
+    assert f"step size η{step['eta']:.3g}does not converge in {step['epochs']:,} epochs" in text
     exact = page_text(page.build(run("solver=exact lambda=1")))
     assert "penalty λ1" in exact and "step size η" not in exact
 
@@ -139,7 +137,7 @@ def test_the_best_eta_is_one_number_wherever_it_is_named(tmp_path):
 def test_separated_classes_without_an_optimum_get_a_page(run):
     X = np.random.default_rng(0).normal(size=(80, 2))
     path = page.build(run("penalty=none solver=exact", data=X, y=X[:, 0] > 0))
-    assert "no optimum exists" in page_text(path) and figure_names(path) == ["split"]
+    assert "no optimum exists" in page_text(path) and not figure_names(path)
 
 
 def test_each_data_set_has_its_own_reason_to_stop(run):
@@ -155,7 +153,7 @@ def test_users_text_stays_plain_text(run):
     names = ["<b>x</b>", "$x^$", "=1+1", "房屋面积", "_ціна", "bell\a"]
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, len(names))), columns=names)
     table["<i>y</i>"] = table @ np.arange(len(names), 0, -1) + np.sin(np.arange(60))
-    record = run("eta=1/L lambda=0.01,0.1,1", data=table, target="<i>y</i>")
+    record = run("eta=1/L lambda=0.01,0.1,1 lead=path", data=table, target="<i>y</i>")
     record = replace(record, summary=record.summary | {"description": "<script>alert(1)</script>"})
     with warnings.catch_warnings(action="error"):
         path = page.build(record)

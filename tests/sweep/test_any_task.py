@@ -10,6 +10,7 @@ from pipeline import api
 from pipeline.api import stages
 from pipeline.config.app import compose
 from pipeline.sweep.task import Task
+from tests.report.reading import page_text
 
 
 class Valley(Task):
@@ -55,3 +56,5 @@ def test_a_task_of_twenty_lines_is_searched_stored_logged_and_reported(tmp_path)
     assert "could not be drawn" not in page and stored.verdict.splitlines()[0] in page
     drawn = {path.stem for path in (results.folder / "figures").iterdir()}
     assert drawn == {"zoom", "stability", "convergence", "step_size"}
+    text = page_text(api.report(results.folder, results.folder))
+    assert "A and B tie for the best score" in text and "valley" in text

@@ -179,7 +179,7 @@ def test_naming_the_loss_that_auto_chose_adds_nothing(run, data, loss):
 
 def test_the_command_that_an_unfinished_race_prints_lets_it_finish(run, capsys):
     old = run("data=wine zoom.work=0.003")
-    assert old.best["kind"] == "exact" and "is the best for" in old.verdict
+    assert old.best["kind"] == "exact" and "best step size so far" in old.verdict
     command = shlex.split(old.verdict.split("`")[1])
     assert main(command[1:]) == 0
     new = api.load(output_dir=old.folder.parents[1])

@@ -22,7 +22,7 @@ from pipeline.data.splitting.splitters import Holdout, KFold, ScikitLearn, divid
 from pipeline.data.wording import number
 from pipeline.errors import UserError
 from pipeline.report import page
-from tests.report.reading import figure_names, figure_texts
+from tests.report.reading import figure_names
 
 EXACT = "solver=exact lambda=0.1"
 
@@ -402,8 +402,7 @@ def test_the_report_draws_a_split_by_time_and_its_errors(run):
     table = walk()
     results = run(f"{EXACT} data.drop=day refit=false", data=table, target="y")
     assert "split by time ('day'): the latest 40, from 2020-06-09, to test on" in results.verdict
-    assert {"split", "over_time"} <= set(figure_names(page.build(results)))
-    assert "40 rows: 2020-06-09 to 2020-07-18" in figure_texts(results, "split")
+    assert "over_time" in figure_names(page.build(results))
     periods = pd.read_csv(results.folder / "tables/over_time.csv")
     errors = (results.predict(table)["prediction"] - table["y"]).to_numpy()[160:] ** 2
     assert_allclose(periods["loss"][periods["part"] == "test"], errors.reshape(8, 5).mean(axis=1))

@@ -11,7 +11,6 @@ from pipeline.report.figures import (
     path,
     recovery,
     residuals,
-    split,
     stability,
     starts,
     step_size,
@@ -20,6 +19,7 @@ from pipeline.report.figures import (
     zoom,
 )
 from pipeline.report.plot import FigureFunction
+from pipeline.results.record import Record
 
 # By the name of their files, in the page's order.
 BUILT_IN: dict[str, FigureFunction] = {
@@ -40,8 +40,13 @@ BUILT_IN: dict[str, FigureFunction] = {
     "residuals": residuals.plot,
     "classes": classes.plot,
     "over_time": over_time.plot,
-    "split": split.plot,
 }
 
 OF_ANY_TASK = ("zoom", "stability", "convergence", "step_size", "methods", "keys")
 """The others need a table."""
+
+
+def left_off(record: Record) -> set[str]:
+    """The figures that would change no decision in this sweep. `lead` or `export` draws them."""
+    matters = {"stability": stability.matters(record), "path": path.matters(record)}
+    return {name for name in matters if not matters[name]} - {record.manifest["configs"][0]["lead"]}

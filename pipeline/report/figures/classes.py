@@ -7,10 +7,13 @@ from matplotlib.axes import Axes
 from pipeline.core.links import LINKS
 from pipeline.report import canvas, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import distinct, sentences, short
+from pipeline.report.text import distinct, sentences, width
 from pipeline.results.record import Record
 
-_LINE: canvas.Style = {"color": canvas.BLUE, "marker": "o", "ms": 4, "clip_on": False}
+_LINE: canvas.Style = {"color": canvas.BLUE, "marker": "o", "ms": 3, "clip_on": False}
+_MATRIX = 3.0  # inches
+_HEADINGS = 26  # letters that fit under the matrix
+_NAMED_ROWS, _NAMED_COLUMNS = 20, 10
 _NUMBERED = 12  # classes, up to which a count fits into a cell
 
 
@@ -21,29 +24,30 @@ def plot(record: Record) -> Plot | None:
     names, confusion = [str(label) for label in classes], np.array(errors["confusion"])
     calibrated, positives = LINKS[record.summary["link"] or "logit"].calibrated, confusion[-1].sum()
     curved = "flagged" in errors and bool(positives)
-    figure, axes = canvas.panels(1 + calibrated + curved, columns=3, top=0.35, gap=1.15, left=1.1)
+    labels, headings = _labels(names)
+    left = canvas.room_for(labels, 40) + 0.15
+    figure, axes = canvas.panels(
+        1 + calibrated + curved,
+        columns=3,
+        width=canvas.WIDTH if curved else left + _MATRIX * (1 + calibrated) + 1.1,
+        height=2.4 if len(names) < 9 else 3.0,
+        top=0.35,
+        left=left,
+    )
+    _draw_confusion(axes[0], confusion, labels, headings)
     if calibrated:
-        bins = pd.DataFrame(errors["bins"])
-        canvas.title(axes[0], "calibration")
-        axes[0].plot([0, 1], [0, 1], **canvas.RULE)
-        axes[0].plot(bins["predicted"], bins["actual"], **_LINE)
-        subject = short(names[-1], 14) if len(names) == 2 else "the likeliest class"
-        axes[0].set(xlabel=f"predicted chance of {subject}", ylabel="its actual share")
+        bins, ax = pd.DataFrame(errors["bins"]), axes[1]
+        canvas.title(ax, "calibration")
+        ax.plot([0, 1], [0, 1], **canvas.RULE)
+        ax.plot(bins["predicted"], bins["actual"], **_LINE)
+        subject = headings[-1] if len(names) == 2 else "the likeliest class"
+        ax.set(xlabel=f"predicted chance of {subject}", ylabel="its actual share")
     if curved:
-        hits, others = np.array(errors["flagged"]).T
-        ax = axes[-2]
+        (hits, others), ax = np.array(errors["flagged"]).T, axes[-1]
         canvas.title(ax, "precision against recall")
-        ax.plot(
-            hits / positives, hits / (hits + others), color=canvas.BLUE, marker=".", clip_on=False
-        )
+        ax.plot(hits / positives, hits / (hits + others), **_LINE)
         ax.axhline(positives / errors["rows"], **canvas.RULE)
-        ax.set(
-            xlabel=f"recall of {short(names[-1], 14)}",
-            ylabel="precision",
-            xlim=(0, 1),
-            ylim=(0, 1.02),
-        )
-    _draw_confusion(axes[-1], confusion, distinct(names, 12))
+        ax.set(xlabel=f"recall of {headings[-1]}", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
     caption = sentences(
         views.judged_on(errors),
         _several(confusion, names)
@@ -59,6 +63,15 @@ def plot(record: Record) -> Plot | None:
     return Plot("The winner's errors", caption, figure, table.reset_index())
 
 
+def _labels(names: list[str]) -> tuple[list[str], list[str]]:
+    """For the rows and the columns. Where names do not fit under a column, numbers stand in."""
+    names = distinct(names)
+    if (max(map(width, names)) + 1) * len(names) <= _HEADINGS:
+        return names, names
+    numbers = [f"#{place + 1}" for place in range(len(names))]
+    return [f"{name}  {number}" for name, number in zip(names, numbers, strict=True)], numbers
+
+
 def _several(confusion: np.ndarray, names: list[str]) -> str:
     wrong = confusion - np.diag(np.diag(confusion))
     actual, taken = np.unravel_index(wrong.argmax(), wrong.shape)
@@ -66,7 +79,7 @@ def _several(confusion: np.ndarray, names: list[str]) -> str:
     return f"It is right in {np.trace(confusion):,}.{worst * bool(wrong.any())}"
 
 
-def _draw_confusion(ax: Axes, confusion: np.ndarray, names: list[str]) -> None:
+def _draw_confusion(ax: Axes, confusion: np.ndarray, names: list[str], headings: list[str]) -> None:
     canvas.title(ax, "confusion matrix")
     shares = confusion / confusion.sum(axis=1, keepdims=True).clip(1)
     edges = np.arange(len(names) + 1) - 0.5
@@ -82,9 +95,8 @@ def _draw_confusion(ax: Axes, confusion: np.ndarray, names: list[str]) -> None:
             color=colour,
             size=9 if len(names) < 6 else 7,
         )
-    step = -(-len(names) // (2 * _NUMBERED))
-    places, shown = range(0, len(names), step), names[::step]
-    ax.set_xticks(places, shown, rotation=30 * (len("".join(shown)) > 28))
-    ax.set_yticks(places, shown)
+    rows_apart, columns_apart = -(-len(names) // _NAMED_ROWS), -(-len(names) // _NAMED_COLUMNS)
+    ax.set_xticks(range(0, len(names), columns_apart), headings[::columns_apart])
+    ax.set_yticks(range(0, len(names), rows_apart), names[::rows_apart])
     ax.set(xlabel="predicted", ylabel="actual", ylim=(edges[-1], edges[0]))
     ax.grid(False)

@@ -12,7 +12,6 @@ from pipeline.results import ranking
 from pipeline.results.record import Record
 from pipeline.results.tables import stepping
 
-_WINDOWS = 4
 _CURVES = 10
 _COLUMNS = ["trial", "epoch", "relative_gap"]
 _REDS = (canvas.RED, "#882255", "#EE3377")
@@ -26,14 +25,24 @@ def plot(record: Record) -> Plot | None:
     found = views.eta_slices(record)
     if not found:
         return _at_one_eta(record)
-    shown = [_few(window.trials) for window in found[:_WINDOWS]]
-    curves = ranking.rows_of(record.curves, pd.concat(shown))
-    figure, axes = canvas.panels(len(shown), height=3.0, top=0.35, right=1.35, gap=2.0)
-    for ax, window, trials in zip(axes, found, shown, strict=False):
-        canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
-        progress.draw_gaps(ax, curves, _with_the_best(record, window, trials))
-        canvas.legend(ax, title="step size η", handlelength=2.4, reverse=True)
-    caption = sentences(_caption(found[0], record), views.left_out(len(shown), len(found)))
+    window = found[0]
+    assert window.facts
+    trials = _few(window.trials)
+    curves, names = ranking.rows_of(record.curves, trials), _names(record, trials)
+    styles = _styles(trials, names)
+    if (best := window.facts["trial"]) is not None:
+        styles[best] |= {"lw": 3.0, "zorder": 3, "label": f"{styles[best]['label']}, best"}
+    right = canvas.room_for(names) + 0.7
+    figure, (ax,) = canvas.panels(width=canvas.NARROW, height=2.6, top=0.35, right=right)
+    canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
+    progress.draw_gaps(ax, curves, styles)
+    canvas.legend(ax, title="step size η", handlelength=2.4, reverse=True)
+    diverged = trials[trials["diverged"]]
+    caption = sentences(
+        _GAP,
+        views.step_words(record, window.facts).best(window.label),
+        f"Broken lines diverge: η = {views.steps(record, diverged)}." if len(diverged) else "",
+    )
     return Plot("Convergence", caption, figure, curves[_COLUMNS])
 
 
@@ -44,7 +53,7 @@ def _at_one_eta(record: Record) -> Plot | None:
         return None
     trials = views.around_first(trials, ["window", "lambda"], _CURVES)
     curves = ranking.rows_of(record.curves, trials)
-    figure, (ax,) = canvas.panels(height=3.0, top=0.25, right=2.6)
+    figure, (ax,) = canvas.panels(top=0.25, right=3.2)
     names = views.labels(trials, [*views.settings(record), "lambda", "budget"])
     names = [short(name, 34) or f"η = {views.step(record, trials.iloc[0])}" for name in names]
     progress.draw_gaps(ax, curves, _styles(trials, names))
@@ -54,15 +63,6 @@ def _at_one_eta(record: Record) -> Plot | None:
         for outcome, rows in trials.groupby("outcome")
     ]
     return Plot("Convergence", f"{_GAP} Shown: {listing(endings)}.", figure, curves[_COLUMNS])
-
-
-def _with_the_best(
-    record: Record, window: views.Panel, trials: pd.DataFrame
-) -> dict[int, canvas.Style]:
-    styles = _styles(trials, _names(record, trials))
-    if window.facts and (best := window.facts["trial"]) is not None:
-        styles[best] |= {"lw": 3.0, "zorder": 3, "label": f"{styles[best]['label']} (best)"}
-    return styles
 
 
 def _styles(trials: pd.DataFrame, names: list[str]) -> dict[int, canvas.Style]:
@@ -90,14 +90,3 @@ def _names(record: Record, trials: pd.DataFrame) -> list[str]:
         if len(set(names)) == len(names):
             break
     return names
-
-
-def _caption(window: views.Panel, record: Record) -> str:
-    diverged = _few(window.trials).query("diverged")
-    return sentences(
-        _GAP,
-        views.best_step(record, window),
-        f"Broken lines diverge (η = {views.steps(record, diverged)}); a cross marks a cut."
-        if len(diverged)
-        else "",
-    )

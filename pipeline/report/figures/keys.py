@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from pipeline.data.wording import number
 from pipeline.report import canvas, views
+from pipeline.report.figures.methods import is_a_range
 from pipeline.report.plot import Plot
 from pipeline.report.scales import Place, fitting_axis
 from pipeline.report.text import cell, distinct, listing, sentences
@@ -13,9 +14,10 @@ from pipeline.results import ranking
 from pipeline.results.record import Record
 from pipeline.results.schema import Kind, shapes_steps
 from pipeline.results.step_sizes import LEVEL
+from pipeline.results.step_words import goal
 
 _KEYS, _NAMES = 6, 12
-_ELSEWHERE = ("eta", "lambda", "seed", "budget", "tol", "curve_spacing")
+_ELSEWHERE = ("eta", "lambda", "init", "seed", "objective", "budget", "tol", "curve_spacing")
 _TOP_ROW = 0.95  # of a panel's height
 _SAME = 1e-4  # of a score
 
@@ -24,21 +26,23 @@ def plot(record: Record) -> Plot | None:
     keys = [key for key in record.summary["swept"] if key not in _ELSEWHERE]
     if not keys:
         return None
-    runners, scored, cost = _runners(record), _scored(record), f"gradients to {views.goal(record)}"
-    metric, found = record.summary["metric"], []
-    score, sign = (metric, -1) if metric else ("validation score", 1)
+    runners, scored, measure = _runners(record), _scored(record), views.measure(record)
+    cost, found = f"gradients to {goal(views.gap(record))}", []
     for key in keys:
         by_cost = shapes_steps(key) and np.isfinite(runners["best"]).any()
+        if by_cost and key in views.method_settings(record) and not is_a_range(runners[key]):
+            continue  # the figure of methods has the cost of each
         rows = runners if by_cost else scored
         best = rows.dropna(subset=[key, "best"]).sort_values("best", kind="stable")
-        if len(best := best.drop_duplicates(key)) > 1:
+        if len(best := best.drop_duplicates(key)) > 1 and np.isfinite(best["best"]).any():
             own = best[["trial", "best"]].assign(key=key, value=best[key].astype(object))
-            own["best"] *= 1 if by_cost else sign
-            found.append(own.assign(measure=cost if by_cost else score))
+            own["best"] *= 1 if by_cost else measure.sign
+            found.append(own.assign(measure=cost if by_cost else measure.name))
     if not found:
         return None
     shown = found[:_KEYS]
-    figure, axes = canvas.panels(len(shown), columns=2 + (len(shown) in (3, 5, 6)), height=2.2)
+    width, columns = canvas.WIDTH if shown[1:] else canvas.NARROW, 2 if len(shown) == 4 else 3
+    figure, axes = canvas.panels(len(shown), width=width, columns=columns, height=2.2)
     for ax, rows in zip(axes, shown, strict=True):
         _draw(ax, rows)
     canvas.legend(figure)

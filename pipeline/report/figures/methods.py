@@ -1,17 +1,19 @@
 """Progress against the cost of each solver, schedule and batch size, and where each ends."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from pipeline.data.wording import number
 from pipeline.report import canvas, progress, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import distinct, listing, sentences
+from pipeline.report.text import distinct, sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record
 from pipeline.results.tables import stepping
 
-_METHODS, _VALUES = 12, 3
+_METHODS, _NAMED, _VALUES = 12, 4, 3
 
 
 def plot(record: Record) -> Plot | None:
@@ -21,9 +23,7 @@ def plot(record: Record) -> Plot | None:
     gap, tried = views.gap(record), stepping(record.trials)
     found = _leaders(record, keys)
     # Of a number that takes many values, only the best one is a method. The others have a figure.
-    few = [
-        key for key in keys if found[key].nunique() <= _VALUES or found[key].dtype.kind not in "if"
-    ]
+    few = [key for key in keys if not is_a_range(found[key])]
     found = found.drop_duplicates([*few, *found.filter(["objective"]), *_fixed_budgets(record)])
     if len(found.drop_duplicates(keys)) < 2:
         return None
@@ -47,7 +47,7 @@ def plot(record: Record) -> Plot | None:
             trials.iterrows(), names, hues[0], dashes[0], strict=True
         )
     }
-    figure, (ax,) = canvas.panels(height=3.8, top=0.35, right=3.9)
+    figure, (ax,) = canvas.panels(height=max(2.7, 0.38 * len(trials)), top=0.35, right=3.9)
     canvas.title(ax, f"λ = {number(trials['lambda'].iloc[0])}" * (trials["lambda"].nunique() == 1))
     counted = curves["gradients"].notna().all()  # format 1 did not count a line search's
     by = "gradients" if counted else "epoch"
@@ -57,18 +57,21 @@ def plot(record: Record) -> Plot | None:
         ax.fill_between(x(curve[by]), y(curve["least"]), y(curve["greatest"]), **band)
     if counted and gap:
         ax.axhline(float(y(gap)), color=canvas.GREY, ls=":", lw=1.2)
-    canvas.legend(ax, handlelength=3, labelspacing=0.7 if len(trials) < 10 else 0.25)
-    banded = bool(curves["seeds"].max() > 1)
+    canvas.legend(ax, handlelength=3, labelspacing=0.7)
+    banded = curves["seeds"].max() > 1
     caption = sentences(
         "Each method at the best η that it was given.",
-        _best_of_all(record, trials),
-        "A line is the median over the seeds, and a band their range." * banded,
-        _caption(trials, views.goal(record), banded) if counted else "",
+        "A line is the median over the seeds, and a band their range." if banded else "",
+        *_costs(record, trials),
         views.left_out(len(trials), len(found), "methods"),
     )
     columns = ["trial", "method", "eta", "lambda", "outcome", "epochs", "gradients", "relative_gap"]
     data = trials[[*columns, "weight_norm"]].assign(gradients_to_gap=trials["cost"])
     return Plot("Solvers and schedules", caption, figure, data.replace(np.inf, np.nan))
+
+
+def is_a_range(values: pd.Series) -> bool:
+    return values.nunique() > _VALUES and values.dtype.kind in "if"
 
 
 def _leaders(record: Record, keys: list[str]) -> pd.DataFrame:
@@ -99,27 +102,25 @@ def _over_seeds(curves: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ending(record: Record, trial: pd.Series) -> str:
-    norm = "" if trial["diverged"] else f", ‖w‖ = {number(trial['weight_norm'])}"
+    norm = f", ‖w‖ = {number(trial['weight_norm'])}" if trial["weight_norm"] >= 0 else ""
+    norm = "" if trial["diverged"] else norm
     return f"η = {views.step(record, trial)}: {trial['outcome']}{norm}"
 
 
-def _best_of_all(record: Record, trials: pd.DataFrame) -> str:
-    best = ranking.chosen(record, trials, "best_eta")
-    if best.empty or np.isinf(best["cost"].iloc[0]):
-        return ""
-    trial = best.iloc[0]
-    return f"The best step size is η = {views.step(record, trial)} ({trial['method']})."
-
-
-def _caption(trials: pd.DataFrame, goal: str, over_seeds: bool) -> str:
-    reach = trials[np.isfinite(trials["cost"])].sort_values("cost", kind="stable")
-    rest = trials.drop(reach.index).query("not diverged").sort_values("relative_gap")
-    costs = [f"{round(row.cost):,} ({row.method})" for row in reach.itertuples()]
-    mean = ", as a mean over the seeds" if over_seeds else ""
-    return sentences(
-        f"To {goal} cost {listing(costs[:5])}{mean}." if costs else f"None gets to {goal}.",
-        f"Of those that do not, the closest ends at a gap of "
-        f"{number(rest['relative_gap'].iloc[0], 2)} ({rest['method'].iloc[0]})."
-        if len(rest)
-        else "",
+def _costs(record: Record, trials: pd.DataFrame) -> Iterator[str]:
+    """In the verdict's order and words. Only costs on one problem compare."""
+    drawn = trials.set_index("window")
+    first, *others = (
+        each for each in record.summary["step_sizes"] if each["window"] in drawn.index
     )
+    yield views.step_words(record, first).best(drawn["method"][first["window"]])
+    rivals = drawn[drawn["problem"] == drawn["problem"][first["window"]]]
+    arrived = [each for each in others if each["cost"] and each["window"] in rivals.index]
+    for facts in arrived[:_NAMED]:
+        yield views.step_words(record, facts).as_rival(rivals["method"][facts["window"]])
+    rest = rivals[np.isinf(rivals["cost"]) & ~rivals["diverged"]].sort_values("relative_gap")
+    if len(rest):
+        gap, method = rest["relative_gap"].iloc[0], rest["method"].iloc[0]
+        yield f"Of those that fall short, the closest ends at a gap of {number(gap, 2)} ({method})."
+    if len(rivals) < len(drawn):
+        yield "Each gap is to the optimum of its own objective, so costs compare only within one."

@@ -20,7 +20,8 @@ def plot(record: Record) -> Plot | None:
         return None
     table[["from", "to"]] = table.pop("span").tolist()
     table = table.astype(dict.fromkeys(["actual", "predicted", "loss"], float))
-    figure, (level, loss) = canvas.panels(2, columns=1, height=1.9)
+    table.insert(0, "fit", _fits(record, table))
+    figure, (level, loss) = canvas.panels(2, height=2.2, left=1.0, gap=1.0)
     canvas.title(level, "actual and predicted")
     canvas.title(loss, "the loss")
     level.plot(table["actual"], color=canvas.INK, lw=1.2, label="actual")
@@ -34,21 +35,39 @@ def plot(record: Record) -> Plot | None:
     )
     level.set_ylabel(subject or f"mean {short(data['target'])}")
     y = fitting_axis(loss.yaxis, table["loss"], "loss per row")
-    for part, own in table.groupby("part", sort=False):
-        style: canvas.Style = {"color": _COLOURS[str(part)], "marker": "o", "ms": 3}
+    fits = table.groupby("fit", sort=False)
+    for _, own in fits:
+        part = own["part"].iloc[0]
+        style: canvas.Style = {"color": _COLOURS[part], "marker": "o", "ms": 3}
         level.plot(own["predicted"], label=f"predicted in the {part}", **style)
         loss.plot(own.index, y(own["loss"]), **style)
-    marks = ranking.evenly(table, 5)
+        for ax in (level, loss):
+            ax.axvline(own.index[0] - 0.5, color=canvas.GREY, ls=":", lw=1, label="a new fit")
+    marks = ranking.evenly(table, 3)
     for ax in (level, loss):
         ax.set_xticks(marks.index, marks["from"])
         ax.set(xlim=(-0.07 * len(table), 1.07 * len(table) - 1))
-    loss.set_xlabel(f"{short(record.split['column'] or '')}, in periods of equal rows")
+        ax.grid(False, axis="x")
+        ax.set_xlabel(f"{short(record.split['column'] or '')}, in periods of equal rows")
     canvas.legend(figure)
     worst = table.loc[np.nanargmax(table["loss"].fillna(np.inf))]
     period = " to ".join(dict.fromkeys([worst["from"], worst["to"]]))
     caption = sentences(
         "Each point is a mean over consecutive rows, predicted by a fit that had not seen them.",
+        "At each dotted line another fit takes over, so a jump there need not be the data's."
+        if len(fits) > 1
+        else "",
         f"The loss is greatest in {period}: {number(worst['loss'])}, against "
         f"{number(table['loss'].median())} in the median period.",
     )
     return Plot("Errors over time", caption, figure, table)
+
+
+def _fits(record: Record, periods: pd.DataFrame) -> pd.Series:
+    """The name of the fit that predicted each period. The periods take the folds' rows in turn."""
+    # A fold with too few rows for a period has none.
+    fits = [fit for fit in record.split["fits"] if fit["scored"]["rows"] >= periods["rows"].min()]
+    ends = np.cumsum([fit["scored"]["rows"] for fit in fits])
+    places = np.searchsorted(ends, periods["rows"].cumsum()).clip(max=len(fits) - 1)
+    names = pd.Series([fits[place]["name"] for place in places])
+    return names.where(periods["part"] != "test", "test")

@@ -1,5 +1,7 @@
 """The outcome at each η and λ, with the boundary that theory predicts."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,6 +15,13 @@ from pipeline.results import ranking
 from pipeline.results.record import Record
 
 _WINDOWS = 4
+_AXES: tuple[Literal["eta", "lambda"], ...] = ("eta", "lambda")
+
+
+def matters(record: Record) -> bool:
+    """A search that is left to itself needs no map: exact trials find λ, and η is found there."""
+    typed = (config[key] != "auto" for config in record.manifest["configs"] for key in _AXES)
+    return any(typed) or not views.guides(record)
 
 
 def plot(record: Record) -> Plot | None:
@@ -21,7 +30,7 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return None
     shown = found[:_WINDOWS]
-    figure, axes = canvas.panels(len(shown), height=3.0)
+    figure, axes = canvas.panels(len(shown), width=canvas.WIDTH if shown[1:] else canvas.NARROW)
     trials = pd.concat([window.trials for window in shown])
     for ax, window in zip(axes, shown, strict=True):
         canvas.title(ax, window.label)

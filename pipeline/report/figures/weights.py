@@ -1,94 +1,201 @@
-"""The winner's weights by name."""
+"""The winner's weights by name, and how far they move among models that score as well."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from pipeline.core.links import LINKS
 from pipeline.data.model import Model
-from pipeline.data.wording import number
-from pipeline.report import canvas, views
+from pipeline.data.wording import count, number
+from pipeline.report import canvas, levels, views
 from pipeline.report.plot import Plot
-from pipeline.report.text import distinct, sentences
+from pipeline.report.text import distinct, listing, sentences, short, span, width
 from pipeline.results.record import Record
+from pipeline.results.weights import columns_used
 
-_BARS = 20
-_TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.INK, "ls": ""}
+_FEATURES, _CLASSES, _UNSURE = 20, 12, 4  # that are drawn, or named
+_FADES = 0.25  # of its size: a weight that can shrink so far is as unsure as one that changes sign
+_NAME = 52  # letters
+_BARS, _CELL, _ROW = 2.5, 0.58, 0.2  # inches
+_RANGE = ["least_per_sd", "greatest_per_sd"]
+_TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.GREEN, "ls": ""}
 
 
 def plot(record: Record) -> Plot | None:
     if (model := record.model) is None or not views.spreads(record).any():
         return None
-    table = _table(record, model)
-    matters = table.filter(["weight", "true_weight"]).any(axis="columns")
-    shown = (table[matters] if matters.any() else table).head(_BARS)
-    height = max(0.21 * len(shown), 0.6)
-    names = [
-        f"{name}, not {base.rpartition('=')[2].partition(' →')[0][:12]}" if base else name
-        for name, base in zip(distinct(shown["feature"], 34), shown["against"], strict=True)
-    ]
-    left = canvas.room_for(names, 60)
-    figure, (ax,) = canvas.panels(height=height, left=left, right=1.5, top=0.4)
-    rows = range(len(shown))
-    colours = [canvas.BLUE if weight > 0 else canvas.ORANGE for weight in shown["weight"]]
-    ax.barh(rows, shown["weight_per_sd"], color=colours)
-    ax.grid(False, axis="y")
-    ax.axvline(0, color=canvas.GREY, lw=0.8)
-    if "true_weight" in shown:
-        ax.plot(shown["true_weight"] * shown["sd"], rows, label="true weight", **_TRUTH)
-        canvas.legend(figure)
-    canvas.name_rows(ax, names, 60)
-    ax.set_xlabel("weight per standard deviation of the feature")
-    edge = 1 + 1.25 / (ax.get_position().width * canvas.WIDTH)
-    ax.text(edge, 1.0, "weight per unit\n", transform=ax.transAxes, ha="right", color=canvas.GREY)
-    beside = ax.get_yaxis_transform()
-    for row, weight in enumerate(shown["weight"]):
-        ax.text(edge, row, number(weight, 4), transform=beside, ha="right", va="center")
+    table = _saved(record, model)
+    others = _as_good(record, table)
+    table[_RANGE] = pd.DataFrame({"least": others.min(), "greatest": others.max()}).reindex(
+        table.index
+    )
+    drawn = table[table.filter(["weight", "true_weight"]).any(axis="columns")]
+    features = (drawn if len(drawn) else table).drop_duplicates("feature")
+    shown, classes = features.head(_FEATURES), views.outputs(record)
+    figure = _draw_grid(table, shown, classes[:_CLASSES]) if classes else _draw_bars(shown)
     caption = sentences(
-        _caption(record, model, table), views.left_out(len(shown), len(table), "features")
+        *_caption(record, model, table),
+        *_doubts(table[table["feature"].isin(shown["feature"])], others, bool(classes)),
+        _intercept(model, table),
+        views.left_out(len(shown), len(features), "features with a weight"),
+        views.left_out(_CLASSES, len(classes), "classes"),
     )
-    table = table if table["against"].any() else table.drop(columns="against")
-    return Plot("The winner's weights", caption, figure, table, listed=True)
+    data = table.replace({"against": {"": None}}).dropna(axis="columns", how="all")
+    return Plot("The winner's weights", caption, figure, data.reset_index(drop=True), listed=True)
 
 
-def _table(record: Record, model: Model) -> pd.DataFrame:
-    refit, features = record.summary["refit"], views.for_each_class(record, model.encoder.features)
-    weights = pd.DataFrame([model.weights.ravel()], columns=features)
-    against = views.against(record)
-    table = pd.DataFrame({"weight": views.contrasts(weights, against).iloc[0]})
-    table.insert(0, "against", pd.Series(against, dtype=str).reindex(table.index, fill_value=""))
-    table["sd"] = pd.Series(
-        np.resize(np.array((refit or record.data)["spreads"], float), len(features)),
-        features,
-    )
+def _saved(record: Record, model: Model) -> pd.DataFrame:
+    """A row for each weight of the saved model, the largest first."""
+    features, classes = model.encoder.features, views.outputs(record)
+    names = views.for_each_class(record, features)
+    weights = pd.DataFrame([model.weights.ravel()], columns=names)
+    bases, times = levels.bases(record, weights), len(classes) or 1
+    spreads = np.array((record.summary["refit"] or record.data)["spreads"], float)
+    table = pd.DataFrame(
+        {
+            "feature": features * times,
+            "class": np.repeat(classes, len(features)) if classes else None,
+            "against": [bases.get(name, "") for name in features] * times,
+            "weight": levels.differences(record, weights, bases).iloc[0].reindex(names),
+            "sd": np.resize(spreads, len(names)),
+        },
+        names,
+    ).dropna(subset="weight")
     table["weight_per_sd"] = table["weight"] * table["sd"]
     if truth := record.data.get("truth"):
         table["true_weight"] = pd.Series(truth).reindex(table.index, fill_value=0.0)
-    table = table.sort_values("weight_per_sd", key=abs, ascending=False, kind="stable")
-    return table.rename_axis("feature").reset_index()
+    return table.sort_values("weight_per_sd", key=abs, ascending=False, kind="stable")
 
 
-def _caption(record: Record, model: Model, table: pd.DataFrame) -> str:
+def _as_good(record: Record, table: pd.DataFrame) -> pd.DataFrame:
+    """The weights per standard deviation, at each λ that scores as well as the winner."""
+    points = views.as_good(record, views.lambda_panels(record)[0])
+    if len(points) < 2:
+        return pd.DataFrame(dtype=float)
+    based = table[table["against"] != ""]
+    bases = dict(zip(based["feature"], based["against"], strict=True))
+    weights = views.weights_of(record, points).set_axis(points["lambda"])
+    weights = levels.differences(record, weights, bases).filter(table.index)
+    return weights * table["sd"][weights.columns]
+
+
+def _changes_sign(table: pd.DataFrame) -> pd.Series:
+    reach = table[[*_RANGE, "weight_per_sd"]]
+    return (reach.min(axis="columns") < 0) & (reach.max(axis="columns") > 0)
+
+
+def _panel(shown: pd.DataFrame, inches: float, top: float) -> tuple[Figure, Axes]:
+    """Names stand on the right, so that a long one neither shrinks the bars nor hides them."""
+    names = [
+        f"{name}, not {short(base.rpartition('=')[2], 18)}" if base else name
+        for name, base in zip(distinct(shown["feature"], _NAME), shown["against"], strict=True)
+    ]
+    right = canvas.room_for(names, 2 * _NAME)
+    height = _ROW * max(len(shown), 3)
+    figure, (ax,) = canvas.panels(
+        width=0.25 + inches + right, height=height, left=0.25, right=right, top=top
+    )
+    canvas.name_rows(ax, names, 2 * _NAME)
+    ax.tick_params(labelleft=False, labelright=True)
+    ax.spines["left"].set_visible(False)
+    return figure, ax
+
+
+def _draw_bars(shown: pd.DataFrame) -> Figure:
+    figure, ax = _panel(shown, _BARS, 0.1)
+    rows = np.arange(len(shown))
+    colours = np.where(shown["weight"] > 0, canvas.BLUE, canvas.ORANGE)
+    ax.barh(
+        rows, shown["weight_per_sd"], color=np.where(_changes_sign(shown), canvas.PALE, colours)
+    )
+    ax.hlines(rows, *shown[_RANGE].to_numpy(float).T, color=canvas.INK, lw=1)
+    ax.axvline(0, color=canvas.GREY, lw=0.8)
+    ax.use_sticky_edges = False
+    if "true_weight" in shown:
+        ax.plot(shown["true_weight"] * shown["sd"], rows, label="true weight", **_TRUTH)
+        canvas.legend(figure)
+    ax.set_xlabel("weight per standard deviation")
+    ax.locator_params(axis="x", nbins=4)
+    ax.xaxis.set_major_formatter(lambda value, _: number(value, 5))
+    return figure
+
+
+def _draw_grid(table: pd.DataFrame, shown: pd.DataFrame, classes: list[str]) -> Figure:
+    """A row for each feature, and a column for each class."""
+    cells = table.assign(unsure=_changes_sign(table)).pivot(index="feature", columns="class")
+    values, unsure = (
+        cells[key].loc[shown["feature"], classes].to_numpy() for key in ("weight_per_sd", "unsure")
+    )
+    names = distinct(classes)
+    longest = canvas.LETTER * max(map(width, names))
+    upright = longest * len(classes) > max(_BARS + 1, _CELL * len(classes))
+    cell = _CELL if upright else max(_CELL, longest, _BARS / len(classes))
+    figure, ax = _panel(shown, cell * len(classes), 0.3 + (longest if upright else 0))
+    limit = np.abs(values).max() or 1.0
+    across, down = (np.arange(size + 1) - 0.5 for size in values.shape[::-1])
+    ax.pcolormesh(across, down, values, cmap=canvas.SIGNED, vmin=-limit, vmax=limit)
+    for (row, column), value in np.ndenumerate(values):
+        text = number(value, 2) + ("?" if unsure[row, column] else "")
+        ax.text(column, row, text if value else "", ha="center", va="center", size=8)
+    ax.set_xticks(range(len(classes)), names, rotation=90 if upright else 0)
+    ax.tick_params(labeltop=True, labelbottom=False)
+    ax.set_xlabel("weight per standard deviation")
+    ax.grid(False)
+    return figure
+
+
+def _caption(record: Record, model: Model, table: pd.DataFrame) -> Iterator[str]:
     data, top, link = record.data, table.iloc[0], LINKS[model.link]
-    bases = set(model.against.values())
-    at_bases = model.weights[..., [f in bases for f in model.encoder.features]].sum(axis=-1)
-    intercept = model.intercept + at_bases if model.weights.ndim == 1 else 0.0
+    if record.summary["refit"]:
+        yield "These are the saved model's, which was fitted on all rows."
+    if (used := columns_used(model)) < (total := len(model.encoder.columns)):
+        yield f"The model keeps {used:,} of {count(total, 'column')}."
+    if not top["weight"]:
+        return
     subject = data["classes"][-1] if data["classes"] and link.classifies else data["target"]
-    subject = "that class" if model.weights.ndim > 1 else subject
-    effect = f"{'raises' if top['weight'] > 0 else 'lowers'} {link.quantity.format(subject)}"
-    most = (
-        f"{top['feature']} {effect} by {number(abs(top['weight']))} against {top['against']}. Per "
-        "standard deviation, that is the most of any feature."
-        if top["against"]
-        else f"One standard deviation more of {top['feature']} {effect} by "
-        f"{number(abs(top['weight_per_sd']))}, the most of any feature."
-    )
-    return sentences(
-        "They are those of the saved model, which was fitted on all rows."
-        * bool(record.summary["refit"]),
-        "A level is shown as its difference from its column's commonest." * bool(bases),
-        f"Not zero: {(table['weight'] != 0).sum():,} of {len(table):,}.",
-        most if top["weight"] else "",
-        f"The intercept{', at those levels,' * bool(bases)} is {number(intercept, 4)}."
-        if intercept
-        else "",
-    )
+    quantity = link.quantity.format(top["class"] if views.outputs(record) else subject)
+    effect = f"{'raises' if top['weight'] > 0 else 'lowers'} {quantity}"
+    if top["feature"] in model.against:
+        base = top["against"] or "a level that has no weight"
+        said = f"{top['feature']} {effect} by {number(abs(top['weight']))} against {base}"
+    else:
+        by = number(abs(top["weight_per_sd"]))
+        said = f"one standard deviation more of {top['feature']} {effect} by {by}"
+    yield f"The largest weight says that {said}."
+
+
+def _intercept(model: Model, table: pd.DataFrame) -> str:
+    if model.weights.ndim > 1:
+        return ""
+    bases = set(table["against"]) - {""}
+    at_bases = model.weights[[name in bases for name in model.encoder.features]].sum()
+    where = ", at the levels after 'not'," if bases else ""
+    value = model.intercept + at_bases
+    return f"The intercept{where} is {number(value, 4)}." if value else ""
+
+
+def _doubts(shown: pd.DataFrame, others: pd.DataFrame, in_grid: bool) -> Iterator[str]:
+    top, flips = shown.index[0], _changes_sign(shown)
+    if top not in others or not shown["weight"][top]:
+        return
+    models = f"the models that score about as well (λ = {span(others.index.to_series())})"
+    low, high = (number(shown[end][top]) for end in _RANGE)
+    leaders = others[others.any(axis="columns")].abs().idxmax(axis="columns")
+    rivals = leaders[leaders != top]
+    if flips[top]:
+        yield f"That is unsure: among {models} it changes its sign, from {low} to {high}."
+    elif others[top].abs().min() < _FADES * abs(shown["weight_per_sd"][top]):
+        yield f"That is unsure: among {models} it runs from {low} to {high}."
+    elif len(rivals):
+        yield f"In some of {models}, that of {rivals.iloc[-1]} is larger."
+    else:
+        yield f"It is the largest in all {models}."
+    if not in_grid:
+        yield "A line is a weight's range among them."
+    if flips.any():
+        names = list(shown.index[flips])
+        which = listing(names) if len(names) <= _UNSURE else count(len(names), "weight")
+        yield f"The sign changes for {which} ({'marked ?' if in_grid else 'grey'})."

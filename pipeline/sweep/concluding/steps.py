@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core.outcome import STALLED
-from pipeline.data.wording import count, number
 from pipeline.results.candidates import Candidate
 from pipeline.results.step_sizes import StepSizes
+from pipeline.results.step_words import StepWords
 from pipeline.sweep.concluding.evidence import Evidence
 
 _NAMED = 6  # methods
@@ -29,14 +29,19 @@ def step_lines(evidence: Evidence) -> Iterator[str]:
     first, *others = methods
     if not evidence.winner and not others:  # one η would not hold for the other problems
         return
-    if not first.best:
-        yield _no_descent(first)
+    if not any(run.usable for run in first.runs):
+        yield "Every step size that was tried at this λ diverged, on all rows or in a fold."
         return
-    names = _names(evidence, methods)
-    yield _best(evidence, first, names[0])
+    words, names = _words(evidence, first), _names(evidence, methods)
+    if not first.best:
+        yield words.best()
+        return
+    only = len(first.runs) == 1 and len(evidence.step_sizes) == 1
+    best = words.best(names[0], with_lambda=not evidence.winner, only=only)
+    yield " ".join([best, *words.limits()])
     yield from _why_it_is_safe(evidence, first.best)
     for steps, name in zip(others[:_NAMED], names[1:], strict=False):
-        yield f"• With {name}, {_rival(evidence, steps)}."
+        yield f"• {_words(evidence, steps).as_rival(name)}"
     if len(others) > _NAMED:
         yield f"• {len(others) - _NAMED:,} more do no better."
     unfinished = (steps.best for steps in methods if steps.best and not steps.best.arrived)
@@ -78,63 +83,10 @@ def _names(evidence: Evidence, methods: list[StepSizes]) -> list[str]:
     return [", ".join(filter(None, [first, start])), *names[1:]]
 
 
-def _no_descent(steps: StepSizes) -> str:
-    if not any(run.usable for run in steps.runs):
-        return "Every step size that was tried at this λ diverged, on all rows or in a fold."
-    return f"No step lowered the objective, not even at η = {number(steps.etas[0])}."
-
-
-def _best(evidence: Evidence, steps: StepSizes, name: str) -> str:
-    best = steps.best
-    assert best
-    eta = f"η = {number(best.eta)}" + (f" with {name}" if name else "")
-    if not evidence.winner:
-        eta += f", at λ = {number(best.lam)}"
-    alone = len(steps.runs) == 1 and len(evidence.step_sizes) == 1
-    if best.arrived:
-        said = f"The {'' if alone else 'best '}step size is {eta}: it {_arrival(evidence, best)}."
-    elif alone:
-        said = f"The step size {eta} {_miss(evidence)} in {count(round(best.epochs), 'epoch')}."
-    else:
-        said = f"The step size {eta} {_best_so_far(evidence, best)}."
-    facts = steps.facts()
-    if good := _good(steps):
-        said += f" Each η tried {good} takes at most twice as long."
-    if facts["diverges_at"]:
-        edge = f"{number(facts['holds_at'])} and {number(facts['diverges_at'])}"
-        said += f" Steps begin to diverge between η = {edge}."
-    return said
-
-
-def _rival(evidence: Evidence, steps: StepSizes) -> str:
-    if not (best := steps.best):
-        return "no step lowered the objective"
-    if not best.arrived:
-        return f"η = {number(best.eta)} {_best_so_far(evidence, best)}"
-    good = _good(steps)
-    return f"η = {number(best.eta)} {_arrival(evidence, best)}" + (f"; good {good}" if good else "")
-
-
-def _good(steps: StepSizes) -> str:
-    low, high = steps.facts()["good"] or (0.0, 0.0)
-    return f"from {number(low)} to {number(high)}" if high > low else ""
-
-
-def _arrival(evidence: Evidence, best: Candidate) -> str:
-    row, gap = evidence.tables.trials.loc[best.trial], evidence.history.zoom.gap
-    cost = f"in {count(round(best.cost), 'epoch')}"
-    if row["gradients"] > row["epochs"]:
-        cost = f"at the cost of {count(round(best.cost), 'plain epoch')}"
-    return f"comes within a gap of {gap:g} {cost}" if gap else f"converges {cost}"
-
-
-def _best_so_far(evidence: Evidence, best: Candidate) -> str:
-    return f"is the best for {count(round(best.epochs), 'epoch')}, but {_miss(evidence)}"
-
-
-def _miss(evidence: Evidence) -> str:
-    gap = evidence.history.zoom.gap
-    return f"does not come within a gap of {gap:g}" if gap else "does not converge"
+def _words(evidence: Evidence, steps: StepSizes) -> StepWords:
+    grids = evidence.windows[steps.runs[0].window].grids.values()
+    typed_in_l = any(any(grid.eta.relative) for grid in grids)
+    return StepWords(steps.facts(), evidence.trials, evidence.history.zoom.gap, typed_in_l)
 
 
 def _why_it_is_safe(evidence: Evidence, best: Candidate) -> Iterator[str]:

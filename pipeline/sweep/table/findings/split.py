@@ -16,7 +16,7 @@ from pipeline.sweep.table.findings.final_scores import Predicted
 from pipeline.sweep.table.findings.other_rows import Refitter
 from pipeline.sweep.table.window import TableWindow
 
-_FOLDS = 10  # that are described one by one
+_FOLDS = 20  # that are described one by one, and followed over time
 _PERIODS = 60
 
 
@@ -112,7 +112,7 @@ def over_time(refitter: Refitter, tested: Predicted | None) -> list[Period]:
     if train.ties.kind != "time":
         return []
     folds, parts = workload.fits(window.loss)[1:], []
-    solutions = refitter.solutions(workload, folds) if 0 < len(folds) <= 2 * _FOLDS else []
+    solutions = refitter.solutions(workload, folds) if 0 < len(folds) <= _FOLDS else []
     for split, fold, solution in zip(workload.splits, folds, solutions, strict=False):
         targets = Targets.joined([held.targets for held in fold.held_out])
         P = np.hstack([held.predict(solution.weights) for held in fold.held_out])
