@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from pipeline.api.manifest import check_same_data, edited_code, new_manifest, un
 from pipeline.api.results import NOWHERE, Results
 from pipeline.config.build import Sweep
 from pipeline.config.site import Site
+from pipeline.core.outcome import FAILED
 from pipeline.core.threads import serial_blas
 from pipeline.errors import UserError
 from pipeline.results import catalog
@@ -63,6 +64,8 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
         is_same = all(was.get(k) == now.get(k) for k in ("zoom", "gap", "lead"))
         # That no expansion helps is an answer too.
         is_same &= _tries_expansions(old["configs"]) == _tries_expansions(sweep.configs)
+        if plan.study.task.stages:  # these ask for most new values only once they have a leader
+            is_same &= [c | {"name": now["name"]} for c in old["configs"]] == sweep.configs
         if len(plan.trials) == len(original.trials) and is_same:
             raise UserError(
                 f"That adds no trial. {old['name']} already holds these values, or they make no "
@@ -155,17 +158,18 @@ def _prepared(
 ) -> Iterator[tuple[Plan, Runner]]:
     """`continuing` is the stored sweep's folder, if new trials are to join its own."""
     files = [Path(file["path"]) for file in sweep.own_code]
-    observer.stage("Reading the data")
-    with open_runner(sweep.site.cluster, files, observer.warn) as settle, serial_blas():
+    observer.stage("Starting" if sweep.configs[0]["train"] else "Reading the data")
+    task = sweep.task()
+    threads = nullcontext() if task.is_threaded else serial_blas()
+    with open_runner(sweep.site.cluster, files, observer.warn) as settle, threads:
         variants = stored["variants"] if stored else ()
-        task = sweep.task()
         task.recall(stored["datasets"] if stored else ())
         study = Study(task, sweep.grids, sweep.zoom, variants)
         if stored and continuing:
             check_same_data(study, continuing, stored)
         since = stored["extends"]["rounds"] if stored and stored["extends"] else 0
         plan = Plan(study, stored["plan"] if stored else (), since, sweep.batch_trials)
-        yield plan, settle(study.task.resident)
+        yield plan, task.runner or settle(task.resident)
 
 
 @dataclass
@@ -190,6 +194,13 @@ class _Journal(Listener):
         if self.log:
             self.log.log(tables)
 
+    def running(self, tables: Tables) -> None:
+        if self.log:
+            self.log.log(tables)
+
+    def status(self, text: str | None, done: int, total: int) -> None:
+        self.observer.training(text, done, total)
+
     def progress(self, round: int, done: int, total: int) -> None:
         self.observer.progress(round, done, total)
 
@@ -200,7 +211,10 @@ class _Journal(Listener):
             with suppress(Damaged):
                 finished[batch.id] = Tables.read(self._place(batch))
         ended = manifest["rerun_of"] is not None or (folder / "summary.json").exists()
-        searched = search(plan, finished, runner, self, replay=ended)
+        if all((tables.trials["outcome"] == FAILED).all() for tables in finished.values()):
+            finished = {}  # their cause, such as a missing file, may have been mended
+        with plan.study.task.watched(folder / "batches", self) as listener:
+            searched = search(plan, finished, runner, listener, replay=ended)
         conclusion, tables = conclude(searched, self._commands()), searched.tables
         tables.write(folder)
         for name, model in conclusion.models.items():

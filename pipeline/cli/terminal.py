@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from pipeline.shell import command_line, shortest
 from pipeline.sweep.observer import Observer
@@ -33,8 +32,7 @@ class Terminal(Observer):
             Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
             for stderr in (False, True)
         )
-        self._bar: Progress | None = None
-        self._folder: Path | None = None
+        self._folder: Path | None = None  # of the sweep that runs
         self._spoke = time.monotonic()
 
     @contextmanager
@@ -53,6 +51,10 @@ class Terminal(Observer):
     def progress(self, round: int, done: int, total: int) -> None:
         self._show(f"Round {round}: {done:,} of {total:,} trials", done, total)
 
+    def training(self, text: str | None, done: int, total: int) -> None:
+        if text:
+            self._show(_plain(text), done, total)
+
     def stage(self, name: str) -> None:
         self._show(name, 0, None)
 
@@ -63,24 +65,11 @@ class Terminal(Observer):
         self._err.print(_plain(message))
 
     def _show(self, text: str, done: int, total: int | None) -> None:
-        if not self._err.is_terminal:
-            if time.monotonic() - self._spoke > _QUIET_SECONDS:
-                self._err.print(text)
-                self._spoke = time.monotonic()
-            return
-        if self._bar is None:
-            columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn()
-            self._bar = Progress(*columns, TimeElapsedColumn(), console=self._err, transient=True)
-            self._bar.add_task(text, total=None)
-            self._bar.start()
-        (task,) = self._bar.tasks
-        task.total, task.finished_time = total, None
-        self._bar.update(task.id, description=text, completed=done)
-
-    def _clear(self) -> None:
-        if self._bar:
-            self._bar.stop()
-            self._bar = None
+        if self._err.is_terminal:
+            self._draw(self._err, text, done, total)
+        elif time.monotonic() - self._spoke > _QUIET_SECONDS:
+            self._err.print(text)
+            self._spoke = time.monotonic()
 
     def say(self, text: str, style: str | None = None) -> None:
         self._clear()

@@ -21,7 +21,7 @@ from pipeline.tracking.address import mask_passwords
 
 _PLAIN = ("objective", "epochs", "tol", "seed", "curve_spacing")
 _WHOLE = ("name", "description", "lead", "gap", "zoom")
-_FROZEN = ("data", "validation", "refit", "metric")
+_FROZEN = ("data", "validation", "refit", "metric", "maximise")
 
 
 def of_the_site(key: str) -> bool:
@@ -107,8 +107,8 @@ def _check(key: str, values: Sequence[object]) -> None:
         raise UserError(f"A sweep cannot be extended by {key!r}. {nearest(head, known)}")
     if head in _WHOLE and len(values) > 1:
         raise UserError(f"{key} cannot be swept: it holds for the whole sweep. Give one value.")
-    if head == "zoom" and name not in ("", "rounds", "tol", "work"):
-        raise UserError(f"There is no key {key!r}. Use zoom.rounds, zoom.tol or zoom.work.")
+    if head == "zoom" and name not in ("", "rounds", "tol", "work", "budget"):
+        raise UserError(f"There is no key {key!r}. Use zoom.rounds, .tol, .work or .budget.")
 
 
 def _listed(value: Any) -> list[Any]:

@@ -10,6 +10,10 @@ CONVERGED, UNFINISHED, STALLED, DIVERGED = OUTCOMES = (
     "stalled",
     "diverged",
 )
+COMPLETED, PRUNED, FAILED = "completed", "pruned", "failed"
+"""A training loop ran all its epochs; the race stopped it; or its code raised."""
+OF_A_LOOP = COMPLETED, PRUNED, DIVERGED, FAILED
+RUNNING = "running"  # in MLflow, and never in the record
 
 # The reference of a trial is the greater of its objective at the start and at zero weights.
 BLOW_UP = 1e4

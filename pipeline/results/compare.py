@@ -79,6 +79,11 @@ def compare(original: Record, rerun: Record) -> Comparison:
     if not differences and not all(_same(original, rerun, name) for name in TABLES):
         differences.append("derived columns, such as the certificate")
     reproduced = not decisive and all(size <= _ROUNDING for size, _ in gaps.values())
+    if differences and not causes and rerun.manifest["configs"][0]["train"]:
+        causes.append(
+            "your loop is not deterministic, or its data has changed: it got the same arguments "
+            "and gave other numbers. Draw all that is random from its `seed`"
+        )
     files = tuple(files_read(rerun.manifest))
     return Comparison(
         not differences, reproduced, tuple(differences), tuple(causes), original.name, files
@@ -91,7 +96,7 @@ def _names(trials: list[int | None]) -> str:
 
 def _same(original: Record, rerun: Record, table: str) -> bool:
     old, new = (getattr(record, table).select_dtypes("number") for record in (original, rerun))
-    shared = old.columns.intersection(new.columns)
+    shared = old.columns.intersection(new.columns).difference(["started", "seconds"])
     return old[shared].equals(new[shared])
 
 

@@ -40,9 +40,9 @@ class Span:
 
     def first(self) -> list[float]:
         assert self.ends
-        low, high = map(self._warped, self.ends)
+        low, high = map(self.warped, self.ends)
         count = self.count or max(round(math.log(high / low, self.base)) + 1, _LEAST_VALUES)
-        inner = map(self._plain, np.geomspace(low, high, count)[1:-1].tolist())
+        inner = map(self.plain, np.geomspace(low, high, count)[1:-1].tolist())
         ends = (round(end) if self.scale.whole else rounded(end) for end in self.ends)
         return sorted({*ends, *inner})
 
@@ -50,8 +50,8 @@ class Span:
         self, tried: Sequence[float], best: float, level: Callable[[float], bool]
     ) -> list[float]:
         """Past an edge that is as good as the best, or else beside the best."""
-        value = {self._warped(x): x for x in sorted(tried)}
-        at = self._warped(best)
+        value = {self.warped(x): x for x in sorted(tried)}
+        at = self.warped(best)
 
         def promising(edge: float) -> bool:
             """Close values score alike anywhere, so only a wide flat stretch ends the growth."""
@@ -61,15 +61,15 @@ class Span:
             return (edge == at or level(value[edge])) and free and not flat
 
         found = refine(_AXIS, list(value), at, promising, lambda other: level(value[other]))
-        return sorted({*map(self._plain, found)} - {*tried})
+        return sorted({*map(self.plain, found)} - {*tried})
 
-    def _warped(self, x: float) -> float:
+    def warped(self, x: float) -> float:
         low, high = self.scale.bounds
         if self.scale.kind == "linear":
             return 100 ** ((x - low) / (high - low))
         return 1 / (1 - x) if self.scale.kind == "near_one" else x
 
-    def _plain(self, warped: float) -> float:
+    def plain(self, warped: float) -> float:
         """The inverse, within the bounds, and with no more digits than the steps between values."""
         (low, high), kind = self.scale.bounds, self.scale.kind
         digits = 3 if self.count else 2

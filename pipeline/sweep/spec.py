@@ -86,6 +86,8 @@ class Trial(NamedTuple):
     lam: float
     budget: int
     """In epochs."""
+    own: tuple[tuple[str, Cell], ...] = ()
+    """Further columns, by which a task with its own stages tells the trials of a window apart."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Zoom:
     tol: float = 1e-4
     work: float = 1.0
     """The factor on the race's allowance."""
+    budget: float = 15.0
+    """The work for each combination of a loop's listed values, in whole trials."""
     gap: float | None = None
     """The relative gap to which costs are counted; by default until a trial converges."""
     guided: bool = False

@@ -6,19 +6,24 @@ The defaults suit a task that knows nothing of the scale of its η or its λ.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pipeline.core.outcome import OUTCOMES
 from pipeline.results.schema import Cell, Kind, Origin
 from pipeline.results.tables import Tables
-from pipeline.sweep.spec import Grid, Trial
+from pipeline.sweep.spec import Grid, Trial, Zoom
 
 if TYPE_CHECKING:
     from pipeline.sweep.concluding.evidence import Addition, Evidence
     from pipeline.sweep.running.batch import Batch
     from pipeline.sweep.searching.history import History
+    from pipeline.sweep.searching.proposal import Proposal
+    from pipeline.sweep.searching.search import Listener
 
 Job = Callable[[Any], Tables]
 """Runs one batch, given the task's `resident`. It may be sent to another machine."""
@@ -180,6 +185,13 @@ class Task:
 
     columns: tuple[str, ...] = ()
     """The keys of `Window.columns`."""
+    outcomes: tuple[str, ...] = OUTCOMES
+    stages: Mapping[str, Callable[[Window, History], Proposal]] | None = None
+    """In place of those for our own solvers. It then chooses its `first_trials` too."""
+    runner: Runner | None = None
+    """In place of the executor's."""
+    is_threaded = False
+    """Whether the BLAS keeps its threads, which our own solvers switch off."""
 
     def run(self, batch: Batch) -> Tables:
         """Run the batch's trials, and return `batch.tables(…)`."""
@@ -203,6 +215,13 @@ class Task:
     def window(self, blank: Window, setting: Any) -> Window:
         """The task's own kind of window, with the fields of `blank`."""
         return blank
+
+    def first_trials(self, windows: Iterable[Window], zoom: Zoom) -> list[Trial]:
+        raise NotImplementedError
+
+    def watched(self, folder: Path, listener: Listener) -> AbstractContextManager[Listener]:
+        """Lasts while a stored sweep is searched. Running jobs may keep files in `folder`."""
+        return nullcontext(listener)
 
     @property
     def resident(self) -> Any:
