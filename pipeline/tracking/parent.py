@@ -36,6 +36,7 @@ def opening(manifest: Manifest, translator: Translator, run_id: str | None) -> R
         tags={
             **translator.tags,
             "role": "sweep",
+            "metric": translator.score,
             "command": valid_text(manifest["command"], TAG_LIMIT),
             "mlflow.source.name": "etasweep",
             "mlflow.source.type": "LOCAL",

@@ -26,10 +26,11 @@ from pipeline.tracking.stores.store import (
     valid_text,
 )
 from pipeline.tracking.trials import Translator
-from pipeline.tracking.ui.order import first_screen, ranks_of
+from pipeline.tracking.ui.marks import marks
 from pipeline.tracking.ui.view import model_route, run_route, save_view, view_route
 
-WINNER_COLOUR = "#009E73"
+MARKED = ("ranked", "2")
+"""The parent's tag once its trials have this release's marks. Earlier ones had other colours."""
 
 
 class Session:
@@ -61,6 +62,7 @@ class Session:
             found = self._find_parent(manifest["id"])
         # A parent run that has finished is never reopened or marked as failed.
         self._ended = found.end if found and found.status == "FINISHED" else None
+        self._marked = found is not None and MARKED in found.tags.items()
         opening = parent.opening(manifest, self._translator, found.id if found else None)
         self.run_id = found.id if found and self._ended else self._write(opening)
         self._trials: dict[int, str] = {}
@@ -92,8 +94,7 @@ class Session:
         if self._stopped():
             return False
         self._read_trials()
-        save_view(self._store, self.experiment_id, self._manifest, record.trials)
-        self._rank(record)
+        self.arrange(record)
         try:
             models = [self._log_model(record, w) for w in record.summary["winners"] if w["model"]]
             self._upload(record, receipt)
@@ -111,19 +112,11 @@ class Session:
         if not self._ended:
             self._write(Run(id=self.run_id, status=status, end=now()))
 
-    def _rank(self, record: Record) -> None:
-        """Give each trial its place, mark those of the first screen, and name the winners."""
-        translator, ranks = self._translator, ranks_of(record)
-        charted = first_screen(record.trials, ranks)
-        start, runs = translator.start, []
-        for trial, rank in ranks.items():
-            tags = {"charted": "true"} if trial in charted else {}
-            if run_id := self._trials.get(trial):
-                runs.append(Run(id=run_id, start=start, tags=tags, metrics=[("rank", rank, 0)]))
-        for best in filter(None, (winner["best"] for winner in record.summary["winners"])):
-            if run_id := self._trials.get(best["trial"]):
-                tags = {"winner": "true", "mlflow.runColor": WINNER_COLOUR}
-                runs.append(Run(id=run_id, name=f"winner {translator.name(best)}", tags=tags))
+    def arrange(self, record: Record) -> None:
+        """Save the finished sweep's view, and give its trials what the view needs."""
+        save_view(self._store, self.experiment_id, self._manifest, record.trials)
+        runs = marks(record, self._translator, self._trials, recolour=not self._marked)
+        runs.append(Run(id=self.run_id, tags=dict([MARKED])))
         size = self._store.chunk_size()
         for first in range(0, len(runs), size):
             if not self._stopped():
@@ -166,7 +159,7 @@ class Session:
                 self._send(_files(Path(staged)))
 
     def _closing(self, record: Record, model: tuple[str, str] | None) -> Run:
-        links, tags = {"Compare the trials": self.route}, {"ranked": "true"}
+        links, tags = {"Compare the trials": self.route}, {}
         if (record.folder / "report.html").exists():
             links["Report"] = run_route(self.experiment_id, self.run_id, "/artifacts/report.html")
         extends = self._manifest["extends"]

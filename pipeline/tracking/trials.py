@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from colorsys import hls_to_rgb, rgb_to_hls
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.results.record import OUTCOME_COLOURS
 from pipeline.results.schema import OPTIONS, SETTINGS, WITHIN_A_WINDOW, Kind, Manifest, Origin
 from pipeline.results.tables import Tables
 from pipeline.tracking.address import mask_passwords
@@ -24,20 +22,21 @@ from pipeline.tracking.stores.store import (
     Run,
     RunInput,
     storable,
+    valid_key,
     valid_keys,
     valid_text,
 )
+from pipeline.tracking.ui.colours import COLOUR_TAG, Palette
 
 CURVES = {"curve/objective": "objective_value", "curve/relative_gap": "relative_gap"}
 CURVE_POINTS = 30
 
 _NAMED = (*OPTIONS, "init", "data", "validation")  # their values say what they are
 _OF_STEPS = ("solver", "schedule", "init", "seed")
-_SHADES = 7
 _COUNTS = ("diverged", "diverged_folds", "epochs", "gradients")
 # These are not logged for a diverged trial: one value of 1e300 would flatten every chart.
 _MEASURES = (
-    *("val_loss", "val_se", "score", "train_loss"),
+    *("val_loss", "val_se", "train_loss"),
     *("final_objective", "certificate", "nonzeros", "weight_norm"),
 )
 # For the same reason its curves end before the objective has grown by this factor.
@@ -60,9 +59,12 @@ class Translator:
         self.tags = {"sweep": valid_text(manifest["name"], TAG_LIMIT), "sweep_id": manifest["id"]}
         self._swept = _swept(manifest)
         self._rescales = "objective" in self._swept
+        self._metric, self._sign = _metric(manifest, self._swept)
+        self.score = valid_key(f"val_{self._metric}") if self._metric else "score"
+        """The metric that ranks the trials."""
         self.datasets = {entry["dataset"]: _dataset(entry) for entry in manifest["datasets"]}
 
-    def name(self, row: Mapping[str, Any]) -> str:
+    def name(self, row: Mapping[Any, Any]) -> str:
         """What was swept comes first, since the UI shows only some 22 characters."""
         exact = row["kind"] == Kind.EXACT
         keys = [
@@ -84,6 +86,21 @@ class Translator:
         """The metric by which η or λ is charted. Beside `average`, `total` is converted to it."""
         return f"hp/log10_{key}" + "_as_average" * self._rescales
 
+    def place(self, key: str, row: Mapping[Any, Any]) -> float:
+        """The value of the metric `axis(key)`. NaN unless the trial's η or λ is above 0."""
+        if not (row.get(key) or 0) > 0:
+            return math.nan
+        power = 1 if key == "eta" else -1
+        return math.log10(row[key]) + power * math.log10(row["scale"]) * self._rescales
+
+    def named_score(self, row: Mapping[Any, Any]) -> list[Metric]:
+        """The score as users know it: an AUC is 0.99, though the record ranks by -0.99."""
+        if row["diverged"] or _missing(row["score"]) or not storable(row["score"]):
+            return []
+        # Stored queries may name `score`, so it stays wherever it has the same sign.
+        names = {self.score} if self._sign < 0 else {self.score, "score"}
+        return [(name, self._sign * row["score"], 0) for name in sorted(names)]
+
     def params(self, row: Mapping[str, Any]) -> dict[str, str]:
         present = (key for key in self.columns if not _missing(row.get(key)))
         return {self.keys[key]: _text(row[key]) for key in present} | self.constants
@@ -94,11 +111,13 @@ class Translator:
         # MLflow sorts and filters parameters as text, so the numeric ones are metrics as well.
         values |= {f"hp/{self.keys[key]}": row.get(key) for key in self.columns}
         values["log10_epochs"] = math.log10(row["epochs"] or 1)
-        for key, power in (("eta", 1), ("lambda", -1)):
+        if self._metric and "test_metric" in values:
+            values[valid_key(f"test_{self._metric}")] = values.pop("test_metric")
+        for key in ("eta", "lambda"):
             if (row.get(key) or 0) > 0:
-                values[f"hp/log10_{key}"] = log = math.log10(row[key])
-                values[self.axis(key)] = log + power * math.log10(row["scale"]) * self._rescales
-        return [
+                values[f"hp/log10_{key}"] = math.log10(row[key])
+                values[self.axis(key)] = self.place(key, row)
+        return self.named_score(row) + [
             (key, float(value), 0)
             for key, value in values.items()
             if isinstance(value, int | float) and storable(value)
@@ -131,7 +150,7 @@ class Translator:
                     "round": str(row["round"]),
                     "kind": row["kind"],
                     "outcome": row["outcome"],
-                    "mlflow.runColor": shade(row["outcome"], row["trial"] % _SHADES),
+                    COLOUR_TAG: Palette().colour(row),
                     PARENT_TAG: parent_id,
                 },
                 metrics=self.metrics(row) + curves.of(row["trial"], row["diverged"]),
@@ -181,16 +200,12 @@ def thinned(length: int) -> tuple[int, ...]:
     return (*range(head), *range(head, length - 1, stride), length - 1)
 
 
-@cache
-def shade(outcome: str, index: int) -> str:
-    """The outcome's colour, lighter or darker, so that trials that are compared differ."""
-    hue, light, saturation = rgb_to_hls(
-        *(byte / 255 for byte in bytes.fromhex(OUTCOME_COLOURS[outcome][1:]))
-    )
-    change = 0.24 * (index * 3 % _SHADES / (_SHADES - 1) - 0.5)
-    return (
-        "#" + bytes(round(255 * part) for part in hls_to_rgb(hue, light + change, saturation)).hex()
-    )
+def _metric(manifest: Manifest, swept: list[str]) -> tuple[str | None, int]:
+    """What ranks the trials, unless their one loss does, and the sign that it has in `score`."""
+    if (metric := manifest["configs"][0]["metric"]) not in (None, "loss"):
+        return metric, -1  # more is better, for every scorer of scikit-learn
+    losses_compete = any(key.partition(".")[0] == "loss" for key in swept)
+    return "squared_error" if losses_compete and len(manifest["datasets"]) == 1 else None, 1
 
 
 def _swept(manifest: Manifest) -> list[str]:

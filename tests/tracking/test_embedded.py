@@ -311,3 +311,27 @@ def test_a_moved_folder_serves_its_model_and_leaves_the_old_place_alone(tmp_path
     with mlflow.tracking._tracking_service.utils._use_tracking_uri(embedded_uri(plain)):
         loaded = mlflow.pyfunc.load_model("models:/houses/1")
     assert loaded.predict(rows[["town", "size"]])["prediction"].tolist() == [3, 15, 7, 21]
+
+
+def test_a_sweep_of_an_earlier_release_gets_its_colours_once_and_then_the_users_stay(tmp_path):
+    record = make_record(tmp_path)
+    run_id, client = log(record).run_id, embedded(tmp_path)
+    trial = runs_of(client, record, "trial")[-1]
+    client.set_tag(trial.info.run_id, "mlflow.runColor", "#123456")
+    log(record)
+    assert client.get_run(trial.info.run_id).data.tags["mlflow.runColor"] == "#123456"
+    client.set_tag(run_id, "ranked", "true")
+    log(record)
+    assert client.get_run(trial.info.run_id).data.tags == trial.data.tags
+
+
+def test_the_best_of_each_value_is_charted_among_hundreds_of_trials(tmp_path):
+    keys = "solver=momentum solver.beta=0,0.3,0.6,0.9,0.99 penalty=l2,l1 lambda=0.01..10:8"
+    record = api.run(*keys.split(), "epochs=300", report=False, output_dir=tmp_path)
+    shown = embedded(tmp_path).search_runs(["1"], state_of(tmp_path, record)["searchFilter"])
+    trials = record.trials
+    charted = trials["trial"].isin(int(run.data.tags["trial"]) for run in shown)
+    assert len(trials) > 300 and charted.sum() == 100
+    for _, own in trials.groupby("penalty"):
+        assert own["score"][charted].min() == pytest.approx(own["score"].min(), rel=1e-4)
+    assert {facts["trial"] for facts in record.summary["step_sizes"]} <= {*trials["trial"][charted]}

@@ -5,24 +5,35 @@ import re
 import shutil
 import signal
 import socket
+from colorsys import rgb_to_hls
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
+import numpy as np
 import psutil
 import pytest
 
+from pipeline import api
 from pipeline.errors import UserError
 from pipeline.tracking.stores.database import open_database
-from pipeline.tracking.trials import shade
 from pipeline.tracking.ui.serve import serve
+from pipeline.tracking.ui.view import run_route, view_route
 from tests.tracking.processes import contacted, start
 from tests.tracking.readback import assert_logged_once, embedded, embedded_uri
 from tests.tracking.server import answers
 from tests.tracking.sweeps import log, make_record, real_model
 
 VERDICT = "- *a* <b>b</b> ![c](c.png) `d` _e_ &amp; :smile: [f](g)"
-OUTCOME_CHART = """() => (document.querySelector('.js-plotly-plot')?.data ?? [])
-    .flatMap(line => line.marker.color)"""
+CARD = '[data-testid="experiment-view-compare-runs-card"]'
+# What the chart at this place draws: a curve or a point for each run.
+TRACES = f"""place => document.querySelectorAll('{CARD}')[place]?.querySelector('.js-plotly-plot')
+    ?.data?.filter(line => line.y?.length).flatMap(line => line.customdata
+        ? line.x.map((x, i) => (
+            {{name: line.customdata[i][1], x, y: line.y[i], colour: line.marker.color[i]}}))
+        : {{name: line.name, colour: line.line?.color ?? line.marker.color}}) ?? []"""
+SCORES, CURVES, OUTCOMES = range(3)
+# In degrees, what a reader would call each colour.
+HUES = {"red": 0, "orange": 35, "green": 160, "blue": 215, "purple": 280}
 SERVE = """
 from pipeline.cli import main
 sys.exit(main(["ui", str(args[0]), "--port", args[1].name]))
@@ -36,6 +47,13 @@ class Ui:
         log(make_record(root / "old", 5))
         self.record = make_record(root / "old", 12, verdict=VERDICT, model=real_model())
         self.run_id = log(self.record).run_id
+        # Four real sweeps, in an experiment of their own.
+        where = {"output_dir": root / "old", "tracking__experiment": "project", "report": False}
+        first = api.run("solver=gd,momentum,adam", **where)
+        self.solvers = api.extend(first.folder, "lambda=0.02..0.05:10", **where)
+        keys = "data=breast_cancer metric=roc_auc lambda=0,0.01,1 eta=0.01,1,4,1000 epochs=200"
+        self.auc = api.run(*keys.split(), **where)
+        self.reported = api.run("eta=0.1", "lambda=1", **where | {"report": True})
         self.output_dir = (root / "old").rename(root / "a b%41?c")
         self.guard = root / "guard"
         folder = self.output_dir / "sweeps" / self.record.name
@@ -44,6 +62,33 @@ class Ui:
             self.process = start(SERVE, folder, self.wanted, guard=self.guard)
             self.link = self.process.stdout.readline().strip()
         self.url = self.link.partition("/#")[0]
+
+    def view_of(self, sweep):
+        return f"{self.url}/{view_route('2', sweep.manifest['id'])}"
+
+
+def traces(page, place, at_least=1):
+    page.locator(CARD).nth(place).scroll_into_view_if_needed()
+    page.wait_for_function(f"() => ({TRACES})({place}).length >= {at_least}")
+    return page.evaluate(TRACES, place)
+
+
+def name_of(colour):
+    hue, _, saturation = rgb_to_hls(*(byte / 255 for byte in bytes.fromhex(colour[1:7])))
+    distance = {name: abs((360 * hue - own + 180) % 360 - 180) for name, own in HUES.items()}
+    return "grey" if saturation < 0.1 else min(distance, key=distance.get)
+
+
+def trial_of(trace):
+    return int(re.search(r"#(\d+)", trace["name"])[1])
+
+
+def assert_on_screen(page, element):
+    """All of its text is in the window, and none of it is cut off."""
+    box = element.bounding_box()
+    assert box["x"] + box["width"] <= page.viewport_size["width"]
+    assert box["y"] + box["height"] <= page.viewport_size["height"]
+    assert element.evaluate("e => e.scrollWidth <= e.clientWidth + 1")
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +109,7 @@ def page(ui):
         if not shutil.which(path):
             (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
         browser = playwright.chromium.launch(executable_path=path)
-        tab = browser.new_page(viewport={"width": 1600, "height": 1100})
+        tab = browser.new_page(viewport={"width": 1280, "height": 800})
         tab.set_default_timeout(45_000)
         foreign = []
         tab.route(
@@ -89,18 +134,13 @@ def test_the_link_opens_this_sweeps_trials_best_first_with_charts(ui, page):
     page.get_by_text("12 matching runs").wait_for()
     best = page.locator('.ag-row[row-index="0"] a').first.inner_text()
     assert best.startswith("winner ") and best.endswith(f" #{ui.record.summary['best']['trial']}")
-    for title in (
-        "hp/log10_lambda vs. hp/log10_eta",
-        "hp/log10_lambda vs. val_loss",
-    ):
-        page.get_by_text(title).wait_for()
+    page.get_by_text("hp/log10_lambda vs. val_loss").wait_for()
     page.wait_for_function("""() => {
         const plot = document.querySelectorAll('.js-plotly-plot')[1];
         const curves = (plot?.data ?? []).filter(line => line.y?.length > 9);
         return new Set(curves.map(line => line.name)).size == 11 && plot.layout.yaxis.type == 'log';
     }""")
-    colours = page.evaluate(OUTCOME_CHART)
-    assert len(colours) == 12 and shade("diverged", 11 % 7) in colours
+    assert len(traces(page, OUTCOMES, 12)) == 12
     assert page.get_by_text("Welcome to MLflow Assistant").count() == 0
 
     page.goto(ui.link.replace("CHART", "TABLE"))
@@ -111,8 +151,8 @@ def test_the_link_opens_this_sweeps_trials_best_first_with_charts(ui, page):
 
 def test_the_view_outlasts_a_reload_and_a_visit_to_a_trial(ui, page):
     def assert_in_view():
-        page.get_by_text("hp/log10_lambda vs. hp/log10_eta").wait_for()
-        page.wait_for_function(f"() => ({OUTCOME_CHART})().length == 12")
+        page.get_by_text("hp/log10_lambda vs. val_loss").wait_for()
+        assert len(traces(page, OUTCOMES, 12)) == 12
 
     page.goto(ui.link)
     page.wait_for_url("**searchFilter**")
@@ -154,6 +194,84 @@ def test_the_parent_shows_the_verdict_as_text_and_links_to_the_report(ui, page):
     assert VERDICT in page.locator("p").all_inner_texts()
     page.goto(f"{ui.url}/{report}")
     assert page.frame_locator("iframe").locator("h1").inner_text() == "The report"
+
+
+def test_each_solvers_best_is_charted_in_its_colour_and_the_view_says_what_is_left_out(ui, page):
+    sweep = ui.solvers
+    page.goto(ui.view_of(sweep))
+    legend = page.get_by_text(f"100 of {len(sweep.trials)} trials")
+    legend.wait_for()
+    assert_on_screen(page, legend)
+    curves = {trial_of(trace): trace for trace in traces(page, CURVES, 50)}
+    trials, best = sweep.trials, sweep.best
+    done = trials[(trials["outcome"] == "converged") & (trials["lambda"] == best["lambda"])]
+    for solver in ("gd", "momentum", "adam"):
+        own = done[done["solver"] == solver]
+        assert set(own["trial"][own["epochs"] == own["epochs"].min()]) & set(curves)
+        colours = {name_of(curves[t]["colour"]) for t in own["trial"] if t in curves}
+        (colour,) = colours - {"green"}
+        assert f"{solver} {colour}" in legend.inner_text()
+        assert legend.inner_text().count(colour) == 1
+    steps = trials[trials["trial"].isin(curves) & (trials["lambda"] == best["lambda"])]
+    named = re.findall(r"(?:η =|from|to|and) ([\d.]*\d)", "".join(sweep.verdict.splitlines()[2:5]))
+    assert len(named) >= 10
+    assert all(np.isclose(steps["eta"], float(eta), rtol=5e-3).any() for eta in named)
+
+
+def test_runs_in_the_sidebar_lists_every_sweep_with_its_score_on_screen(ui, page):
+    page.goto(ui.view_of(ui.reported))
+    page.get_by_text("1 matching run").wait_for()
+    page.get_by_role("link", name="Runs", exact=True).click()
+    page.get_by_text("4 matching runs").wait_for()
+    for metric in ("val_loss", "test_loss", "val_roc_auc"):
+        assert_on_screen(page, page.locator(".ag-header-cell").get_by_text(metric))
+
+
+def test_back_from_all_sweeps_shows_the_same_charts(ui, page):
+    page.goto(ui.view_of(ui.auc))
+    before = sorted(map(trial_of, traces(page, OUTCOMES, 12)))
+    page.get_by_role("button", name="breast_cancer").click()
+    page.get_by_text("All sweeps").click()
+    page.get_by_text("4 matching runs").wait_for()
+    page.go_back()
+    page.get_by_text("winner green").wait_for()
+    assert sorted(map(trial_of, traces(page, OUTCOMES, len(before)))) == before
+
+
+def test_the_legend_is_true_and_lambda_zero_and_the_metric_are_shown(ui, page):
+    trials = ui.auc.trials
+    page.goto(ui.view_of(ui.auc))
+    legend = page.get_by_text(f"{len(trials)} trials, winner green")
+    legend.wait_for()
+    assert_on_screen(page, legend)
+    page.get_by_text("hp/log10_lambda with 0 at -3 vs. val_roc_auc").wait_for()
+    assert max(trace["y"] for trace in traces(page, SCORES, 3)) == -trials["score"].min() > 0.98
+
+    steps = trials[trials["eta"].notna()]
+    points = {trial_of(trace): trace for trace in traces(page, OUTCOMES, len(steps))}
+    assert {points[trial]["x"] for trial in steps["trial"][steps["lambda"] == 0]} == {-3}
+    losers = steps[steps["trial"] != ui.auc.best["trial"]]
+    colours = {(row.outcome, name_of(points[row.trial]["colour"])) for row in losers.itertuples()}
+    assert len(colours) == len({colour for _, colour in colours}) == 4
+    assert all(f"{outcome} {colour}" in legend.inner_text() for outcome, colour in colours)
+
+    page.goto(ui.view_of(ui.auc).replace("CHART", "TABLE"))
+    assert_on_screen(page, page.locator(".ag-header-cell").get_by_text("val_roc_auc"))
+
+
+def test_the_reports_links_give_their_files_and_the_report_stays(ui, page):
+    page.goto(f"{ui.url}/{run_route('2', ui.reported.logged.run_id, '/artifacts/report.html')}")
+    report, folder = page.frame_locator("iframe"), ui.output_dir / "sweeps" / ui.reported.name
+    for suffix in ("csv", "svg"):
+        link = report.locator(f'a[href$=".{suffix}"]').first
+        with page.expect_download() as download:
+            link.click()
+        file = folder / link.get_attribute("href")
+        assert download.value.suggested_filename == file.name
+        assert download.value.path().read_bytes() == file.read_bytes()
+    report.locator('a[href="#trials"]').click()
+    assert abs(report.locator("#trials").evaluate("e => e.getBoundingClientRect().top")) < 800
+    assert report.locator("h1").first.inner_text() == ui.reported.name
 
 
 def test_a_sweep_is_logged_while_the_ui_is_open(ui):

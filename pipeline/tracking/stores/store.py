@@ -123,6 +123,10 @@ def valid_text(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def valid_key(key: str) -> str:
+    return valid_keys([key])[key]
+
+
 def valid_keys(keys: Iterable[str]) -> dict[str, str]:
     """For each key, a distinct one that MLflow accepts, also behind a short prefix."""
     keys = list(dict.fromkeys(keys))

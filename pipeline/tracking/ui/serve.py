@@ -6,10 +6,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.results.files import Damaged, read_manifest
-from pipeline.results.tables import read_table
+from pipeline.results.files import read_manifest
+from pipeline.results.record import read_record
 from pipeline.tracking.address import DATABASE, explain, find, parse
 from pipeline.tracking.receipt import read_receipt
+from pipeline.tracking.session import MARKED, Session
 from pipeline.tracking.stores import database
 from pipeline.tracking.stores.connect import connect
 from pipeline.tracking.stores.store import Store
@@ -70,10 +71,12 @@ def _route(store: Store, folder: Path, run_id: str | None) -> str | None:
         return None
     # The view is saved again: an old sweep's was dropped.
     manifest = read_manifest(folder)
-    trials = None
-    with suppress(Damaged):
-        # Trials get their ranks at the end, and got none from the first release.
-        if "ranked" in run.tags:
-            trials = read_table(folder / "trials.parquet")
-    save_view(store, run.experiment_id, manifest, trials)
+    try:
+        record = read_record(folder) if run.status == "FINISHED" else None
+    except UserError:
+        record = None
+    if record and MARKED not in run.tags.items():
+        Session(store, "", manifest, "", run.id, lambda: False).arrange(record)
+    else:
+        save_view(store, run.experiment_id, manifest, record.trials if record else None)
     return view_route(run.experiment_id, manifest["id"])

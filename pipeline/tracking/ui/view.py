@@ -1,15 +1,19 @@
 """The saved views of a sweep's trials and of all sweeps. MLflow does not document their format."""
 
 import json
+import textwrap
+from collections.abc import Iterable
 
 import pandas as pd
 
+from pipeline.data.wording import count
 from pipeline.results.schema import Manifest
 from pipeline.results.tables import stepping
 from pipeline.tracking.parent import title
-from pipeline.tracking.stores.store import Store
+from pipeline.tracking.stores.store import Store, Stored
 from pipeline.tracking.trials import Translator
-from pipeline.tracking.ui.order import FIRST_SCREEN
+from pipeline.tracking.ui.colours import Palette
+from pipeline.tracking.ui.marks import FIRST_SCREEN, lambda_axis
 
 # The UI refuses to save a user's own view once an experiment has 40.
 VIEWS_KEPT = 20
@@ -19,20 +23,11 @@ WORKFLOW = "workflowType=machine_learning"
 _TAG = "mlflow.sharedViewState.etasweep-"
 _ALL = "all"
 _MOST_SETTINGS = 6
-_LEGEND = "Winner green, converged blue, diverged red"
-_WIDTHS = {"attributes.`Run Name`": 300, "attributes.`Dataset`": 200, "attributes.`Models`": 100}
-_SWEEPS = {
-    "searchFilter": "tags.role = 'sweep'",
-    "orderByKey": "attributes.start_time",
-    "orderByAsc": False,
-    "runsHiddenMode": "SHOW_ALL",
-    "columnWidths": _WIDTHS,
-    "selectedColumns": [
-        *("attributes.`Dataset`", "attributes.`Models`"),
-        *(f"metrics.`{key}`" for key in ("val_loss", "test_loss", "best_eta", "hp/lambda")),
-        *(f"params.`{key}`" for key in ("loss", "penalty", "solver")),
-    ],
-}
+_LEGEND_WIDTH = 68  # letters in a line of a section's title, in a window of 1,280 px
+_RUN_NAME = "attributes.`Run Name`"
+_CREATED = "runDateAndNestInfo"  # MLflow keeps this column second
+_WIDTHS = {_RUN_NAME: 270, _CREATED: 130, "attributes.`Dataset`": 200}
+_WIDTH = 100  # of any other column, in px
 
 
 def view_route(experiment_id: str, sweep_id: str = _ALL) -> str:
@@ -62,54 +57,77 @@ def save_view(
     active = others & {_TAG + run.tags.get("sweep_id", "") for run in sweeps if run.active}
     newest = sorted(active, key=lambda key: json.loads(tags[key]).get("createdAt", 0), reverse=True)
 
-    def view(name: str, state: object) -> str:
-        return json.dumps(
-            {
-                "name": name,
-                "createdAt": translator.start + (state is _SWEEPS),
-                "state": json.dumps(state),
-            }
-        )
+    def view(name: str, created: int, state: object) -> str:
+        return json.dumps({"name": name, "createdAt": created, "state": json.dumps(state)})
 
+    name = title(manifest)[:100]
+    if trials is not None and len(trials) > FIRST_SCREEN:
+        name = f"{FIRST_SCREEN} of {len(trials):,} in {name}"
     changes: dict[str, str | None] = dict.fromkeys(others - set(newest[: VIEWS_KEPT - 1]))
-    changes[_TAG + manifest["id"]] = view(title(manifest)[:100], _state(translator, trials))
-    changes[_TAG + _ALL] = view("All sweeps", _SWEEPS)
+    changes[_TAG + manifest["id"]] = view(name, translator.start, _state(translator, trials))
+    changes[_TAG + _ALL] = view("All sweeps", translator.start + 1, _of_all(sweeps))
     store.tag_experiment(experiment_id, changes)
 
 
+def _of_all(sweeps: list[Stored]) -> dict[str, object]:
+    scores = {run.tags.get("metric", "score") for run in sweeps if run.active} - {"score"}
+    metrics = ("val_loss", "test_loss", *sorted(scores), "best_eta", "hp/lambda")
+    columns = [
+        *(f"metrics.`{key}`" for key in metrics),
+        *("attributes.`Dataset`", "attributes.`Models`"),
+        *(f"params.`{key}`" for key in ("loss", "penalty", "solver")),
+    ]
+    return _table("tags.role = 'sweep'", "attributes.start_time", False, columns)
+
+
+def _table(search: str, order: str, ascending: bool, columns: list[str]) -> dict[str, object]:
+    """Without `columnOrder`, MLflow ignores the widths and puts the metrics last, by name."""
+    in_order = [_RUN_NAME, _CREATED, *columns]
+    return {
+        "searchFilter": search,
+        "orderByKey": order,
+        "orderByAsc": ascending,
+        "runsHiddenMode": "SHOW_ALL",
+        "selectedColumns": columns,
+        "columnOrder": in_order,
+        "columnWidths": {column: _WIDTHS.get(column, _WIDTH) for column in in_order},
+    }
+
+
 def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, object]:
-    score, axes, settings = "val_loss", ["eta", "lambda"], []
     search = f"tags.role = 'trial' AND tags.sweep_id = '{translator.tags['sweep_id']}'"
-    order = score if trials is None else "rank"
-    if trials is not None:
-        score = _score(trials)
+    axes, settings = {key: translator.axis(key) for key in ("eta", "lambda")}, []
+    if trials is None:
+        order = score = "val_loss"
+        legend = [f"Unfinished: the first {FIRST_SCREEN} trials at most"]
+    else:
+        order, score = "rank", _score(translator, trials)
+        legend = [_shown(trials), "winner green", *Palette.of(trials).legend(trials)]
         search += " AND tags.charted = 'true'" * (len(trials) > FIRST_SCREEN)
-        axes = [axis for axis in axes if (trials[axis] > 0).any()]
+        axes["lambda"], _ = lambda_axis(translator, trials)
+        axes = {key: axis for key, axis in axes.items() if (trials[key] > 0).any()}
         steps = stepping(trials) if "eta" in axes else trials  # no schedule is no setting
         settings = [
             translator.keys[column]
             for column in translator.columns
             if column not in ("eta", "lambda") and steps[column].astype(str).nunique() > 1
         ][:_MOST_SETTINGS]
-    metrics = dict.fromkeys([order, score, *(f"hp/{axis}" for axis in axes), "epochs"])
-    return {
-        "searchFilter": search,
-        "orderByKey": f"metrics.`{order}`",
-        "orderByAsc": True,
-        "runsHiddenMode": "SHOW_ALL",
-        "columnWidths": _WIDTHS,
-        "selectedColumns": [
-            "attributes.`Dataset`",
-            *(f"metrics.`{key}`" for key in metrics),
-            *(f"params.`{key}`" for key in settings),
-            "tags.`outcome`",
-        ],
+    metrics = dict.fromkeys([score, *(f"hp/{axis}" for axis in axes), "epochs", order])
+    columns = [
+        *(f"metrics.`{key}`" for key in metrics),
+        "tags.`outcome`",
+        *(f"params.`{key}`" for key in settings),
+        "attributes.`Dataset`",
+    ]
+    if trials is not None and trials["lambda"].nunique() == 1 and "eta" in axes:
+        axes.pop("lambda", None)  # a chart over one value shows nothing
+    return _table(search, f"metrics.`{order}`", True, columns) | {
         "compareRunsMode": "CHART",
         "isAccordionReordered": True,
         "compareRunSections": [
             {
                 "uuid": "sweep",
-                "name": _LEGEND,
+                "name": _in_lines(legend),
                 "display": True,
                 "isReordered": True,
                 "deleted": False,
@@ -127,18 +145,30 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
                 "runsCountToCompare": FIRST_SCREEN,
                 **chart,
             }
-            for position, chart in enumerate(
-                _charts(score, {a: translator.axis(a) for a in axes}, settings)
-            )
+            for position, chart in enumerate(_charts(score, axes, settings))
         ],
     }
 
 
-def _score(trials: pd.DataFrame) -> str:
+def _shown(trials: pd.DataFrame) -> str:
+    share = f"{FIRST_SCREEN} of " if len(trials) > FIRST_SCREEN else ""
+    return f"{share}{count(len(trials), 'trial')}"
+
+
+def _in_lines(phrases: Iterable[str]) -> str:
+    """MLflow cuts off a long title, but keeps its line breaks. No phrase is broken."""
+    text = ", ".join(phrase.replace(" ", "\N{NO-BREAK SPACE}") for phrase in phrases)
+    return textwrap.fill(text, _LEGEND_WIDTH).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _score(translator: Translator, trials: pd.DataFrame) -> str:
     """The metric that ranks these trials, under its most familiar name."""
     if trials["score"].isna().all():
-        return "epochs" if trials["diverged"].all() else "train_loss"
-    return "val_loss" if trials["score"].equals(trials["val_loss"]) else "score"
+        if trials["diverged"].all():
+            return "epochs"
+        return "train_loss" if trials["train_loss"].notna().any() else "final_objective"
+    is_a_loss = translator.score == "score" and trials["val_loss"].notna().any()
+    return "val_loss" if is_a_loss else translator.score
 
 
 def _charts(score: str, axes: dict[str, str], settings: list[str]) -> list[dict[str, object]]:
@@ -167,7 +197,17 @@ def _charts(score: str, axes: dict[str, str], settings: list[str]) -> list[dict[
 
     if "eta" not in axes:
         return [*(scatter(key, score) for key in logs), parallel]
-    # A diverged trial has no score and may have no curve, but it has a place in these.
-    outcomes = [scatter(logs[1], logs[0])] if logs[1:] else []
-    cost = scatter(logs[0], "log10_epochs")
-    return [*outcomes, convergence, cost, *(scatter(key, score) for key in logs[::-1]), parallel]
+    eta, cost = axes["eta"], scatter(axes["eta"], "log10_epochs")
+    if "lambda" not in axes:
+        return [convergence, cost, scatter(eta, score), parallel]
+    # The first row, which alone fits a small window, answers both questions: which λ, and how fast.
+    # A diverged trial has no score and may have no curve, but it has a place in the second row.
+    lam = axes["lambda"]
+    return [
+        scatter(lam, score),
+        convergence,
+        scatter(lam, eta),
+        cost,
+        scatter(eta, score),
+        parallel,
+    ]
