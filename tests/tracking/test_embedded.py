@@ -326,8 +326,15 @@ def test_a_sweep_of_an_earlier_release_gets_its_colours_once_and_then_the_users_
 
 
 def test_the_best_of_each_value_is_charted_among_hundreds_of_trials(tmp_path):
-    keys = "solver=momentum solver.beta=0,0.3,0.6,0.9,0.99 penalty=l2,l1 lambda=0.01..10:8"
-    record = api.run(*keys.split(), "epochs=300", report=False, output_dir=tmp_path)
+    keys = "solver=momentum solver.beta=0,0.3,0.6,0.9 penalty=l2,l1 lambda=0.01,0.1,1,10"
+    record = api.run(
+        *keys.split(),
+        "eta=0.01..0.4:12",
+        "zoom=none",
+        "epochs=50",
+        report=False,
+        output_dir=tmp_path,
+    )
     shown = embedded(tmp_path).search_runs(["1"], state_of(tmp_path, record)["searchFilter"])
     trials = record.trials
     charted = trials["trial"].isin(int(run.data.tags["trial"]) for run in shown)

@@ -51,7 +51,9 @@ class Ui:
         where = {"output_dir": root / "old", "tracking__experiment": "project", "report": False}
         first = api.run("solver=gd,momentum,adam", **where)
         self.solvers = api.extend(first.folder, "lambda=0.02..0.05:10", **where)
-        keys = "data=breast_cancer metric=roc_auc lambda=0,0.01,1 eta=0.01,1,4,1000 epochs=200"
+        keys = (
+            "data=breast_cancer metric=roc_auc lambda=0,0.01,1 eta=0.01,0.5,4,20,1000 epochs=1500"
+        )
         self.auc = api.run(*keys.split(), **where)
         self.reported = api.run("eta=0.1", "lambda=1", **where | {"report": True})
         self.output_dir = (root / "old").rename(root / "a b%41?c")
