@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.outcome import CONVERGED, DIVERGED, OUTCOMES, STALLED
+from pipeline.core.outcome import CONVERGED, DIVERGED, OUTCOMES, STALLED, UNFINISHED
 from pipeline.results.schema import Kind
 from pipeline.results.tables import Tables, standard_error
 
@@ -37,7 +37,8 @@ class Candidate:
     usable: bool
     """Whether it can win: it diverged in no fold, and any score that it should have is finite."""
     converged: bool
-    """A fit that takes steps must also not have stalled in a fold, or its score would be luck."""
+    """A fit that takes steps must also not have stalled in a fold, or its score would be luck.
+    A rough trial counts, since its score stands for the optimum's."""
     epochs: float
     cost: float
     """In gradients of all rows, until it converged or came within the gap; else infinity."""
@@ -58,6 +59,11 @@ class Candidate:
     @property
     def exact(self) -> bool:
         return self.kind == Kind.EXACT
+
+    @property
+    def rough(self) -> bool:
+        """An exact trial that stopped once it was near enough to be scored. It is not certified."""
+        return self.exact and self.outcome == UNFINISHED
 
     @property
     def arrived(self) -> bool:
@@ -84,8 +90,11 @@ def of_each_trial(tables: Tables, gap: float | None = None) -> list[Candidate]:
         "lam": column("lambda"),
         "outcome": outcome,
         "usable": (outcome != DIVERGED) & (column("diverged_folds") == 0) & scored,
-        "converged": (outcome == CONVERGED)
-        & ((kind == Kind.EXACT) | (column("stalled_folds") == 0)),
+        "converged": np.where(
+            kind == Kind.EXACT,
+            (outcome == CONVERGED) | (outcome == UNFINISHED),
+            (outcome == CONVERGED) & (column("stalled_folds") == 0),
+        ),
         "cost": to_gap if gap else np.where(outcome == CONVERGED, to_converge, np.inf),
         "objective": end / scale,
         "late_high": np.fmax(late_high, end) / scale,
@@ -124,11 +133,14 @@ def _from_curves(tables: Tables, gap: float | None) -> tuple[Array, Array, Array
 
 
 def over_seeds(each: Iterable[Candidate]) -> list[Candidate]:
+    """Without the rough trials that were run again to be certified."""
     points: dict[Hashable, list[Candidate]] = defaultdict(list)
     for one in each:
         eta = None if one.exact else one.eta
         points[one.window, one.kind, one.start, eta, one.lam, one.budget].append(one)
-    return [seeds[0] if len(seeds) == 1 else _averaged(seeds) for seeds in points.values()]
+    field = [seeds[0] if len(seeds) == 1 else _averaged(seeds) for seeds in points.values()]
+    certified = {(c.window, c.problem) for c in field if c.exact and not c.budget}
+    return [c for c in field if not (c.exact and c.budget and (c.window, c.problem) in certified)]
 
 
 def _averaged(seeds: list[Candidate]) -> Candidate:

@@ -76,7 +76,8 @@ def ranked(record: Record) -> pd.DataFrame:
         }
     )
     point = ["window", "eta", "lambda", "init", "seed"]
-    final = trials["budget"] == trials.groupby(point, dropna=False)["budget"].transform("max")
+    budget = trials["budget"].mask(exact & (trials["budget"] == 0), np.inf)  # it had no limit
+    final = budget == budget.groupby([trials[key] for key in point], dropna=False).transform("max")
     order = order[final | ~order["loser"]]
     return trials.loc[order.sort_values(list(order.columns), kind="stable").index]
 

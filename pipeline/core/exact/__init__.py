@@ -1,22 +1,29 @@
-"""The optima of a convex loss and penalty along a path of λ, for a fit and its folds."""
+"""The optima of a convex loss and penalty along a path of λ, for a fit and its folds.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+`optima` certifies them. `rough.py` finds them only as nearly as a ranking by score needs.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.exact import ridge
-from pipeline.core.exact.descent import Descent, Path
+from pipeline.core.exact.descent import Descent
 from pipeline.core.exact.models import MAX_SIDE
-from pipeline.core.exact.passes import together
-from pipeline.core.exact.row_space import RowSpace, is_wide
+from pipeline.core.exact.passes import Passes, Walk
 from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.objective import Objective
+from pipeline.core.optimality import steepest_slope
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty
 from pipeline.core.threads import parallel_map, serial_blas
 
 _GROUP = 12  # fits that advance together: ten folds and the whole, but not a thousand Hessians
+_STRIDE = 4.0  # the greatest ratio of one λ to the next at which a warm start is still warm
+_DEPTH = 1e-7  # of the first λ: from there on, one leap to the λ that was asked for
+_FEW = 4  # values of λ for which a Cholesky factor each is cheaper than a decomposition
+_KEPT_NUMBERS = 5e6  # in the decompositions of all fits, if they are to serve later calls too
 _SURE = 30.0  # a margin at which a loss that has a least value has long reached it
 
 
@@ -34,6 +41,17 @@ class Optima:
     exists: Array
     """False where the classes are separated and nothing holds the weights back."""
 
+    @classmethod
+    def of(
+        cls, whole: LinearProblem, penalty: Penalty, lams: Array, weights: Array, steps: Array
+    ) -> "Optima":
+        """Measures the first fit's weights. The others get no certificate."""
+        W, certificate = weights[0], np.full(weights.shape[:2], np.nan)
+        objective, loss, certificate[0] = _measured(whole, penalty, lams, W)
+        free = lams * (penalty.kink + penalty.curvature) == 0
+        exists = np.array([not (f and _separates(whole, w)) for f, w in zip(free, W, strict=True)])
+        return cls(weights, certificate, objective, loss, steps, exists)
+
 
 def optima(
     problems: Sequence[LinearProblem],
@@ -44,49 +62,94 @@ def optima(
 ) -> Optima:
     """Minimise mean loss + λ R(w) for each problem and each of the descending `lams`.
 
-    `problems` are the fit on all rows and then its folds. `start` solves the first at a nearby λ.
+    `problems` are the fit on all rows and then its folds. `start` solves the first at a nearby λ,
+    or has a row that nearly does so for each λ.
     """
     import scipy.linalg  # noqa: F401  slow to import, and its BLAS must be there to be limited
 
     whole, lams, tol = problems[0], np.asarray(lams, dtype=float), max(tol, ROUNDING / 10)
-    weights = np.empty((len(problems), len(lams), whole.size))
-    certificate = np.empty(weights.shape[:2])
-    size = _GROUP if whole.size <= MAX_SIDE / 2 else _GROUP // 2
+    weights = np.zeros((len(problems), len(lams), whole.size))
+    certificate, steps = np.full(weights.shape[:2], np.inf), np.ones(weights.shape[:2], dtype=int)
+    closed = whole.leaps(penalty) and (len(lams) > _FEW or not whole.narrow)
+    is_guessed = closed or np.ndim(start) == 2
+    if is_guessed and not closed:
+        weights[:] = start
+
+    def decompose(i: int) -> None:
+        kept = len(problems) * whole.size * min(whole.size, whole.rows) <= _KEPT_NUMBERS
+        problem = problems[i] if kept or not i else _copied(problems[i])
+        weights[i] = _ridge(problem, penalty.curvature * lams)
+        certificate[i] = _measured(problem, penalty, lams, weights[i])[2]
+
+    def walk(i: int) -> Walk[None]:
+        fit = Descent(problems[i], penalty, whole)
+        # Columns of very different sizes cost a decomposition its digits, which steps restore.
+        for count, j in enumerate(np.flatnonzero(~(certificate[i] <= tol))):
+            before, lam = fit.steps, float(lams[j])
+            if is_guessed:
+                yield from fit.begin(weights[i, j].copy())
+            elif count:
+                yield from _lead_down(fit, lams[j - 1], lam)
+            else:
+                yield from fit.begin(fit.problem.null if start is None else start)
+                yield from _lead_down(fit, _balancing_lambda(fit, whole), lam)
+            certificate[i, j] = yield from fit.certify(lam, tol)
+            weights[i, j], steps[i, j] = fit.w, fit.steps - before
+
     with np.errstate(all="ignore"), serial_blas():
-        for first in range(0, len(problems), size):
-            fits = _fits(problems[first : first + size], penalty, tol)
-            paths = _solve(fits, lams, start)
-            for i, path in enumerate(paths, first):
-                weights[i], certificate[i] = path.weights, path.certificate
-            if not first:
-                loss, steps = fits[0].mean_loss.evaluate(weights[0])[0], paths[0].steps
-        W = weights[0]
-        objective = loss + lams * (penalty.value(W) @ whole.mask)
-        free = lams * (penalty.kink + penalty.curvature) == 0
-        exists = np.array([not (f and _separates(whole, w)) for f, w in zip(free, W, strict=True)])
-    return Optima(weights, certificate, objective, loss, steps, exists)
+        if closed:
+            parallel_map(decompose, range(len(problems)), pays=whole.size > 64)
+        for group in groups(problems):
+            if not (certificate[group] <= tol).all():
+                Passes([problems[i] for i in group]).run([walk(i) for i in group])
+        found = Optima.of(whole, penalty, lams, weights, steps[0])
+    return replace(found, certificate=certificate)
 
 
-def _fits(problems: Sequence[LinearProblem], penalty: Penalty, tol: float) -> list[Descent]:
-    leader = Descent(problems[0], penalty, tol)
-    return [leader, *(Descent(problem, penalty, tol, leader) for problem in problems[1:])]
+def groups(problems: Sequence[LinearProblem]) -> Iterator[range]:
+    size = _GROUP if problems[0].size <= MAX_SIDE / 2 else _GROUP // 2
+    return (range(i, min(i + size, len(problems))) for i in range(0, len(problems), size))
 
 
-def _solve(fits: list[Descent], lams: Array, start: Array | None) -> list[Path]:
-    penalty, tol, problems = fits[0].penalty, fits[0].tol, [fit.problem for fit in fits]
-    paths = [Path.empty(lams, problem.size) for problem in problems]
-    if penalty.quadratic and is_wide(problems[0].design):
-        spaces = parallel_map(RowSpace, problems)
-        # No leader, since each has coordinates of its own.
-        inner = _solve([Descent(space.problem, penalty, tol) for space in spaces], lams, None)
-        for path, space, found in zip(paths, spaces, inner, strict=True):
-            path.weights[:], path.steps[:] = space.back(found.weights), found.steps
-        walks = [fit.finish(path) for fit, path in zip(fits, paths, strict=True)]
-    else:
-        walk = ridge.walk if problems[0].loss.quadratic and penalty.quadratic else Descent.walk
-        walks = [walk(fit, path, start) for fit, path in zip(fits, paths, strict=True)]
-    together(fits, walks)
-    return paths
+def _copied(problem: LinearProblem) -> LinearProblem:
+    """Without what it has computed, so that what the copy computes is freed with it."""
+    return replace(problem, design=replace(problem.design))
+
+
+def _ridge(problem: LinearProblem, ridges: Array) -> Array:
+    """w = −(H + ridge)⁻¹ g at the null model. One decomposition of H serves every ridge."""
+    values, vectors = problem.spectrum
+    d, W = len(vectors), np.tile(problem.null, (len(ridges), 1))
+    W[:, :d] = (-problem.null_gradient[:d] @ vectors / (values + ridges[:, None])) @ vectors.T
+    return W
+
+
+def _lead_down(fit: Descent, lam: float, goal: float) -> Walk[None]:
+    """From near the optimum at λ to within a stride of that at the goal."""
+    floor = _DEPTH * lam
+    while (lam := lam / _STRIDE) > max(1.01 * goal, floor):
+        yield from fit.approach(lam)
+
+
+def _balancing_lambda(fit: Descent, whole: LinearProblem) -> float:
+    """The λ that its weights nearly solve: where the penalty holds the gradient in balance."""
+    mask, penalty = fit.problem.mask, fit.penalty
+    if pull := penalty.kink + np.abs(penalty.derivative(fit.w) * mask).max():
+        return float(np.abs(fit.g * mask).max() / pull)
+    if fit.problem.loss.quadratic or not penalty.curvature:
+        return 0.0
+    # No λ balances it at zero. This one bends J as much as the smallest column does.
+    return fit.problem.curvature * fit.problem.design.unit**2 / penalty.curvature
+
+
+def _measured(
+    problem: LinearProblem, penalty: Penalty, lams: Array, W: Array
+) -> tuple[Array, Array, Array]:
+    """J, the mean loss and the certificate."""
+    mean_loss = problem.mean_loss(np.inf if problem.quadratic else 0)
+    J = Objective(mean_loss, penalty, lams[:, None], np.ones((len(lams), 1)), problem.mask)
+    value, loss, gradient = J.evaluate(W)
+    return value, loss, steepest_slope(J, W, gradient) / problem.gradient_scale
 
 
 def _separates(problem: LinearProblem, w: Array) -> bool:

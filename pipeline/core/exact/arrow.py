@@ -11,7 +11,7 @@ from pipeline.core.arrays import Array, Matrix
 from pipeline.core.exact.models import MAX_NUMBERS, Model, cholesky, jitter, solve
 from pipeline.core.linear.design import Design
 
-_CELLS = 30  # in a row, on average: forming H costs their square
+_CELLS = 80  # in a row, on average: forming H costs their square
 
 
 class Uncentred:

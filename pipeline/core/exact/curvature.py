@@ -1,40 +1,53 @@
-"""Keeps a fit's model of the curvature for as long as that is cheaper than building another."""
+"""Chooses a fit's model of the curvature, and keeps it while that is cheaper than a better one."""
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact.arrow import Arrow, Uncentred
-from pipeline.core.exact.models import MAX_SIDE, Diagonal, Model, Primal, Rough
-from pipeline.core.linear.joint import joint_hessian
+from pipeline.core.exact.models import MAX_SIDE, Model, Outline, Primal
+from pipeline.core.linear.design import Block, Design
 from pipeline.core.linear.mean_loss import QuadraticLoss
 from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.linear.targets import Targets
+from pipeline.core.links import softmax
 from pipeline.core.threads import lazy
 
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
-_TALL = 200  # rows for each column, from which on the whole fit's Hessian serves its folds
-_MANY_COLUMNS = 300  # from which on a Hessian and its factor cost more than the steps they save
 _LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a robust loss's Hessian regular
+_SAMPLE = 500  # rows that give a fit's mean loss and mean curvature well enough
+_CHEAP = 4.0  # steps: a Hessian that costs no more is built without trying the outline
+_STEP_WORK = 1e6  # multiplications that take as long as Python's part in a step
+_JOINT_ROWS = 1024
 
 
 class Curvature:
-    def __init__(self, problem: LinearProblem, leader: "Curvature | None") -> None:
-        self._problem, self._design = problem, problem.design
-        self._leader = leader
+    """It starts with the outline, and builds a Hessian once that would have paid for itself."""
+
+    def __init__(self, problem: LinearProblem, whole: Design, newton: bool) -> None:
+        self._problem, self._design, self._whole = problem, problem.design, whole
         self._tangent: tuple[Array, Array, Array] | None = None
         self.model: Model | None = None
+        self.newton = newton
+        """Whether the outline has proved too poor."""
         self.debt = 0.0
         """The steps that a better model would have saved."""
         self.aim = problem.null
         """Where the last step would have ended if nothing had cut it short."""
 
+    def forget(self) -> None:
+        """Free all that is large."""
+        self.model = self._tangent = None
+        for name in ("quadratic", "_uncentred", "_sample"):
+            vars(self).pop(name, None)
+
     @lazy
     def quadratic(self) -> QuadraticLoss | None:
         """The mean loss, where it is cheaper without the rows."""
         problem, design = self._problem, self._design
-        square = design.p <= min(2 * design.n, MAX_SIDE) and not design.is_sparse
-        if not (problem.loss.quadratic and (problem.narrow or square)):
+        if not (problem.loss.quadratic and problem.narrow):
             return None
         # Not `problem.hessian`, which each of a thousand folds would keep.
         H = problem.loss.curvature / design.mass * design.inner()
@@ -45,49 +58,64 @@ class Curvature:
         self.debt += inf if self._robust and isinstance(self.model, Primal) else 1
 
     def current(self, w: Array, smooth: Array, slope: Array | None, kink: Array | None) -> Model:
-        """The last model, unless it lacks a column with a slope or has wasted a new one's price."""
+        """The last model, unless it lacks a column with a slope or has wasted a new one's price.
+
+        The `slope` is None in the first step at a new λ.
+        """
         model = self.model
+        if model is not None and self.debt >= model.price:
+            model, self.newton = None, True
         if model is not None and len(model.columns) < len(w):
             lacking = slope is not None and np.delete(slope, model.columns).any()
             model = None if lacking or kink is None else model
-        if (lent := self._borrowed()) or model is None or self.debt >= model.price:
-            model = self.model = lent or self._built(w, smooth, kink)
-            self.debt = 0.0
+        if model is None or (slope is None and not self.newton):
+            model = self.model = self._built(w, smooth, kink)
         return model
 
-    def _borrowed(self) -> Model | None:
-        """The leader's Hessian, if it is new to this fit, and near its own or dear to build."""
-        theirs = self._leader.model if self._leader and not self.quadratic else None
-        if not isinstance(theirs, Primal) or len(theirs.H) < self._problem.size:
-            return None
-        pays = isinstance(theirs, Rough) or self._design.n >= _TALL * self._design.p
-        known = isinstance(self.model, Primal) and self.model.H is theirs.H
-        return theirs.lent() if pays and not known else None
-
     def _built(self, w: Array, smooth: Array, kink: Array | None) -> Model:
-        columns, self._leader = np.arange(len(w)), None
-        if self.quadratic:
-            return Primal(self.quadratic.hessian, columns, price=1.0)
-        if kink is not None:
+        problem, design, columns = self._problem, self._design, np.arange(len(w))
+        if kink is not None and not self.quadratic:
             # The working set: the weights in use, and half as many of those that are nearest to it.
             used = (w != 0) | (kink == 0)
             size = max(_LEAST_COLUMNS, 3 * int(used.sum()) // 2)
             if size < len(w):
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
-        if len(columns) > MAX_SIDE:
-            if kink is None and self._uncentred:
-                return Arrow(self._uncentred, self.bends(w))
-            return Diagonal(np.hstack([*map(self._design.squares, np.atleast_2d(self.bends(w)))]))
-        # A row takes m² multiplications here, and 2p in a gradient at a sixth of the speed.
-        price = 2 + len(columns) ** 2 / (12 * len(w))
-        rough = kink is None and len(w) >= _MANY_COLUMNS and not self._robust
-        joint = self._problem.loss.joint
-        H = (
-            joint_hessian(self._problem, w, columns, rough=True)
-            if joint
-            else self._design.inner(self.bends(w), columns)
+        m, step = len(columns), 2 * design.work * problem.outputs + _STEP_WORK
+        price = (
+            2 + (design.n * m * (m / 3 + 20) + m**3 / 10) / step if m <= MAX_SIDE else Arrow.price
         )
-        return (Rough if rough else Primal)(H, columns, price)
+        self.newton |= price <= _CHEAP or bool(self.quadratic)
+        if not self.newton:
+            correlations = self._whole.correlations
+            bends = np.atleast_2d(self.sampled(w)[1])
+            return Outline(bends.T * correlations.squares, correlations, price)
+        self.debt = 0.0
+        if self.quadratic:
+            return Primal(self.quadratic.hessian, columns, price=1.0)
+        if m <= MAX_SIDE and problem.loss.joint:
+            return Primal(_joint_hessian(problem, w, columns), columns, price)
+        if m <= MAX_SIDE:
+            return Primal(design.inner(self.bends(w), columns), columns, price)
+        if kink is None and self._uncentred:
+            return Arrow(self._uncentred, self.bends(w))
+        return Outline(
+            design.squares(np.atleast_2d(self.bends(w))), self._whole.correlations, 300.0
+        )
+
+    def sampled(self, w: Array) -> tuple[float, Array]:
+        """The mean loss and each output's mean ℓ″, on an even sample of the rows."""
+        design, own = self._sample
+        P = design.predict(w.reshape(-1, design.p))
+        bends = own.loss.second_derivative(own.shaped(P), own.y).reshape(len(P), -1)
+        bends = np.average(np.broadcast_to(bends, P.shape), axis=1, weights=own.weights)
+        return own.mean(own.value(P)), np.maximum(bends, 1e-6 * self._problem.curvature)
+
+    @lazy
+    def _sample(self) -> tuple[Design, Targets]:
+        rows, span = next(self._design.pieces(self._design.n))
+        stride = -(-span.stop // _SAMPLE)
+        sample = replace(self._design, blocks=(Block(rows[::stride]),))
+        return sample, self._problem.targets[: span.stop : stride]
 
     @lazy
     def _uncentred(self) -> Uncentred | None:
@@ -120,3 +148,23 @@ class Curvature:
             bends = np.fmax(bends, (slopes - (1 - _LEAST_CHORD) * foreseen) / (p - y))
             self._tangent = p, slopes, bends
         return targets.weighed(np.maximum(bends, 0.0)) / self._design.mass
+
+
+def _joint_hessian(problem: LinearProblem, w: Array, columns: Array) -> Array:
+    """Of the softmax loss, for some rising `columns` of w: diag(π) − ππᵀ in each row, times xxᵀ."""
+    design, H = problem.design, np.zeros((len(columns),) * 2)
+    (chances,) = softmax(problem.targets.shaped(problem.predict(w[None])))
+    owner, feature = np.divmod(columns, design.p)
+    used, place = np.unique(feature, return_inverse=True)
+    ends = np.searchsorted(owner, np.arange(problem.outputs + 1))
+    roots = np.sqrt(problem.targets.weighed(np.ones(design.n)) / design.mass)
+    for rows, span in design.pieces(_JOINT_ROWS):
+        X = (design.columns(rows, used).T * roots[span])[place]
+        Z = X * chances[owner, span]
+        H -= Z @ Z.T
+        for block in map(slice, ends[:-1], ends[1:]):
+            H[block, block] += Z[block] @ X[block].T
+    # Raising all intercepts alike changes nothing. A curvature that way keeps steps from drifting.
+    (free,) = np.nonzero(problem.mask[columns] == 0)
+    H[np.ix_(free, free)] += 1 / problem.outputs**2
+    return H

@@ -1,30 +1,26 @@
-"""One fit's way down a path of λ, by proximal quasi-Newton steps.
+"""One fit's way to the optimum at a λ, by proximal quasi-Newton steps.
 
-A walk is a generator: `g = yield w` asks for the mean loss's gradient at w. That lets `passes.py`
-serve many fits at once, while each reads as if it were alone.
+Its methods are generators: `g = yield w` asks for the mean loss's gradient at w. That lets
+`passes.py` serve many fits at once, while each reads as if it were alone.
 """
 
 from collections import deque
-from collections.abc import Generator
-from dataclasses import dataclass
-from functools import cached_property
 from math import inf, sqrt
 
 import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact.curvature import Curvature
-from pipeline.core.exact.extrapolation import Extrapolation
-from pipeline.core.exact.models import Model, Primal
+from pipeline.core.exact.models import Model
+from pipeline.core.exact.passes import Walk
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty, soft_threshold
-from pipeline.core.problem import MeanLoss
 
-Walk = Generator[Array, Array, None]
-
-_STRIDE = 4.0  # the greatest ratio of one λ to the next at which a warm start is still warm
-_DEPTH = 1e-7  # of the first λ: from there on, one leap to the λ that was asked for
+ROUGH_STEPS = 200
+"""The most that a rough fit takes at one λ."""
+_ENOUGH = 1e-4  # of the loss: a rough fit ends with a step that promises no more
+_OF_PULL = 0.3
 _MEMORY = 8  # steps that correct the model
 _FAST = 0.03  # a step that leaves more of the certificate counts against the model
 _OVERSHOOT = 0.3  # the upward slope that a step may end on, relative to the one it started down
@@ -33,141 +29,100 @@ _TRIES = 40  # of a step's length; each may shorten it tenfold
 _WIDE = 10.0  # a ratio of two lengths from which their geometric mean is tried next
 _PATIENCE = 40  # steps without progress, once J changes by no more than its rounding
 _NEAR_ROUNDING = 1e-10  # a certificate below which a tenth of that patience is enough
+_LEAST_SLACK = 1e-3  # of the kink: in a rough fit, a zero stays unless its slope is this far past
 _MAX_STEPS = 5_000  # at one λ
-
-
-@dataclass(frozen=True, eq=False)
-class Path:
-    """What a walk fills in, with a row for each λ."""
-
-    lams: Array
-    weights: Array
-    certificate: Array
-    steps: Array
-
-    @classmethod
-    def empty(cls, lams: Array, p: int) -> "Path":
-        k = len(lams)
-        return cls(lams, np.zeros((k, p)), np.full(k, inf), np.zeros(k, dtype=int))
 
 
 class Descent:
     """The state is a point `w` with the mean loss's gradient `g`, and a model of the curvature."""
 
     def __init__(
-        self, problem: LinearProblem, penalty: Penalty, tol: float, leader: "Descent | None" = None
+        self, problem: LinearProblem, penalty: Penalty, whole: LinearProblem, newton: bool = False
     ) -> None:
-        self.problem, self.penalty, self.tol = problem, penalty, tol
-        self.curvature: Curvature = Curvature(problem, leader.curvature if leader else None)
+        self.problem, self.penalty, self._whole = problem, penalty, whole
+        self.curvature = Curvature(problem, whole.design, newton)
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-        self._steps = 0
+        self.steps = 0
+        """The gradients that it has taken."""
 
-    @property
-    def mean_loss(self) -> MeanLoss:
-        return self.curvature.quadratic or self.problem.by_rows
-
-    def walk(self, path: Path, start: Array | None) -> Walk:
+    def begin(self, start: Array) -> Walk[None]:
         null = self.problem.null
-        yield from self._move(null if start is None else start)
+        self.w, self.g = start, (yield from self._ask(start))
         # By convexity, this bounds how much more than the null model the start loses. Far above it,
         # as on rows that the start has not seen, a loss may be straight and give Newton no hold.
-        if not self.g @ (self.w - null) <= abs(self.problem.null_loss):
-            yield from self._move(null)
-        guesses, lam = Extrapolation(kinked=self.penalty.kink > 0), self._first_lambda()
-        floor = _DEPTH * lam
-        for i, goal in enumerate(path.lams.tolist()):
-            before = self._steps
-            while True:
-                lam = lam / _STRIDE if lam / _STRIDE > max(1.01 * goal, floor) else goal
-                path.certificate[i] = yield from self._settle(lam, guesses.at(lam))
-                # A model that is the loss itself needs no guess.
-                if not (self.problem.loss.quadratic and isinstance(self.curvature.model, Primal)):
-                    guesses.add(lam, self.w, self.g)
-                if lam == goal:
-                    break
-            path.weights[i], path.steps[i] = self.w, self._steps - before
+        if not self.g @ (start - null) <= abs(self.problem.null_loss):
+            self.w, self.g = null, (yield from self._ask(null))
 
-    def finish(self, path: Path) -> Walk:
-        """Certify weights that a decomposition found, and descend from those that it left short.
+    def approach(self, lam: float, moves: bool = True) -> Walk[Array]:
+        """Step until little is left to gain at λ. Returns the end of the last step, unchecked."""
+        self._aim_at(lam, slack=0.0)
+        loss = abs(self.problem.null_loss)
+        enough = _ENOUGH * np.fmin(abs(self.curvature.sampled(self.w)[0]), loss) + ROUNDING * loss
+        for step in range(ROUGH_STEPS):
+            if not self._look() > _NEAR_ROUNDING * self._whole.gradient_scale:
+                break
+            z, fall = self._proposal(step)
+            if fall <= enough and (step or not moves or self.curvature.quadratic) and self._is_sure:
+                return z
+            if not (yield from self._advance(z, fall)):
+                break
+        return self.w
 
-        Columns of very different sizes cost a decomposition its digits. The penalty has no kink.
-        """
-        W, problem = path.weights, self.problem
-        pull = np.outer(path.lams, problem.mask) * self.penalty.derivative(W)
-        slopes = np.linalg.norm(self.mean_loss.gradient(W) + pull, axis=1)
-        path.certificate[:] = slopes / problem.gradient_scale
-        for i in np.flatnonzero(~(path.certificate <= self.tol)):
-            before = self._steps
-            yield from self._move(W[i].copy())
-            path.certificate[i] = yield from self._settle(path.lams[i])
-            W[i] = self.w
-            path.steps[i] += self._steps - before
-
-    def _move(self, w: Array) -> Walk:
-        self.w = w
-        self.g = self.problem.null_gradient if w is self.problem.null else (yield from self._ask(w))
-
-    def _settle(self, lam: float, guess: Array | None = None) -> Generator[Array, Array, float]:
-        """Step to the optimum at λ, first from a guess at its w and g. Returns the certificate."""
-        self._strength = lam * self.problem.mask
-        self._kink = self.penalty.kink * self._strength if lam * self.penalty.kink else None
-        self._cut = False
-        best, mark, idle, previous = (inf, self.w, self.g), inf, 0, inf
-        for step in range(self._step_limit):
-            smooth = self._smooth(self.w, self.g)
-            slope = self._shortest(self.w, smooth)
-            certificate = sqrt(slope @ slope) / self.problem.gradient_scale
+    def certify(self, lam: float, tol: float) -> Walk[float]:
+        """Step to the optimum at λ. Returns the certificate."""
+        problem = self.problem
+        self._aim_at(lam, slack=0.1 * tol * problem.gradient_scale / sqrt(problem.size))
+        best, mark, idle = (inf, self.w, self.g), inf, 0
+        # Few steps where a huge column's rounding alone is more than any useful certificate.
+        hopeless = ROUNDING * np.linalg.norm(problem.null_gradient) >= problem.gradient_scale
+        for step in range(_PATIENCE if hopeless else _MAX_STEPS):
+            certificate = self._look() / problem.gradient_scale
             if not idle or certificate < best[0]:
                 best = certificate, self.w, self.g
             if certificate < mark / 2:
                 mark, idle = certificate, 0
             patience = (_PATIENCE if mark > _NEAR_ROUNDING else _PATIENCE / 10) + step / 2
-            if not certificate > self.tol or idle > patience:
+            if not certificate > tol or idle > patience:
                 break
-
-            self.curvature.debt += step > 1 and certificate > _FAST * previous
-            if self._cut:
-                self.curvature.distrust()
-            previous, old = certificate, self.curvature.model
-            # At the last λ's optimum, far more weights want to leave zero than will.
-            wanted = slope if step else None
-            model = self.curvature.current(self.w, smooth, wanted, self._kink)
-            if model is not old or step == 0:
-                model.regularise(self._strength * self._penalty_bends())
-                self._pairs.clear()
-
-            z, fall = self._proposal(model, smooth, slope, guess if step == 0 else None)
-            idle += not fall > ROUNDING * abs(self.problem.null_loss)
-            if fall > 0 and (yield from self._search(model, z, smooth, fall)):
-                continue
-            if model is not old:
+            z, fall = self._proposal(step)
+            idle += not fall > ROUNDING * abs(problem.null_loss)
+            if not (yield from self._advance(z, fall)):
                 break
-            self.curvature.debt = inf
         certificate, self.w, self.g = best
         return certificate
 
-    @cached_property
-    def _step_limit(self) -> int:
-        """Few steps where a huge column's rounding alone is more than any useful certificate."""
-        noise = ROUNDING * np.linalg.norm(self.problem.null_gradient)
-        return _MAX_STEPS if noise < self.problem.gradient_scale else _PATIENCE
+    @property
+    def _is_sure(self) -> bool:
+        """Whether a small promise can be trusted.
 
-    def _ask(self, w: Array) -> Generator[Array, Array, Array]:
-        self._steps += 1
+        A model that misses some flat directions promises too little. Beside one, the slope must
+        also be small against the penalty's pull, which is what tells this λ from the last.
+        """
+        if not self._model.is_partial:
+            return True
+        penalty, w = self.penalty, self.w
+        pull = self._strength * (penalty.derivative(w) + penalty.subgradient(w))
+        return self._steepness <= _OF_PULL * sqrt(pull @ pull)
+
+    def _aim_at(self, lam: float, slack: float) -> None:
+        self._strength = lam * self.problem.mask
+        self._kink = self.penalty.kink * self._strength if lam * self.penalty.kink else None
+        self._slack = slack or _LEAST_SLACK * lam * self.penalty.kink
+        self._cut, self._steepness = False, inf
+        self.curvature.newton |= not lam * (self.penalty.kink + self.penalty.curvature)
+
+    def _look(self) -> float:
+        """Find J's slopes at w, and return the steepest."""
+        self._gradient = self._smooth(self.w, self.g)
+        self._slope = self._shortest(self.w, self._gradient)
+        before, self._steepness = self._steepness, sqrt(self._slope @ self._slope)
+        self._slow = self._steepness > _FAST * before
+        return self._steepness
+
+    def _ask(self, w: Array) -> Walk[Array]:
+        self.steps += 1
         quadratic = self.curvature.quadratic
         return quadratic.gradient(w[None])[0] if quadratic else (yield w)
-
-    def _first_lambda(self) -> float:
-        """The λ that w nearly solves: where the penalty first holds the gradient in balance."""
-        mask, penalty = self.problem.mask, self.penalty
-        pull = penalty.kink + np.abs(penalty.derivative(self.w) * mask).max()
-        if pull:
-            return float(np.abs(self.g * mask).max() / pull)
-        if self.problem.loss.quadratic or not penalty.curvature:
-            return 0.0
-        # No λ balances it at zero. This one bends J as much as the smallest column does.
-        bend = self.curvature.bends(self.w).sum(axis=-1).mean() * self.problem.design.unit**2
-        return float(bend / penalty.curvature)
 
     def _smooth(self, w: Array, g: Array) -> Array:
         """The gradient of J's smooth part."""
@@ -180,41 +135,42 @@ class Descent:
         at_zero = soft_threshold(smooth, kink)
         return np.where(w, smooth + self._strength * self.penalty.subgradient(w), at_zero)
 
-    def _fall(self, z: Array, smooth: Array) -> float:
+    def _fall(self, z: Array) -> float:
         """What J would lose from w to z if its smooth part were linear."""
-        change = smooth * (self.w - z)
+        change = self._gradient * (self.w - z)
         if self._kink is not None:
             change += self._kink * (np.abs(self.w) - np.abs(z))
         return float(change.sum())
 
-    def _minimise(self, model: Model, w: Array, smooth: Array) -> Array:
-        slack = 0.1 * self.tol * self.problem.gradient_scale / sqrt(len(w))
-        return model.minimise(w, smooth, self._kink, slack)
-
-    def _proposal(
-        self, model: Model, smooth: Array, slope: Array, guess: Array | None
-    ) -> tuple[Array, float]:
+    def _proposal(self, step: int) -> tuple[Array, float]:
         """A point to move to, and its `_fall`. Only the model's plain step is sure to have one."""
-        if guess is not None or self._pairs:
-            if guess is None:
-                z = self._corrected(model, smooth, slope)
-            else:
-                z = self._minimise(model, guess[0], self._smooth(*guess))
-            if (fall := self._fall(z, smooth)) > 0:
+        curvature, old = self.curvature, self.curvature.model
+        curvature.debt += step > 1 and self._slow
+        if self._cut:
+            curvature.distrust()
+        # At the last λ's optimum, far more weights want to leave zero than will.
+        model = curvature.current(self.w, self._gradient, self._slope if step else None, self._kink)
+        self._model, self._is_new = model, model is not old and curvature.newton
+        if model is not old or step == 0:
+            model.regularise(self._strength * self._penalty_bends())
+            self._pairs.clear()
+        if self._pairs:
+            z = self._corrected(model)
+            if (fall := self._fall(z)) > 0:
                 return z, fall
             self._pairs.clear()
-        z = self._minimise(model, self.w, smooth)
-        return z, self._fall(z, smooth)
+        z = model.minimise(self.w, self._gradient, self._kink, self._slack)
+        return z, self._fall(z)
 
-    def _corrected(self, model: Model, smooth: Array, slope: Array) -> Array:
+    def _corrected(self, model: Model) -> Array:
         """L-BFGS's two loops around the model's step, among the signs that the model chose."""
-        q, alphas = slope, []
+        q, alphas = self._slope, []
         for s, y, curvature in reversed(self._pairs):
             alphas.append(s @ q / curvature)
             q = q - alphas[-1] * y
         if self._kink is not None:
-            q = smooth + (q - slope) * ((self.w != 0) | (slope != 0))
-        z = self._minimise(model, self.w, q)
+            q = self._gradient + (q - self._slope) * ((self.w != 0) | (self._slope != 0))
+        z = model.minimise(self.w, q, self._kink, self._slack)
         d = z - self.w
         for s, y, curvature in self._pairs:
             d -= (alphas.pop() + y @ d / curvature) * s
@@ -222,9 +178,14 @@ class Descent:
             return self.w + d
         return np.where(((self.w + d) * z > 0) | (self._kink == 0), self.w + d, 0.0)
 
-    def _search(
-        self, model: Model, z: Array, smooth: Array, fall: float
-    ) -> Generator[Array, Array, bool]:
+    def _advance(self, z: Array, fall: float) -> Walk[bool]:
+        """Returns whether to go on: it has moved, or a new model may do better."""
+        if fall > 0 and (yield from self._search(z, fall)):
+            return True
+        self.curvature.debt = inf
+        return not self._is_new
+
+    def _search(self, z: Array, fall: float) -> Walk[bool]:
         """Move to z, or to about where J stops falling on the way there. Returns whether it moved.
 
         Slopes decide, since J's own changes drown in rounding long before they do. Where a loss
@@ -236,7 +197,7 @@ class Descent:
         low, high = (0.0, -fall), (1.0, inf)  # lengths with their slopes, around a slope of 0
         for _ in range(_TRIES):
             g = yield from self._ask(z)
-            y = self._smooth(z, g) - smooth
+            y = self._smooth(z, g) - self._gradient
             rise = float(y @ d) - fall
             safe = t * rise <= _OVERSHOOT * size
             if safe and rise <= _OVERSHOOT * fall and (t == 1 or rise >= -_UNDERSHOOT * fall):
@@ -255,7 +216,7 @@ class Descent:
             return False
         if (curvature := t * (rise + fall)) > 0:
             self._pairs.append((t * d, y, curvature))
-            model.learn(t * d, y if self._kink is None else y * (d != 0))
+            self._model.learn(t * d, y if self._kink is None else y * (d != 0))
         self.w, self.g = z, g
         return True
 

@@ -3,17 +3,16 @@
 `minimise` returns the z = w + d with the least g·d + ½ dᵀ(H + diag(ridge))d + kink·|z|.
 """
 
-from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.linear.correlations import Correlations
 from pipeline.core.penalties import soft_threshold
 
 MAX_SIDE = 2_000  # of a matrix that every fit of a group holds and factors
 MAX_NUMBERS = 8_000_000  # in any other array that every fit of a group holds
-_KEPT = 3  # factors, since the fits that share them are not all at one λ
 _JITTER = 1e-13  # of its diagonal, added to a matrix that collinear columns make singular
 
 
@@ -22,6 +21,9 @@ class Model(Protocol):
     """The gradients that take as long as building it."""
     columns: Array
     """The only coordinates that it moves."""
+
+    is_partial: bool = False
+    """Whether H may be far flatter in some direction than it knows."""
 
     def regularise(self, ridge: Array) -> None:
         """Set the curvature of the penalty's smooth part."""
@@ -76,7 +78,7 @@ class Primal(Model):
         H, columns = self.H, self.columns
         if kink is None:
             if self._factor is None or self._size:
-                self._factor, self._size = self._factored(), 0
+                self._factor, self._size = cholesky(H, self._ridge), 0
             return w - solve(self._factor, g)
         from pipeline.core.compiled.active_set import lasso
 
@@ -93,51 +95,48 @@ class Primal(Model):
         z[columns] = part
         return z
 
-    def _factored(self) -> Array:
-        return cholesky(self.H, self._ridge)
 
-    def lent(self) -> "Primal":
-        """For another fit. Its price lets the owner renew first."""
-        return Primal(self.H, self.columns, 2 * self.price)
+class Outline(Model):
+    """H as if all rows of a class bent the loss alike: the columns' correlations, rescaled.
 
-
-class Rough(Primal):
-    """For so many columns that a factor costs many steps.
-
-    The ridge is rounded to a power of four, so one factor serves several λ and all who borrow it.
+    It costs next to nothing to build, since those are decomposed once for every λ, fit and class.
+    `diagonal` is H's, of shape (outputs, p).
     """
 
-    def __init__(self, H: Array, columns: Array, price: float) -> None:
-        super().__init__(H, columns, price)
-        self._factors = lru_cache(_KEPT)(lambda ridge: cholesky(H, np.frombuffer(ridge)))
-
-    def regularise(self, ridge: Array) -> None:
-        super().regularise(np.ldexp(1.0 * (ridge > 0), np.frexp(ridge)[1] & ~1))
-
-    def _factored(self) -> Array:
-        return self._factors(self._ridge.tobytes())
-
-    def lent(self) -> Primal:
-        other = Rough(self.H, self.columns, 2 * self.price)
-        other._factors = self._factors
-        return other
-
-
-class Diagonal(Model):
-    """H's diagonal, scaled to the curvature along the last step."""
-
-    price = 300.0  # more than its cost, since it gains little from being new
-
-    def __init__(self, diagonal: Array) -> None:
+    def __init__(self, diagonal: Array, correlations: Correlations, price: float) -> None:
         self._diagonal = np.maximum(diagonal, jitter(diagonal))
-        self.columns = np.arange(len(diagonal))
+        self._correlations, self.price = correlations, price
+        self.columns = np.arange(diagonal.size)
 
     def regularise(self, ridge: Array) -> None:
-        self._steps = 1 / (self._diagonal + ridge)
+        ridge, known = ridge.reshape(self._diagonal.shape), self._correlations
+        self._roots, self._length = (self._diagonal + ridge) ** -0.5, 1.0
+        # Scaled to a diagonal of ones, the model is a blend of the correlations and the identity.
+        share = (self._diagonal * self._roots**2).mean(axis=1, keepdims=True)
+        self._rest = 1 / (share * known.rest + 1 - share)
+        self._gains = 1 / (share * known.values + 1 - share) - self._rest
+        self._alike = 1 / np.where(ridge.all(axis=0), ridge.mean(axis=0), np.inf)
 
     def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
-        v = w - self._steps * g
-        return v if kink is None else soft_threshold(v, self._steps * kink)
+        self._kinked = kink is not None
+        self.is_partial = self._kinked or len(self._correlations.values) < self._roots.shape[1]
+        v = w - self._length * self._solved(g)
+        if kink is None:
+            return v
+        return soft_threshold(v, self._length * self._roots.ravel() ** 2 * kink)
 
     def learn(self, s: Array, y: Array) -> None:
-        self._steps *= (s @ y) / (y @ (self._steps * y))
+        self._length = (s @ y) / (y @ self._solved(y))
+
+    def _solved(self, g: Array) -> Array:
+        roots, vectors = self._roots, self._correlations.vectors
+        if self._kinked:  # only a diagonal has a proximal map in closed form
+            return g * roots.ravel() ** 2
+        g = g.reshape(roots.shape)
+        # Raising all classes' weights alike changes no loss, so only the ridge bends J that way.
+        shared = g.mean(axis=0) if len(g) > 1 else 0.0
+        g = (g - shared) * roots
+        step = roots * (self._rest * g + (g @ vectors * self._gains) @ vectors.T)
+        if len(g) > 1:
+            step += shared * self._alike - step.mean(axis=0)
+        return step.ravel()

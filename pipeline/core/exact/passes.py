@@ -1,31 +1,118 @@
-"""Runs several fits at once, so that one pass over the rows gives each its next gradient."""
+"""One pass over the rows gives several fits their next gradient, as folds share their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
 
-from pipeline.core.arrays import Array
-from pipeline.core.exact.descent import Descent, Walk
-from pipeline.core.linear.shared import SharedRows
+import numpy as np
+
+from pipeline.core.arrays import Array, Matrix
+from pipeline.core.linear.design import Block, runs
+from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.linear.targets import Targets
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
+T = TypeVar("T")
+Walk = Generator[Array, Array, T]
+"""Within a walk, `g = yield w` asks for the mean loss's gradient at w."""
+Piece = tuple[Matrix, Matrix, Targets, list[int]]
+"""Some rows, their transpose and targets, and the fits that train on them."""
 
-def together(fits: Sequence[Descent], walks: Sequence[Walk]) -> None:
-    """Answer each walk with the mean loss's gradient at the point that it yields, until all end."""
-    rows = SharedRows([fit.problem for fit in fits])
-    answers: dict[int, Array | None] = dict.fromkeys(range(len(fits)))
+_PIECE_BYTES = 400_000  # of dense rows, which the CPU's cache keeps between two products
+_SHARES = 2
+_PACKING_PAYS = 8  # fits; for fewer, a product each is faster than one for all
 
-    def advance(i: int) -> Array | None:
-        try:
-            return walks[i].send(answers[i])  # type: ignore[arg-type]
-        except StopIteration:
-            return None
 
-    while answers:
-        work = sum(fits[i].problem.design.work * fits[i].problem.outputs for i in answers)
-        heavy = work > 4 * THREAD_WORK
-        # The first goes first, since the others may take its Hessian.
-        first, *rest = answers
-        asked = zip(answers, [advance(first), *parallel_map(advance, rest, heavy)], strict=True)
-        points = {i: w[None] for i, w in asked if w is not None}
-        answers = (
-            {i: gradient[0] for i, (_, gradient) in rows.pull(points).items()} if points else {}
-        )
+class Passes:
+    """With `single`, the products are formed in float32."""
+
+    def __init__(self, problems: Sequence[LinearProblem], single: bool = False) -> None:
+        self._problems, self._precision = problems, np.float32 if single else np.float64
+
+    def run(self, walks: Sequence[Walk[T]]) -> list[T]:
+        """Answer each problem's walk until all have ended, and return what they return."""
+        results: dict[int, T] = {}
+        answers: Mapping[int, Array | None] = dict.fromkeys(range(len(walks)))
+
+        def advance(i: int) -> Array | None:
+            try:
+                return walks[i].send(answers[i])  # type: ignore[arg-type]
+            except StopIteration as end:
+                results[i] = end.value
+                return None
+
+        heavy = self._problems[0].size > _THREAD_SIZE
+        while answers:
+            asked = zip(answers, parallel_map(advance, list(answers), heavy), strict=True)
+            answers = self.gradients({i: w for i, w in asked if w is not None})
+        return [results[i] for i in range(len(walks))]
+
+    @cached_property
+    def _pieces(self) -> list[Piece]:
+        return _pieces(self._problems, self._precision)
+
+    def gradients(self, points: Mapping[int, Array]) -> dict[int, Array]:
+        """Of the mean loss, for some of the problems at a point each."""
+        if not points:
+            return {}
+        designs, outputs = {i: self._problems[i].design for i in points}, self._problems[0].outputs
+        raw = {i: designs[i].to_raw(w.reshape(outputs, -1)) for i, w in points.items()}
+        raw = {i: w.astype(self._precision, order="C") for i, w in raw.items()}
+
+        def share(pieces: list[Piece]) -> dict[int, Array]:
+            sums = {i: np.zeros(w.shape) for i, w in raw.items()}
+            for rows, columns, own, users in pieces:
+                if users := [i for i in users if i in raw]:
+                    P = _product(np.concatenate([raw[i] for i in users]), columns, rows)
+                    slopes = own.derivative(P).astype(P.dtype, copy=False)
+                    pulled = _product(slopes, rows, columns).reshape(len(users), outputs, -1)
+                    for i, part in zip(users, pulled, strict=True):
+                        sums[i] += part
+            return sums
+
+        work = outputs * sum(design.work for design in designs.values())
+        count = _SHARES if work > 4 * THREAD_WORK else 1
+        shares = parallel_map(share, [self._pieces[i::count] for i in range(count)])
+        return {
+            i: design.from_raw(sum(sums[i] for sums in shares)).ravel() / design.mass
+            for i, design in designs.items()
+        }
+
+
+_THREAD_SIZE = 5_000
+
+
+def _product(A: Array, M: Matrix, transposed: Matrix) -> Array:
+    """A M"""
+    if not isinstance(M, np.ndarray):
+        return (transposed @ A.T).T
+    return (A[:, None] @ M)[:, 0] if len(A) < _PACKING_PAYS else A @ M
+
+
+def _pieces(problems: Sequence[LinearProblem], precision: type) -> list[Piece]:
+    found: dict[Block, tuple[Targets, list[int]]] = {}
+    for i, problem in enumerate(problems):
+        end = 0
+        for block in problem.design.blocks:
+            start, end = end, end + block.rows.shape[0]
+            if block not in found:
+                found[block] = problem.targets[start:end], []
+            found[block][1].append(i)
+    alike: dict[tuple[int, ...], list[Block]] = {}
+    for block, (_, users) in found.items():
+        alike.setdefault(tuple(users), []).append(block)
+
+    if precision is np.float32:
+        parallel_map(lambda block: block.single, [b for b in found if "single" not in vars(b)])
+    pieces = []
+    for fits, blocks in alike.items():
+        own = Targets.joined([found[block][0] for block in blocks], precision)
+        for rows in runs([block.single for block in blocks] if precision is np.float32 else blocks):
+            (n, width), dense = rows.shape, isinstance(rows, np.ndarray)
+            size = max(128, _PIECE_BYTES // width // rows.dtype.itemsize) if dense else n
+            for start in range(0, n, size):
+                cut = slice(start, min(start + size, n))
+                part = rows[cut] if dense else rows
+                pieces.append((part, part.T, own[cut], list(fits)))
+            own = own[n:]
+    return pieces

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix, row_dots
+from pipeline.core.linear.correlations import Correlations
 from pipeline.core.threads import THREAD_WORK, lazy, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
@@ -47,6 +48,11 @@ class Block:
     rows: Matrix
     weights: Array | None = None
     """How many rows each counts as."""
+
+    @lazy
+    def single(self) -> "Block":
+        """In float32."""
+        return Block(self.rows.astype(np.float32), self.weights)
 
     @lazy
     def gram(self) -> Array:
@@ -115,6 +121,10 @@ class Design:
         """XᵀX, with the rows' weights."""
         return self.inner()
 
+    @lazy
+    def correlations(self) -> Correlations:
+        return Correlations.of(self)
+
     def inner(self, weights: Array | None = None, columns: Array | None = None) -> Array:
         """Xᵀ diag(weights) X for weights ≥ 0; by default the rows' own, and all columns."""
         if weights is None:
@@ -137,24 +147,30 @@ class Design:
             grams = (_gram(r if used is None else r[:, used], roots[span]) for r, span in pieces)
             return reduce(np.add, grams)
 
-        pieces = list(self.pieces(self.n if self.is_sparse else _RUN_ROWS))
+        pieces = list(self.pieces(self._run_rows))
         count = min(2, len(pieces), 1 + self.work // THREAD_WORK)
         shares = parallel_map(share, [pieces[i::count] for i in range(count)])
         return _sandwich(back, reduce(np.add, shares))
 
     def squares(self, weights: Array) -> Array:
-        """The diagonal of Xᵀ diag(weights) X."""
-        T, total = self.transform, np.zeros(self.p)
-        if T is None:
-            T = sparse.eye_array(self.p, format="csr")
-        # Centring fills one row of the transform. It is kept apart, or it would fill X too.
-        full = int(np.argmax(np.diff(T.indptr)))
-        offset = T[[full]].toarray()[0]
-        rest = sparse.diags_array(1.0 * (np.arange(T.shape[0]) != full)).tocsr() @ T
-        for rows, span in self.pieces(self.n if self.is_sparse else _RUN_ROWS):
-            X, column, h = rows @ rest, to_dense(rows[:, [full]])[:, 0], weights[span]
-            total += h @ X**2 + offset * (2 * (h * column) @ X + offset * (h @ column**2))
-        return total
+        """The diagonal of Xᵀ diag(h) X, for each row h of `weights`."""
+        parts = [(weights[:, span], rows) for rows, span in self.pieces(self._run_rows)]
+        squares = reduce(np.add, (h @ rows**2 for h, rows in parts))
+        if self._transposed is None:
+            return squares
+        # A column of X is a constant plus raw columns that are never both filled in one row.
+        sums, constant = reduce(np.add, (h @ rows for h, rows in parts)), self.constants
+        crossed = 2 * constant * (self.from_raw(sums) - sums[:, -1:] * constant)
+        return (self._transposed**2 @ squares.T).T + crossed
+
+    @lazy
+    def constants(self) -> Array:
+        """What the transform adds to each column."""
+        return self.from_raw(np.eye(1, width := self.blocks[0].rows.shape[1], width - 1))[0]
+
+    @property
+    def _run_rows(self) -> int:
+        return self.n if self.is_sparse else _RUN_ROWS
 
     @lazy
     def parted(self) -> tuple[Matrix, Array, Array]:

@@ -6,7 +6,8 @@ from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.penalties import Penalty
 
 _RANK = 1e-13  # of the top eigenvalue: a smaller one is zero but for rounding
-_RELEASED = 0.01  # a penalty this much weaker than a direction's curvature hardly shrinks it
+DROWNED = 1000  # times the strong λ leaves next to no weight under any penalty
+_RELEASED = 0.1  # a penalty this much weaker than a direction's curvature hardly shrinks it
 
 
 def lambda_max(problem: LinearProblem, penalty: Penalty, scale: float = 1.0) -> float:
@@ -25,7 +26,7 @@ def strong_lambda(problem: LinearProblem, penalty: Penalty) -> float:
     slope = _null_slope(problem) or problem.gradient_scale
     if 0 < penalty.kink < np.inf and not penalty.curvature:
         return slope / penalty.kink
-    weight = np.array([slope / (problem.top_curvature(0.0) or 1.0)])
+    weight = np.array([slope / (problem.first_curvature or 1.0)])
     pull = max(penalty.derivative(weight)[0], penalty.subgradient(weight)[0])
     return slope / float(pull or slope)
 
@@ -35,11 +36,27 @@ def weak_lambda(problem: LinearProblem, penalty: Penalty) -> float:
     values = problem.spectrum[0] if problem.decomposable else np.zeros(0)
     if not len(values):
         return np.inf
-    flatness = values[values > _RANK * values.max()].min() / values.max()
+    flatness = values[values > _RANK * values.max()].min() / (problem.first_curvature or 1.0)
     # A ridge competes with a direction's curvature, and a kink with its slope.
     return (
         _RELEASED * strong_lambda(problem, penalty) * flatness ** (1 if penalty.curvature else 0.5)
     )
+
+
+def rungs(
+    problem: LinearProblem, penalty: Penalty, decades: int, per_decade: int = 0
+) -> list[float]:
+    """Under `average`, values of λ down from λ_max, or from a power of ten near the strong λ."""
+    strong, zeroing = strong_lambda(problem, penalty), lambda_max(problem, penalty)
+    top = min(zeroing, DROWNED * strong) if zeroing > 0 else 10.0 ** round(np.log10(strong))
+    per_decade = per_decade or rungs_per_decade(penalty)
+    lower = (top / 10 ** (i / per_decade) for i in range(1, decades * per_decade + 1))
+    return [top, *(float(f"{lam:.3g}") for lam in lower)]
+
+
+def rungs_per_decade(penalty: Penalty) -> int:
+    """Under a kink, the score changes faster with λ."""
+    return 3 if penalty.kink else 2
 
 
 def _null_slope(problem: LinearProblem) -> float:

@@ -13,6 +13,8 @@ from pipeline.core.linear.targets import Targets
 from pipeline.core.penalties.none import NoPenalty
 from pipeline.core.threads import THREAD_WORK, parallel_map
 
+_PREDICTIONS = 32_768  # that stay in the CPU's cache
+
 
 @dataclass(frozen=True, eq=False)
 class RowLoss:
@@ -31,6 +33,12 @@ class RowLoss:
             return own.weighed(own.value(p)).sum(axis=1), self.derivative(p, own)
 
         return self._pull(W, respond)
+
+    def value(self, W: Array) -> Array:
+        design, raw = self.design, self.design.to_raw(W.reshape(-1, self.design.p))
+        pieces = design.pieces(design.n if design.is_sparse else max(128, _PREDICTIONS // len(raw)))
+        owns = ((self.targets[span], raw @ rows.T) for rows, span in pieces)
+        return sum(own.weighed(own.value(P)).sum(axis=1) for own, P in owns) / design.mass
 
     def derivatives(self, W: Array) -> Array:
         """(k, outputs, n), with weights whose mean is 1."""

@@ -136,6 +136,16 @@ class LinearProblem(Problem):
         return self._tops[ridge]
 
     @lazy
+    def first_curvature(self) -> float:
+        """Along the weights' gradient at the null model. It is far cheaper than the largest."""
+        design = self.design
+        slopes = self.null_gradient.reshape(-1, design.p) * design.mask
+        v = slopes if slopes.any() else design.mask[None]
+        v = v / abs(v).max()
+        P = design.predict(v)
+        return self.curvature * self.targets.mean((P**2).sum(axis=0)) / float((v**2).sum())
+
+    @lazy
     def _top_of_weights(self) -> float:
         if self.decomposable:
             return float(self.spectrum[0].max(initial=0.0))

@@ -34,10 +34,15 @@ class Targets:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Targets"]) -> "Targets":
-        y, *others = zip(*((part.y, part.weights, part.offset) for part in parts), strict=True)
-        rest = (None if column[0] is None else np.concatenate(column) for column in others)
-        return cls(parts[0].loss, np.concatenate(y), *rest)
+    def joined(cls, parts: Sequence["Targets"], precision: type = float) -> "Targets":
+        def joined(column: Sequence[Array]) -> Array:
+            return np.concatenate(column, dtype=bool if column[0].dtype == bool else precision)
+
+        y, weights, offset = (
+            None if column[0] is None else joined(column)
+            for column in zip(*((part.y, part.weights, part.offset) for part in parts), strict=True)
+        )
+        return cls(parts[0].loss, y, weights, offset)  # type: ignore[arg-type]
 
     @property
     def outputs(self) -> int:

@@ -1,19 +1,34 @@
 """The trials that a window begins with: what the user typed, and what `auto` stands for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pipeline.errors import UserError
 from pipeline.results.schema import Kind
+from pipeline.sweep.planning.study import Study
 from pipeline.sweep.spec import Trial
 from pipeline.sweep.task import Window
 
+_WALKING_ROUNDS = 8  # with fewer, a walk down λ might end before the score has turned
 
-def first_trials(window: Window) -> Iterator[Trial]:
-    auto = window.first_lambdas()
+
+def first_trials(window: Window, study: Study) -> Iterator[Trial]:
+    auto, rounds = window.first_lambdas(), study.zoom.rounds
+    if getattr(window, "walks", False) and window.epochs and rounds:
+        yield from _rough_start(window, study, auto)
+        auto = ()
     for index, grid in window.grids.items():
         for lam in grid.lam.values(window.lambda_max, auto):
             yield from _of_grid(window, index, lam, guided=window.guide is not None)
+
+
+def _rough_start(window: Window, study: Study, lams: Sequence[float]) -> list[Trial]:
+    """The largest values of λ, and all where a guided window starts. The search walks on."""
+    low = lams[-1 - 2 * len(window.lambda_reach) :][0] * (study.zoom.rounds >= _WALKING_ROUNDS)
+    guided = (other for other in study.windows if other.guide == window.id)
+    low = min([low, *(lam for other in guided for lam in other.first_lambdas())])
+    index = next(index for index, grid in window.grids.items() if grid.lam.auto)
+    return [Trial(index, Kind.EXACT, None, lam, window.epochs) for lam in lams if lam >= low]
 
 
 def first_trials_at(window: Window, lam: float, guided: bool) -> list[Trial]:

@@ -51,7 +51,7 @@ class Plan:
         """Add a round with whatever the grids from this one on lack to begin with."""
         study, trials, numbers = self.study, list[Trial](), 0
         for window in (window for window in study.windows if max(window.grids) >= from_grid):
-            for trial in first_trials(window):
+            for trial in first_trials(window, study):
                 trials.append(trial)
                 numbers += window.recorded_numbers(trial.budget)
                 check_size(len(trials), numbers)
@@ -81,7 +81,7 @@ class Plan:
         """Equal for trials that would do the same, such as two seeds where nothing is random."""
         grid, window = self.study.grids[trial.grid], self.study.window_of(trial)
         if trial.kind == Kind.EXACT:
-            return window.id, rounded(trial.lam)
+            return window.id, rounded(trial.lam), trial.budget
         start = grid.init, grid.seed if window.uses_seed(grid) else None
         point = rounded(trial.eta or 0.0), rounded(trial.lam)
         return window.id, trial.kind, start, point, trial.budget
@@ -125,6 +125,9 @@ class Plan:
             self._planned.add(self._identity(trial))
             if kind == Kind.STEPS:  # a scored trial makes the same one in the race needless
                 self._planned.add(self._identity(trial._replace(kind=Kind.RACE)))
+            if kind == Kind.EXACT:  # and so does a certified trial a rough one
+                rough = trial._replace(budget=study.window_of(trial).epochs)
+                self._planned.add(self._identity(rough))
             self._rounds[study.window_of(trial).id, entry["stage"]].add(entry["round"])
             rows.append(self._row(id, entry["round"], trial))
         self.entries.append(entry)

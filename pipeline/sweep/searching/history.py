@@ -29,8 +29,9 @@ class History:
             self._each[window.id].append(candidate)
             self._fields.pop(window.id, None)
             self.tables[candidate.trial] = tables
-            if candidate.exact and math.isfinite(candidate.objective):
-                self.optima.setdefault(candidate.problem, candidate)
+            known, is_found = self.optima.get(candidate.problem), math.isfinite(candidate.objective)
+            if candidate.exact and is_found and (not known or known.rough):
+                self.optima[candidate.problem] = candidate
 
     def field(self, window: Window) -> list[Candidate]:
         """Its candidates. If its guide has failed it needs scores, so those that raced drop out."""

@@ -1,10 +1,12 @@
-"""The stage that finds λ: by the validation score."""
+"""The stages that find λ by the validation score, and certify the fits that are chosen."""
 
 import math
 from collections import defaultdict
 from dataclasses import replace
 
 from pipeline.results.candidates import Candidate, choose, one_standard_error
+from pipeline.results.schema import Kind
+from pipeline.results.tables import standard_error
 from pipeline.sweep.axis import LAMBDA, PARABOLA, refine, rounded
 from pipeline.sweep.searching.history import History, trusted
 from pipeline.sweep.searching.proposal import Proposal, Stop
@@ -26,23 +28,45 @@ def lambda_by_score(window: Window, history: History) -> Proposal:
         return Proposal()
     profile = Profile(field, best, history.zoom.tol * (abs(best.score) + window.perfect_score))
     lams, stop = _around_the_best(window, profile)
-    lams += _beside_the_simplest(profile)
+    lams += _beside_the_simplest(window, profile)
     lams += _below_a_plateau(window, profile, min(lams + profile.lams))
 
-    unit = window.scale if all(grid.lam.auto for grid in window.grids.values()) else 1.0
     trials = []
-    for lam in (rounded(lam / unit, 3) * unit for lam in lams):
+    for lam in (_neat(window, lam) for lam in lams):
         eta = None if best.exact else best.eta * window.eta_unit(lam) / window.eta_unit(best.lam)
         if lam not in profile.lams:
             trials += window.trials(eta, lam, window.epochs, window.kind)
     return Proposal(trials, stop)
 
 
+def certify(window: Window, history: History) -> Proposal:
+    """Rough trials are enough to rank by. Those that may be shipped run again without a budget."""
+    field = history.field(window)
+    if window.kind != Kind.EXACT or not (best := choose(field)):
+        return Proposal()
+    chosen = (c for c in (best, one_standard_error(field, best)) if c and c.rough)
+    return Proposal([trial for c in chosen for trial in window.trials(None, c.lam, 0, Kind.EXACT)])
+
+
+def _is_walked(window: Window) -> bool:
+    return getattr(window, "walks", False)
+
+
+def _neat(window: Window, lam: float) -> float:
+    """With three digits. Rounding does not carry a value off the grid of a walk."""
+    if _is_walked(window):
+        top, ratio = window.first_lambdas()[-1], window.lambda_reach[0]
+        nearest = top / ratio ** round(math.log(top / lam, ratio))
+        lam = nearest if math.isclose(lam, nearest, rel_tol=1 - _ROUNDED) else lam
+    unit = window.scale if all(grid.lam.auto for grid in window.grids.values()) else 1.0
+    return rounded(lam / unit, 3) * unit
+
+
 class Profile:
     """The score as a function of λ. Scores within `resolution` of each other are level."""
 
     def __init__(self, field: list[Candidate], best: Candidate, resolution: float) -> None:
-        self.best, self.field, self._resolution = best, trusted(field), resolution
+        self.best, self.field, self.resolution = best, trusted(field), resolution
         self.lams = sorted({c.lam for c in field if c.lam > 0})
         self._at: dict[float, list[Candidate]] = defaultdict(list)
         for candidate in self.field:
@@ -53,10 +77,10 @@ class Profile:
         return chosen.score - self.best.score if chosen else math.inf
 
     def as_good_as_best(self, lam: float) -> bool:
-        return self.excess(lam) <= self._resolution
+        return self.excess(lam) <= self.resolution
 
     def level(self, one: float, other: float, slack: float = 1.0) -> bool:
-        return abs(self.excess(one) - self.excess(other)) <= slack * self._resolution
+        return abs(self.excess(one) - self.excess(other)) <= slack * self.resolution
 
 
 def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Stop]:
@@ -81,7 +105,22 @@ def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Sto
         centre, stop = next(lam for lam in lams if lam >= axis.high), Stop.NO_SIGNAL
         axis = replace(axis, resolution=_COARSE.resolution)
     new = refine(axis, lams, centre, promising, lambda lam: profile.level(lam, centre, PARABOLA))
+    if new and lams[0] < new[0] < lams[-1] and lams[0] < best < lams[-1] and _is_walked(window):
+        return _at_the_vertex(profile), stop
     return new, stop
+
+
+def _at_the_vertex(profile: Profile) -> list[float]:
+    """The lowest point of a parabola through the best λ and its neighbours, if that gains."""
+    best, place = profile.best.lam, profile.lams.index(profile.best.lam)
+    beside = profile.lams[place - 1], profile.lams[place + 1]
+    (x, y), (dx, dy) = (math.log(lam / best) for lam in beside), map(profile.excess, beside)
+    if not math.isfinite(dx + dy):
+        return [lam for other in beside for lam in LAMBDA.between(best, other)]
+    bend = (dy / y - dx / x) / (y - x)
+    move = (x - dx / x / bend) / 2 if bend > 0 else 0.0
+    gains = bend * move**2 > profile.resolution and abs(move) > math.log(LAMBDA.resolution)
+    return [best * math.exp(move)] if gains else []
 
 
 def _is_flat_at_the_bottom(window: Window, profile: Profile) -> bool:
@@ -92,16 +131,30 @@ def _is_flat_at_the_bottom(window: Window, profile: Profile) -> bool:
     return decade_up is not None and is_weak and profile.level(low, decade_up)
 
 
-def _beside_the_simplest(profile: Profile) -> list[float]:
+def _beside_the_simplest(window: Window, profile: Profile) -> list[float]:
     """The gap above the one-standard-error choice, where a still larger λ may qualify."""
     simplest = one_standard_error(profile.field, profile.best)
     beyond = [lam for lam in profile.lams if simplest and lam > simplest.lam > 0]
-    return _COARSE.between(simplest.lam, beyond[0]) if simplest and beyond else []
+    if not (simplest and beyond):
+        return []
+    low, high = simplest.lam, beyond[0]
+    if not (
+        _is_walked(window) and math.isfinite(rise := profile.excess(high) - profile.excess(low))
+    ):
+        return _COARSE.between(low, high)
+    # Where a straight line between their scores reaches the limit. A valley's side lies below it.
+    room = float(standard_error(profile.best.folds)) - profile.excess(low)
+    lam = low * (high / low) ** (room / rise) if rise > room else low
+    return [lam] if lam > _COARSE.resolution * low and profile.best.lam > profile.lams[0] else []
 
 
 def _below_a_plateau(window: Window, profile: Profile, low: float) -> list[float]:
     """A value in each decade from `low` down to the weak λ, unless the score has clearly turned."""
     if profile.excess(profile.lams[0]) > _OVERFITTED * abs(profile.best.score):
+        return []
+    if (
+        _is_walked(window) and window.epochs and low < profile.lams[0]
+    ):
         return []
     decades = math.floor(math.log10(max(low / window.weak_lambda, 1)))
     return [low / 10**i for i in range(1, decades + 1)]

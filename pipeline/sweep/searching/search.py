@@ -11,7 +11,7 @@ from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.running.executors import inline
 from pipeline.sweep.searching.etas import eta_by_cost, eta_limits
 from pipeline.sweep.searching.history import History
-from pipeline.sweep.searching.lambdas import lambda_by_score
+from pipeline.sweep.searching.lambdas import certify, lambda_by_score
 from pipeline.sweep.searching.numbers import other_numbers
 from pipeline.sweep.searching.proposal import Proposal, Stop
 from pipeline.sweep.spec import Trial
@@ -19,6 +19,7 @@ from pipeline.sweep.task import Runner, Window
 
 STAGES: dict[str, Callable[[Window, History], Proposal]] = {
     "lambda": lambda_by_score,
+    "certify": certify,
     "eta": eta_by_cost,
     "numbers": other_numbers,
     "limits": eta_limits,

@@ -16,7 +16,8 @@ from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.loop import solve
 from pipeline.core.losses import Loss
 from pipeline.core.objective import scale_of, smoothness
-from pipeline.core.outcome import CONVERGED, DIVERGED
+from pipeline.core.outcome import CONVERGED, DIVERGED, UNFINISHED
+from pipeline.core.penalties import Penalty
 from pipeline.core.probe import kink_of
 from pipeline.core.threads import serial_blas
 from pipeline.core.trials import Method, Points, Solution
@@ -42,14 +43,15 @@ class Fitting:
 
     workload: int
     loss: Option[Loss]
+    penalty: Option[Penalty]
     method: Method
     metric: str | None
     """What ranks its trials, unless `val_loss` does."""
     inits: Sequence[Init]
     optima: Mapping[int, Candidate]
-    """By problem, where a guide has found them."""
-    start: Array | None
-    """For exact trials: an optimum at a nearby λ, in the user's units."""
+    """By problem, where exact trials have found them."""
+    starts: Sequence[Array]
+    """For exact trials, in the user's units: each one's rough weights, or one nearby optimum."""
 
 
 def fit(workloads: Sequence[Workload], batch: Batch, fitting: Fitting) -> Tables:
@@ -58,8 +60,8 @@ def fit(workloads: Sequence[Workload], batch: Batch, fitting: Fitting) -> Tables
         fits = workload.fits(fitting.loss)
         problem = fits[0].train
         points = _points(problem, batch, fitting.inits)
-        if batch.kind == Kind.EXACT:
-            solution, scores, optimum = _walk(workload, fitting, fits, points)
+        if exact := batch.kind == Kind.EXACT:
+            solution, scores, optimum = _walk(workload, fitting, fits, points, batch)
         else:
             solution, scores, optimum = _step(workload, fitting, fits, points, batch)
         alive = solution.outcome != DIVERGED
@@ -67,7 +69,9 @@ def fit(workloads: Sequence[Workload], batch: Batch, fitting: Fitting) -> Tables
         ids, weights = np.array(batch.column("trial")), solution.weights[:, problem.mask > 0]
         pairs = zip(points.lam.tolist(), points.scale.tolist(), strict=True)
         trials = {
-            "L": [smoothness(problem, method.penalty, lam, scale) for lam, scale in pairs],
+            "L": np.nan
+            if exact
+            else [smoothness(problem, method.penalty, *pair) for pair in pairs],
             "lambda_max": points.scale * lambda_max(problem, method.penalty),
             "scale": points.scale,
             "outcome": solution.outcome.astype(str),
@@ -89,11 +93,33 @@ def fit(workloads: Sequence[Workload], batch: Batch, fitting: Fitting) -> Tables
 Fitted = tuple[Solution, dict[str, Any], Array]  # the whole fit, the columns of scores, and J*
 
 
-def _walk(workload: Workload, fitting: Fitting, fits: list[Fit], points: Points) -> Fitted:
-    start = None if fitting.start is None else workload.in_solver_units(fitting.start)
-    whole, *folds = solve_exactly([fit.train for fit in fits], fitting.method, points, start)
-    scores = validate(workload, fits[1:], folds, np.ones(len(points.lam), bool), fitting.metric)
-    return whole, scores, whole.final(whole.objective)
+def _walk(
+    workload: Workload, fitting: Fitting, fits: list[Fit], points: Points, batch: Batch
+) -> Fitted:
+    """Exact trials with a budget are rough. One that certifies a rough trial takes its scores."""
+    method, problems = fitting.method, [fit.train for fit in fits]
+    known = [fitting.optima.get(each) for each in batch.column("problem")]
+    ladder = workload.ladder(fitting.loss, fitting.penalty) if method.epochs else None
+    own, starts = (
+        np.full(len(known), not all(known)),
+        [*map(workload.in_solver_units, fitting.starts)],
+    )
+    start = np.array(starts) if all(known) else next(iter(starts), None)
+    whole, *folds = solve_exactly(
+        problems if own[0] else problems[:1], method, points, start, ladder
+    )
+    scores = validate(workload, fits[1:], folds, own, fitting.metric)
+    _take_scores(scores, known, ~own)
+    optimum = np.where(whole.outcome == UNFINISHED, np.nan, whole.final(whole.objective))
+    return whole, scores, optimum
+
+
+def _take_scores(scores: dict[str, Any], known: Sequence[Candidate | None], taking: Array) -> None:
+    for i, found in enumerate(known):
+        if found and taking[i]:
+            scores["val_loss"][i], scores["val_se"][i] = found.val_loss, found.val_se
+            scores["score"][i], scores["score_se"][i] = found.score, standard_error(found.folds)
+            scores["score_folds"][i] = found.folds
 
 
 def _step(
@@ -110,14 +136,10 @@ def _step(
     quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
     folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
     scores = validate(workload, fits[1:], folds, own, fitting.metric)
-    for i, found in enumerate(known):
-        if found and arrived[i]:
-            scores["val_loss"][i], scores["val_se"][i] = found.val_loss, found.val_se
-            scores["score"][i], scores["score_se"][i] = found.score, standard_error(found.folds)
-            scores["score_folds"][i] = found.folds
+    _take_scores(scores, known, arrived)
 
     _, first, of = np.unique(problems, return_index=True, return_inverse=True)
-    least = optimum[first]
+    least = np.where([bool(found and found.rough) for found in known], np.nan, optimum)[first]
     unknown = np.flatnonzero(np.isnan(least))
     if len(unknown) and method.penalty.convex and not kink_of(problem.loss):
         lams = (points.lam / points.scale)[first[unknown]]

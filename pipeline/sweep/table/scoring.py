@@ -57,7 +57,9 @@ def validate(
 
 def _mean_loss(part: LinearProblem, W: Array) -> Array:
     """For a quadratic loss by XᵀX, which the folds that train on these rows have formed."""
-    return part.mean_loss(np.inf if part.loss.quadratic else len(W)).evaluate(W)[0]
+    if part.loss.quadratic and part.narrow:
+        return part.mean_loss(np.inf).evaluate(W)[0]
+    return part.by_rows.value(W)
 
 
 def _by_metric(workload: Workload, metric: str, part: LinearProblem, W: Array) -> Array:

@@ -18,6 +18,7 @@ from pipeline.data.fingerprint import fingerprint
 from pipeline.data.spec import AUTO, DataSpec, spelt
 from pipeline.data.splitting.splitters import divide
 from pipeline.errors import UserError
+from pipeline.results.candidates import Candidate
 from pipeline.results.schema import OPTIONS, Attempt, Kind, Origin
 from pipeline.results.tables import Tables
 from pipeline.results.weights import weights_of
@@ -171,22 +172,29 @@ class TableTask(Task):
 
     def job(self, batch: Batch, history: History) -> Job:
         plan, top = history.plan, max(batch.rows, key=lambda row: row["lambda"])
-        window, start, optima = self._windows[top["window"]], None, {}
+        window, problems = self._windows[top["window"]], batch.column("problem")
+        optima = {p: history.optima[p] for p in problems if p in history.optima}
+        near: list[Candidate] = []
         if batch.kind != Kind.EXACT:
-            optima = {p: history.optima[p] for p in batch.column("problem") if p in history.optima}
-        elif solved := [c for c in history.field(window) if np.isfinite(c.objective)]:
-            near = min(solved, key=lambda c: abs(c.lam - top["lambda"])).trial
-            workload = window.workload
-            start = weights_of(history.tables[near], near, workload.features, workload.outputs)
+            optima = optima if window.guide is not None else {}
+        else:
+            solved = [c for c in history.field(window) if np.isfinite(c.objective)]
+            optima = {c.problem: c for c in solved if c.rough and not top["budget"]}
+            if optima.keys() >= set(problems):
+                near = [optima[problem] for problem in problems]
+            elif solved and not top["budget"]:
+                near = [min(solved, key=lambda c: abs(c.lam - top["lambda"]))]
+        names = window.workload.features, window.workload.outputs
         grids = [plan.study.grids[plan.trials[trial].grid] for trial in batch.column("trial")]
         fitting = Fitting(
             workload=self.resident.index(window.workload),
             loss=window.loss,
+            penalty=window.setting.penalty,
             method=window.method(top["budget"], grids[0].seed),
             metric=self.metric(window),
             inits=[grid.init.value for grid in grids],
-            optima=optima if window.guide is not None else {},
-            start=start,
+            optima=optima,
+            starts=[weights_of(history.tables[c.trial], c.trial, *names) for c in near],
         )
         return partial(fit, batch=batch, fitting=fitting)
 

@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pipeline.core.arrays import Matrix
-from pipeline.core.linear.lambdas import lambda_max, strong_lambda, weak_lambda
+from pipeline.core.exact.descent import ROUGH_STEPS
+from pipeline.core.linear.lambdas import (
+    DROWNED,
+    lambda_max,
+    rungs,
+    rungs_per_decade,
+    strong_lambda,
+    weak_lambda,
+)
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses import Loss
 from pipeline.core.objective import scale_of, smoothness
@@ -23,9 +31,8 @@ from pipeline.sweep.table.workload import Workload
 from pipeline.sweep.task import Window
 
 PARTS = ("loss", "penalty", "solver", "schedule")
-_CHEAP_PATH = 1e6  # multiplications in a gradient, up to which a denser path costs only moments
-_COSTLY_PATH = 1e8  # and from which on every λ costs about a second
-_DROWNED = 1000  # times the strong λ leaves next to no weight under any penalty
+_DENSE = 10  # values of λ in a decade, where one decomposition gives them all
+_COSTLY_PATH = 1e8  # multiplications in a gradient, from which on every λ costs about a second
 _SAFE = 0.95  # of the limit of stability, for a step that must not diverge
 
 
@@ -100,21 +107,15 @@ class TableWindow(Window):
 
     def first_lambdas(self) -> Sequence[float]:
         """Ascending. A guided window's are among its guide's, so that their optima are known."""
-        density, design = self._per_decade, self.problem.design
-        strong, alone = (
-            self.strong_lambda / self.scale,
-            self.kind != Kind.EXACT and not self._guided,
-        )
+        penalty, design = self.setting.penalty.value, self.problem.design
+        alone = self.kind != Kind.EXACT and not self._guided
         if math.isnan(self.lambda_max):
-            power = round(math.log10(strong)) + 1
-            decades = 6 if alone or self.problem.quadratic else 5
-            lams = [rounded(10 ** (power - i / density), 3) for i in range(decades * density + 1)]
+            decades = 5 if alone or self.problem.quadratic else 4
         else:
             # With more features than rows, the path fits every row within about two decades.
             decades = 4 if alone else 3 if design.n > design.p else 2
-            top = self.top_lambda / self.scale
-            decades += round(math.log10(top / strong))
-            lams = [top / 10 ** (i / density) for i in range(decades * density + 1)]
+            decades += round(math.log10((self.top_lambda or 1) / self.strong_lambda))
+        lams = rungs(self.problem, penalty, decades, self._per_decade)
         etas = self.setting.solver.value.first_etas(self.problem) if self._guided else ()
         if etas and not self._work.affords_a_map(len(lams) * len(etas)):
             return []
@@ -122,22 +123,23 @@ class TableWindow(Window):
 
     @cached_property
     def _per_decade(self) -> int:
-        """Values of λ. An exact fit starts from its neighbour's, so a dense path costs little."""
+        """Values of λ."""
         if self.kind != Kind.EXACT:
             return 1
-        problem, has_corners = self.problem, self.setting.penalty.value.kink > 0
-        if problem.gradient_work > _COSTLY_PATH:
-            return 3
-        cheap = problem.gradient_work < _CHEAP_PATH
-        density = 10 if problem.quadratic and (cheap or not has_corners) else 6 if cheap else 3
-        return 2 * density if has_corners else density
+        return _DENSE if self._in_closed_form else rungs_per_decade(self.setting.penalty.value)
+
+    @property
+    def _in_closed_form(self) -> bool:
+        return self.problem.leaps(self.setting.penalty.value)
 
     @property
     def lambda_reach(self) -> tuple[float, ...]:
         if self.kind != Kind.EXACT:
             return super().lambda_reach
-        decades, density = 1 if self.setting.penalty.value.kink else 2, self._per_decade
-        return tuple(10 ** (i / density) for i in range(1, decades * density + 1))
+        count = 2 * _DENSE if self._in_closed_form else self._per_decade
+        if not self._in_closed_form and self.problem.gradient_work > _COSTLY_PATH:
+            count = 1
+        return tuple(10 ** (i / self._per_decade) for i in range(1, count + 1))
 
     @cached_property
     def lambda_max(self) -> float:
@@ -149,7 +151,7 @@ class TableWindow(Window):
 
     @cached_property
     def top_lambda(self) -> float:
-        limit = _DROWNED * self.strong_lambda
+        limit = DROWNED * self.strong_lambda
         return limit if math.isnan(self.lambda_max) else min(self.lambda_max, limit)
 
     @cached_property
@@ -172,7 +174,14 @@ class TableWindow(Window):
 
     @property
     def epochs(self) -> int:
-        return 0 if self.kind == Kind.EXACT else self._work.first_epochs
+        if self.kind != Kind.EXACT:
+            return self._work.first_epochs
+        return ROUGH_STEPS if self.walks and not self._in_closed_form else 0
+
+    @property
+    def walks(self) -> bool:
+        is_auto = any(grid.lam.auto for grid in self.grids.values())
+        return self.kind == Kind.EXACT and self.validated and is_auto
 
     @property
     def most_epochs(self) -> int:

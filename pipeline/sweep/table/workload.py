@@ -1,5 +1,6 @@
 """The training rows that batches work on. It travels to each worker once."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -8,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
+from pipeline.core.exact.rough import Ladder
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
 from pipeline.core.links import LINKS
 from pipeline.core.losses import Loss
+from pipeline.core.penalties import Penalty
 from pipeline.data.expansion.learning import Expander
 from pipeline.data.splitting.folds import Folds, Split, Subset
 from pipeline.data.splitting.splitters import Partition, Rows
 from pipeline.sweep.spec import Option
+
+_LADDER_NUMBERS = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,7 @@ class Workload:
     first: "Workload | None" = None
     """One with just the first of these rows, whose work can be used again."""
     _fits: dict[Option[Loss], list[Fit]] = field(default_factory=dict, init=False, repr=False)
+    _ladders: dict[Hashable, Ladder] = field(default_factory=dict, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the caches: a worker builds its own."""
@@ -105,6 +111,14 @@ class Workload:
                 for split in (self.full, *self.splits)
             ]
         return self._fits[loss]
+
+    def ladder(self, loss: Option[Loss], penalty: Option[Penalty]) -> Ladder:
+        """It is kept from round to round, as far as memory allows."""
+        if (ladder := self._ladders.get((loss, penalty))) is None:
+            if sum(other.held for other in list(self._ladders.values())) > _LADDER_NUMBERS:
+                self._ladders.clear()
+            ladder = Ladder([fit.train for fit in self.fits(loss)], penalty.value)
+        return self._ladders.setdefault((loss, penalty), ladder)
 
     def targets(self, loss: Loss, rows: Rows) -> Targets:
         return Targets(loss, loss.coded(rows.y, self.values), rows.weights, rows.offset)
