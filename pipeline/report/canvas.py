@@ -32,6 +32,7 @@ Style = dict[str, Any]
 
 WINNER: Style = {"marker": "*", "ms": 15, "mfc": "#F0E442", "mec": INK, "ls": "", "zorder": 9}
 _MARKERS = {"converged": "o", "unfinished": "^", "stalled": "s", "diverged": "X"}
+_MARKERS |= {"completed": "o", "pruned": "v", "failed": "P"}
 OUTCOMES: dict[str, Style] = {
     outcome: {"marker": _MARKERS.get(outcome, "D"), "color": colour, "label": outcome}
     | {"ls": "", "mec": "w", "mew": 0.4}

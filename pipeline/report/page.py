@@ -64,7 +64,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
 
 
 def _best_step(record: Record) -> StepWords | None:
-    if not record.summary["best_eta"]:
+    if not record.summary["best_eta"] or record.manifest["configs"][0]["train"]:
         return None
     return views.step_words(record, record.summary["step_sizes"][0])
 

@@ -9,6 +9,7 @@ from pipeline.report import views
 from pipeline.results import ranking
 from pipeline.results.files import atomic
 from pipeline.results.record import Record
+from pipeline.results.yielded import metric_of
 
 _ROWS = 10
 _RESULTS = ("outcome", "epochs", "train_loss", "val_loss", "val_se", "nonzeros")
@@ -22,6 +23,11 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 def best_trials(record: Record) -> pd.DataFrame:
     """The winner and the runners-up. Where λ varies, trials that share one count as one."""
     trials = ranking.ranked(record)
+    if (config := record.manifest["configs"][0])["train"]:
+        keys = [key for key in record.summary["swept"] if key != "budget"]
+        results = "outcome", "epochs", "seconds", metric_of(config).column, "train_loss"
+        shown = trials.head(_ROWS).filter([*dict.fromkeys(["trial", *keys, *results])])
+        return shown.dropna(axis="columns", how="all")
     # A guided trial is ranked by its optimum, and is no runner-up unless it got there.
     short = trials["window"].isin(views.guides(record)) & (trials["outcome"] != "converged")
     trials = trials[~short | trials.index.isin(ranking.chosen(record, trials).index)]

@@ -33,7 +33,7 @@ def chosen(
 
 def settings_of(trials: pd.DataFrame) -> pd.Series:
     """An id that the seeds of one setting share."""
-    starts = [column for column in trials.columns if column.partition(".")[0] == "init"]
+    starts = [column for column in trials.columns if column.partition(".")[0] in ("init", "args")]
     return trials.groupby(["window", "eta", "lambda", "budget", *starts], dropna=False).ngroup()
 
 
@@ -66,6 +66,7 @@ def ranked(record: Record) -> pd.DataFrame:
             "other_eta": ~trials.index.isin(chosen(record, trials, "best_eta").index),
             "diverged": trials["diverged"],
             "unscored": score.isna(),
+            "pruned": trials["outcome"] == "pruned",
             "unsolved": ~(converged | solved),
             "score": optimum.where(converged | solved, score),
             "other_problem": trials["problem"] != (best["problem"] if best else -1),
@@ -75,7 +76,7 @@ def ranked(record: Record) -> pd.DataFrame:
             "eta": trials["eta"] * trials["scale"],
         }
     )
-    point = ["window", "eta", "lambda", "init", "seed"]
+    point = ["window", "eta", "lambda", "init", "seed", *trials.filter(regex=r"^args\.")]
     budget = trials["budget"].mask(exact & (trials["budget"] == 0), np.inf)  # it had no limit
     final = budget == budget.groupby([trials[key] for key in point], dropna=False).transform("max")
     order = order[final | ~order["loser"]]

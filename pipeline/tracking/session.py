@@ -7,11 +7,13 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
+from pipeline.core.outcome import FAILED, RUNNING
 from pipeline.results.files import write_json
 from pipeline.results.record import Record
 from pipeline.results.schema import Manifest, TestScores, Winner
 from pipeline.results.tables import Tables
 from pipeline.tracking import parent
+from pipeline.tracking.loops import translator_of
 from pipeline.tracking.pyfunc import how_to_load, write_model
 from pipeline.tracking.receipt import RECEIPT, Receipt
 from pipeline.tracking.stores.store import (
@@ -25,7 +27,6 @@ from pipeline.tracking.stores.store import (
     now,
     valid_text,
 )
-from pipeline.tracking.trials import Translator
 from pipeline.tracking.ui.marks import marks
 from pipeline.tracking.ui.view import model_route, run_route, save_view, view_route
 
@@ -53,7 +54,7 @@ class Session:
         self._store = store
         self._store_uri = store_uri
         self._manifest = manifest
-        self._translator = Translator(manifest)
+        self._translator = translator_of(manifest)
         found = store.get(known_id or manifest["id"])
         if found and found.active and found.tags.get("sweep_id") == manifest["id"]:
             self.experiment_id = found.experiment_id
@@ -67,6 +68,8 @@ class Session:
         self.run_id = found.id if found and self._ended else self._write(opening)
         self._trials: dict[int, str] = {}
         self._whole: set[int] = set()
+        if manifest["configs"][0]["train"] and not self._ended:
+            self._discard_broken_off()
         self._read_trials()
         if not self._ended:
             save_view(store, self.experiment_id, manifest, None)
@@ -86,7 +89,7 @@ class Session:
             trials = [int(run.tags["trial"]) for run in chunk]
             ids = self._store.write(self.experiment_id, chunk)
             self._trials.update(zip(trials, ids, strict=True))
-            self._whole.update(trials)
+            self._whole.update(t for t, run in zip(trials, chunk, strict=True) if run.end)
 
     def conclude(self, record: Record, receipt: Receipt) -> bool:
         """The missing trials, the view, the files and the verdict. False if it was stopped."""
@@ -111,6 +114,8 @@ class Session:
     def abandon(self, status: Status) -> None:
         if not self._ended:
             self._write(Run(id=self.run_id, status=status, end=now()))
+            for trial in self._trials.keys() - self._whole:
+                self._write(Run(id=self._trials[trial], status="KILLED", end=now()))
 
     def arrange(self, record: Record) -> None:
         """Save the finished sweep's view, and give its trials what the view needs."""
@@ -184,6 +189,15 @@ class Session:
     def _find_parent(self, sweep_id: str) -> Stored | None:
         runs = self._store.find(self.experiment_id, {"role": "sweep", "sweep_id": sweep_id})
         return self._only([run for run in runs if run.active])
+
+    def _discard_broken_off(self) -> None:
+        """A loop's trial that runs again gets a new run, with its own start and curves."""
+        tags = {"role": "trial", "sweep_id": self._manifest["id"]}
+        for run in self._store.find(self.experiment_id, tags):
+            if run.active and run.tags["outcome"] in (RUNNING, FAILED):
+                # Without a parent, it is not taken for a trial that the user deleted.
+                self._write(Run(id=run.id, tags={PARENT_TAG: "none"}))
+                self._store.discard(run.id)
 
     def _read_trials(self) -> None:
         """A trial that the user deleted counts as logged, unless its parent was deleted too."""

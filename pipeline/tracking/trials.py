@@ -46,6 +46,9 @@ _RUNAWAY = 1e3
 class Translator:
     """Turns rows of one sweep's trials table into what MLflow stores."""
 
+    learning_curve: str | None = None
+    """The metric that is charted by epoch, if not the gap to an optimum."""
+
     def __init__(self, manifest: Manifest) -> None:
         created = datetime.fromisoformat(manifest["created"])
         self.start = round(created.replace(tzinfo=created.tzinfo or UTC).timestamp() * 1000)
@@ -78,7 +81,7 @@ class Translator:
             else f"{key.rpartition('.')[2]}={_text(row[key])[-20:]}"
             for key in keys
         ]
-        words.append("exact" if exact else f"η={_short(row['eta'])}")
+        words += ["exact"] if exact else [] if _missing(row["eta"]) else [f"η={_short(row['eta'])}"]
         words += [f"λ={_short(row['lambda'])}"] if row["lambda"] else []
         return valid_text(" ".join([*words, f"#{row['trial']}"]), NAME_LIMIT - 10)
 

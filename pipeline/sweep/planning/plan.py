@@ -50,6 +50,8 @@ class Plan:
     def begin(self, from_grid: int = 0) -> None:
         """Add a round with whatever the grids from this one on lack to begin with."""
         study, trials, numbers = self.study, list[Trial](), 0
+        if study.task.stages:
+            return self.add_round(study.task.first_trials(study.windows, study.zoom), FIRST)
         for window in (window for window in study.windows if max(window.grids) >= from_grid):
             for trial in first_trials(window, study):
                 trials.append(trial)
@@ -84,7 +86,7 @@ class Plan:
             return window.id, rounded(trial.lam), trial.budget
         start = grid.init, grid.seed if window.uses_seed(grid) else None
         point = rounded(trial.eta or 0.0), rounded(trial.lam)
-        return window.id, trial.kind, start, point, trial.budget
+        return window.id, trial.kind, start, point, trial.budget, trial.own
 
     def add_round(self, trials: Iterable[Trial], stage: str) -> None:
         """Exact trials get the first ids and batches, since the others use what they find."""
@@ -112,16 +114,19 @@ class Plan:
                 }
                 if any(grid.values for grid in grids):
                     entry["values"] = [dict(grid.values) for grid in grids]
+                if any(trial.own for _, trial in share):
+                    entry["own"] = [dict(trial.own) for _, trial in share]
                 self._append(entry)
 
     def _append(self, entry: PlanEntry) -> None:
         study, kind, rows = self.study, Kind(entry["kind"]), []
         values = entry.get("values") or [{}] * len(entry["trial"])
         grids = map(study.index, entry["config"], values)
-        for id, grid, eta, lam in zip(
-            entry["trial"], grids, entry["eta"], entry["lambda"], strict=True
+        owns = (tuple(own.items()) for own in entry.get("own") or [{}] * len(values))
+        for id, grid, eta, lam, own in zip(
+            entry["trial"], grids, entry["eta"], entry["lambda"], owns, strict=True
         ):
-            self.trials[id] = trial = Trial(grid, kind, eta, lam, entry["budget"])
+            self.trials[id] = trial = Trial(grid, kind, eta, lam, entry["budget"], own)
             self._planned.add(self._identity(trial))
             if kind == Kind.STEPS:  # a scored trial makes the same one in the race needless
                 self._planned.add(self._identity(trial._replace(kind=Kind.RACE)))
@@ -136,6 +141,7 @@ class Plan:
     def _row(self, id: int, round: int, trial: Trial) -> dict[str, Cell]:
         grid, window = self.study.grids[trial.grid], self.study.window_of(trial)
         labels = dict(grid.labels)
+        labels |= {k: str(v) if isinstance(labels.get(k), str) else v for k, v in trial.own}
         if trial.kind == Kind.EXACT:  # it has no value for a key that only shapes steps
             for key in filter(shapes_steps, labels):
                 labels[key] = math.nan if isinstance(labels[key], int | float) else None

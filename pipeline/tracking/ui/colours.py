@@ -28,6 +28,8 @@ _COLOURS = {
 # MLflow has no markers, so unlike in the report no two outcomes may share a hue.
 _OF_OUTCOME = {
     "converged": "blue",
+    "completed": "blue",
+    "running": "grey",
     "unfinished": "grey",
     "stalled": "purple",
     "pruned": "yellow",

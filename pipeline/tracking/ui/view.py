@@ -9,6 +9,7 @@ import pandas as pd
 from pipeline.data.wording import count
 from pipeline.results.schema import Manifest
 from pipeline.results.tables import stepping
+from pipeline.tracking.loops import translator_of
 from pipeline.tracking.parent import title
 from pipeline.tracking.stores.store import Store, Stored
 from pipeline.tracking.trials import Translator
@@ -51,7 +52,7 @@ def save_view(
 
     The views of deleted sweeps are dropped, and the oldest of the others. Users' own stay.
     """
-    translator, tags = Translator(manifest), store.experiment_tags(experiment_id)
+    translator, tags = translator_of(manifest), store.experiment_tags(experiment_id)
     sweeps = store.find(experiment_id, {"role": "sweep"})
     others = {key for key in tags if key.startswith(_TAG)} - {_TAG + _ALL, _TAG + manifest["id"]}
     active = others & {_TAG + run.tags.get("sweep_id", "") for run in sweeps if run.active}
@@ -98,7 +99,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
     search = f"tags.role = 'trial' AND tags.sweep_id = '{translator.tags['sweep_id']}'"
     axes, settings = {key: translator.axis(key) for key in ("eta", "lambda")}, []
     if trials is None:
-        order = score = "val_loss"
+        order = score = translator.score if translator.learning_curve else "val_loss"
         legend = [f"Unfinished: the first {FIRST_SCREEN} trials at most"]
     else:
         order, score = "rank", _score(translator, trials)
@@ -145,7 +146,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
                 "runsCountToCompare": FIRST_SCREEN,
                 **chart,
             }
-            for position, chart in enumerate(_charts(score, axes, settings))
+            for position, chart in enumerate(_charts(translator, score, axes, settings))
         ],
     }
 
@@ -171,7 +172,9 @@ def _score(translator: Translator, trials: pd.DataFrame) -> str:
     return "val_loss" if is_a_loss else translator.score
 
 
-def _charts(score: str, axes: dict[str, str], settings: list[str]) -> list[dict[str, object]]:
+def _charts(
+    translator: Translator, score: str, axes: dict[str, str], settings: list[str]
+) -> list[dict[str, object]]:
     logs = list(axes.values())
     convergence = {
         "type": "LINE",
@@ -195,6 +198,11 @@ def _charts(score: str, axes: dict[str, str], settings: list[str]) -> list[dict[
         axis = {"type": "METRIC"}
         return {"type": "SCATTER", "xaxis": axis | {"key": x}, "yaxis": axis | {"key": y}}
 
+    if curve := translator.learning_curve:
+        linear = {"scaleType": "linear", "xAxisScaleType": "linear", "range": {}}
+        by_epoch = convergence | linear | {"metricKey": curve, "ignoreOutliers": True}
+        plane = [scatter(*logs[::-1])] if logs[1:] else []
+        return [by_epoch, *(scatter(key, score) for key in logs), *plane, parallel]
     if "eta" not in axes:
         return [*(scatter(key, score) for key in logs), parallel]
     eta, cost = axes["eta"], scatter(axes["eta"], "log10_epochs")
