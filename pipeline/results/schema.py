@@ -240,9 +240,6 @@ class Refit(TypedDict):
     spreads: list[Number]
     outcome: NotRequired[str]
     certificate: NotRequired[Number]
-    features: NotRequired[int]
-    used: NotRequired[int]
-    used_1se: NotRequired[int]
     tamed_cells: NotRequired[int]
 
 

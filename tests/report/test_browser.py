@@ -109,15 +109,12 @@ def test_with_many_keys_swept_no_text_covers_another(tab, many):
 
 
 @pytest.mark.parametrize(("size", "form"), [(330, r"\d+ ± \d+"), (50_000, r"[\d.]+e9 ± [\d.]+e8")])
-def test_a_number_reads_the_same_in_its_card_and_in_the_verdict(tab, run, size, form):
+def test_a_number_reads_the_same_in_its_card_and_in_the_table(tab, run, size, form):
     X = np.random.default_rng(0).normal(size=(90, 2))
     show(tab, run("solver=exact", data=X[:, :1], y=size * X.sum(axis=1)))
-    verdict = " ".join(tab.locator(".verdict").all_inner_texts())
-    assert re.search(f"validation loss is {form},", verdict)
     cards = tab.locator(".card b").all_inner_texts()
-    assert len(cards) == 4
-    for card in cards:
-        assert f" {card}" in verdict and "e+" not in verdict
+    assert len(cards) == 4 and re.fullmatch(form, cards[1])
+    assert "e+" not in tab.locator("main").inner_text()
     cells = " ± ".join(cell.strip() for cell in tab.locator("tr.winner td").all_text_contents())
     assert re.search(f" {form} ", cells)
 

@@ -13,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 
 from pipeline import api
 from pipeline.errors import UserError
-from tests.sweep.studies import details
 
 X, Y = load_diabetes(return_X_y=True, scaled=False)
 
@@ -169,8 +168,7 @@ def test_classes_get_a_step_that_converges_in_a_short_verdict(run, data, near):
     assert facts["diverges_at"] <= 2 * facts["holds_at"]
     lines = results.verdict.splitlines()
     assert len(lines) <= 8 and len(results.verdict.split()) <= 125
-    assert "leak" not in results.verdict and "times the textbook limit" in results.verdict
-    assert f"Its certificate is {best['certificate']:.1g}" in details(results)
+    assert "leak" not in results.verdict
 
 
 def test_the_verdict_gives_the_test_scores_in_the_users_terms(run):

@@ -89,7 +89,7 @@ def test_where_none_can_converge_the_allowance_is_used_but_kept(allowance):
     assert stop(found) == "work" and facts["cost"] is None and found["best"]["kind"] == "exact"
     assert 0.5 * allowance < trials["epochs"].sum() < 1.1 * allowance + 500
     assert found["best_eta"]["epochs"] > 0.25 * allowance
-    assert f"best for {found['best_eta']['epochs']:,} epochs" in found["verdict"]
+    assert f"does not converge in {found['best_eta']['epochs']:,} epochs" in found["verdict"]
     assert "zoom.work=10" in found["verdict"] and facts["diverges_at"] <= 4
 
 

@@ -41,12 +41,10 @@ def test_a_column_that_validation_never_saw_gets_no_weight(run, early):
     assert_allclose(results.predict(table)["prediction"], peer.predict(X), atol=1e-6)
 
 
-def test_the_features_that_are_counted_are_the_saved_models(run):
+def test_the_columns_that_are_counted_are_the_saved_models(run):
     table = days()
     table.loc[90:, "shop"] = np.resize(["r", "s"], 10)
     table["y"] += 5 * (table["shop"] == "r")
     results = run(f"{BY_TIME} solver=exact penalty=l1 lambda=0.05,0.2", data=table, target="y")
-    used = [np.count_nonzero(results.fitted(trial=t).weights) for t in (None, "1se")]
-    refit = results.summary["refit"]
-    assert [refit["used"], refit["used_1se"], refit["features"]] == [*used, 5]
-    assert results.coefficients["shop=r"] > 0 and f"keeps {used[0]} of 5" in results.verdict
+    assert results.coefficients["shop=r"] > 0 and results.coefficients["a"] != 0
+    assert "keeps 2 of 2 columns" in results.verdict

@@ -333,9 +333,8 @@ def test_any_trial_predicts_as_it_would_alone(run):
     results = run(
         "solver=exact penalty=l1 loss=squared,poisson data.drop=[],[x0]", data=rows, target="y"
     )
-    simplest = results.summary["best_1se"]
     used = np.count_nonzero(results.fitted(trial="1se").weights)
-    assert f"and uses {used} (trial {simplest['trial']}" in details(results)
+    assert f"and keeps {used} column" in details(results)
     for _, trial in results.trials.groupby("window").nth(9).iterrows():
         keys = f"solver=exact penalty=l1 loss={trial['loss']} lambda={trial['lambda']}"
         alone = run(keys + " data.drop=x0" * ("x0" in trial["data.drop"]), data=rows, target="y")

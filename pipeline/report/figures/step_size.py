@@ -16,6 +16,7 @@ from pipeline.results.step_words import goal
 _WINDOWS = 6
 _COLUMNS = ["window", "trial", "round", "eta", "lambda", "L", "outcome", "epochs", "cost"]
 _ROW = 0.055  # of the panel's height, for each window's trials that have no value
+_PAST_THE_LIMIT = "The dashed limit is for the sharpest curvature anywhere, so a larger η can work."
 
 
 def plot(record: Record) -> Plot | None:
@@ -50,6 +51,7 @@ def plot(record: Record) -> Plot | None:
     caption = sentences(
         words.best(first.label, with_lambda=first.facts["lambda"] > 0),
         *words.limits(),
+        _PAST_THE_LIMIT if arrived and first.lead["eta"] > boundary else "",
         f"Those along the top {missed}." if trials["height"].isna().any() else "",
         "Each ran only while it could still matter."
         if first.trials["budget"].nunique() > 1

@@ -12,7 +12,6 @@ from pipeline.results.step_words import StepWords
 from pipeline.sweep.concluding.evidence import Evidence
 
 _NAMED = 6  # methods
-_FAR_PAST = 2.0  # times the limit that theory guarantees, from which on a reader may worry
 _AT_ROUNDING = 1e-10  # a certificate that more epochs cannot lower
 _LONGER = 10  # times the work so far
 
@@ -39,7 +38,6 @@ def step_lines(evidence: Evidence) -> Iterator[str]:
     only = len(first.runs) == 1 and len(evidence.step_sizes) == 1
     best = words.best(names[0], with_lambda=not evidence.winner, only=only)
     yield " ".join([best, *words.limits()])
-    yield from _why_it_is_safe(evidence, first.best)
     for steps, name in zip(others[:_NAMED], names[1:], strict=False):
         yield f"• {_words(evidence, steps).as_rival(name)}"
     if len(others) > _NAMED:
@@ -87,16 +85,6 @@ def _words(evidence: Evidence, steps: StepSizes) -> StepWords:
     grids = evidence.windows[steps.runs[0].window].grids.values()
     typed_in_l = any(any(grid.eta.relative) for grid in grids)
     return StepWords(steps.facts(), evidence.trials, evidence.history.zoom.gap, typed_in_l)
-
-
-def _why_it_is_safe(evidence: Evidence, best: Candidate) -> Iterator[str]:
-    row = evidence.tables.trials.loc[best.trial]
-    times = best.eta * row["L"] / row["stable_below"]
-    if best.arrived and times > _FAR_PAST and row.get("schedule", "constant") == "constant":
-        yield (
-            f"The best η is {float(f'{times:.2g}'):g} times the textbook limit "
-            f"{row['stable_below']:g}/L, yet safe: the loss flattens near its minimum."
-        )
 
 
 def _why_it_did_not_converge(evidence: Evidence, best: Candidate) -> Iterator[str]:

@@ -7,7 +7,8 @@ from pipeline.data.model import Model
 from pipeline.data.wording import count, number, quoted
 from pipeline.results.schema import Best, OtherSplit, TaskFacts
 from pipeline.shell import command_line
-from pipeline.sweep.table.findings.insights import exact_fit, far_cells, separates
+from pipeline.sweep.table.findings.insights import WILD_REMEDY, far_cells
+from pipeline.sweep.table.findings.leaks import exact_fit, separates
 from pipeline.sweep.table.window import TableWindow
 
 _NAMED = 5  # features
@@ -23,10 +24,10 @@ def of_the_data(window: TableWindow) -> Iterator[str]:
             "perfect fit exists. Leave out with data.drop=[…] whatever is not known before the "
             "target is."
         )
-    yield from _shared_with_test(window.data)
+    yield from shared_with_test(window.data)
 
 
-def _shared_with_test(data: Dataset) -> list[str]:
+def shared_with_test(data: Dataset) -> list[str]:
     """A caution for the rows, and one for the groups, that a test file shares with training."""
     cautions, shared = [], data.overlap
     if shared and shared.rows:
@@ -52,7 +53,10 @@ def of_the_winner(
         if other["clearly_worse"]:
             yield _other_split(other, best, window)
     if facts["data"] and (cells := facts["data"].get("far_test_cells")):
-        yield f"Caution: the test has values far outside those in training: {far_cells(cells)}."
+        yield (
+            f"Caution: the test scores include values far outside those in training: "
+            f"{far_cells(cells)}. {WILD_REMEDY}"
+        )
     if window.loss.value.classifies and separates(model, window.data.train):
         yield (
             f"Possible leak: the features separate the classes of {window.data.encoder.target!r} "

@@ -43,7 +43,8 @@ def _bins(predicted: Array, actual: Array, most: int, also: Array) -> list[Bin]:
     even = rising[np.linspace(0, n, min(most, n // LEAST_ROWS), endpoint=False).astype(int)]
     cuts = [0]
     for place in np.searchsorted(rising, np.union1d(even, also)):
-        cuts += [place] * bool(cuts[-1] + LEAST_ROWS <= place <= n - LEAST_ROWS)
+        if cuts[-1] + LEAST_ROWS <= place <= n - LEAST_ROWS:
+            cuts.append(place)
     return [
         {
             "rows": len(at),

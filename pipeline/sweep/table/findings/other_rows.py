@@ -24,7 +24,8 @@ _FOLDS = 5
 _LATER = 3  # of the forward folds: the earlier ones lose by having few rows
 _ROUGH = 1e-4  # a tolerance that is enough to tell whether a split is much worse
 _WORSE = 0.5  # of the loss, or else of its gain over a constant
-_NOTICED = 0.25, 1e-3  # but at least this much of the loss, and of the constant's
+_NOTICED = 0.25  # but at least this much of the loss
+_NEGLIGIBLE = 1e-3  # of the constant's loss, which matters where the fit is nearly perfect
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,9 @@ class Refitter:
             grid
             for grid in window.grids.values()
             if grid.init.name == best["init"]
-            and all(best.get(k) in (v, None) for k, v in grid.labels.items() if k[:5] == "init.")
+            and all(
+                best.get(k) in (v, None) for k, v in grid.labels.items() if k.startswith("init.")
+            )
         )
         pace = (best["eta"] or 0) * (best["L"] or 0)
         start = starting(problems[0], grid.init.value, best["seed"])
@@ -102,8 +105,8 @@ def _under(refitter: Refitter, best: Best, ties: Ties) -> OtherSplit | None:
     ours, constant = best["val_loss"] or 0, best["baseline_val_loss"] or 0
     bar = max(
         _WORSE * min(abs(ours), constant - ours),
-        _NOTICED[0] * abs(ours),
-        _NOTICED[1] * abs(constant),
+        _NOTICED * abs(ours),
+        _NEGLIGIBLE * abs(constant),
     )
     # Most folds must be worse, so that one odd group or one wild row raises no alarm.
     typical = np.median(scores["score_folds"][0]) - ours > 2 * (best["val_se"] or 0.0)

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.core.outcome import CONVERGED
-from pipeline.data.model import INTERCEPT, Model
-from pipeline.data.wording import count, number, quoted, with_error
-from pipeline.results.schema import Best, Kind, TaskFacts
+from pipeline.data.model import Model
+from pipeline.data.wording import count, number, quoted
+from pipeline.results.schema import Best, Choice, Kind, TaskFacts
 from pipeline.results.tables import stepping
+from pipeline.results.weights import columns_used
 from pipeline.shell import shortest
-from pipeline.sweep.concluding.evidence import Addition, Commands, Evidence
+from pipeline.sweep.concluding.evidence import Commands, Evidence
 from pipeline.sweep.table.findings.cautions import is_no_better
 from pipeline.sweep.table.findings.final_scores import Predicted, hit_rates
 from pipeline.sweep.table.window import TableWindow
@@ -88,16 +89,12 @@ def _alarms(window: TableWindow, who: str, recall: float | None, precision: floa
     )
 
 
-def used(model: Model) -> int:
-    """The features with a weight, for any class."""
-    return int(np.atleast_2d(model.weights).any(axis=0).sum())
-
-
-def features_kept(window: TableWindow, saved: Model) -> list[str]:
-    """Only a penalty with a kink selects features."""
+def columns_kept(window: TableWindow, saved: Model) -> list[str]:
+    """Only a penalty with a kink drops columns."""
     if not window.setting.penalty.value.kink:
         return []
-    return [f"The model keeps {used(saved):,} of {count(len(saved.features), 'feature')}."]
+    total = count(len(saved.encoder.columns), "column")
+    return [f"The model keeps {columns_used(saved):,} of {total}."]
 
 
 def rows_of_the_model(facts: TaskFacts) -> Iterator[str]:
@@ -130,10 +127,8 @@ def without_winner(
             f"The {count(len(trials), 'trial')} ran with validation=none, so nothing chooses a "
             "winner between values of λ or between different objectives."
         ], None
-    scored = trials[trials["kind"] != Kind.RACE]
-    if (~scored["diverged"] & (scored["diverged_folds"] == 0) & scored["score"].isna()).any() or (
-        np.isinf(scored["score"]).any()
-    ):
+    held = trials[(trials["kind"] != Kind.RACE) & ~trials["diverged"]]
+    if not np.isfinite(held["score"][held["diverged_folds"] == 0]).all():
         return [
             "No winner: no setting has a finite score in every validation fold, since some "
             "predictions there are far off."
@@ -178,50 +173,26 @@ def _to_predict(window: TableWindow, commands: Commands) -> str | None:
     return f"put your new rows in place of the file in {command}"
 
 
-def details(
-    evidence: Evidence, window: TableWindow, best: Best, own: Addition, metric: str | None
-) -> Iterator[str]:
-    yield from _scores(best, window, metric)
-    if best["outcome"] == CONVERGED:
-        yield f"Its certificate is {best['certificate']:.1g}, which is within tol."
-    saved = own.files[str(own.model)]
-    total = count(len(saved.features), "feature")
-    yield f"The saved model uses {used(saved):,} of {total}."
-    simplest, weights = evidence.simplest, evidence.tables.weights
-    if simplest and simplest.lam > best["lambda"]:
-        features = len(set(weights["feature"][weights["trial"] == simplest.trial]) - {INTERCEPT})
-        if name := own.facts["model_1se"]:
-            features = used(own.files[name])
-        yield (
-            f"The simplest model tried within one standard error has λ = {number(simplest.lam)} "
-            f"and uses {features:,} (trial {simplest.trial}, validation loss "
-            f"{number(simplest.val_loss, 4)}): `predict --trial 1se`."
-        )
-
-
-def _scores(best: Best, window: TableWindow, metric: str | None) -> Iterator[str]:
-    constant = window.loss.value.baseline
-    if best["val_loss"] is not None:
-        yield (
-            f"Its validation loss is {with_error(best['val_loss'], best['val_se'])}, against "
-            f"{number(best['baseline_val_loss'], 4)} for predicting {constant}."
-        )
+def details(window: TableWindow, best: Best, metric: str | None) -> Iterator[str]:
+    """What the page's cards do not say of the scores."""
     if best["seeds"] > 1 and best["mean_score"] is not None:
-        mean = number(best["mean_score"], 4)
-        yield f"It won by its mean score over {best['seeds']} seeds, {mean}."
+        yield f"It won by its mean over {best['seeds']} seeds. The model is that of the first."
     if best["score"] != best["val_loss"] and not window.setting.metric:
         why = "its worse side where it oscillates"
         if metric:
             why = "mean squared error, since the losses differ"
         yield f"It was ranked by {why}, and scores {number(best['score'], 4)}."
-    if best["test_loss"] is not None:
-        yield (
-            f"Its test loss is {number(best['test_loss'], 4)}, against "
-            f"{number(best['baseline_test_loss'], 4)} for predicting {constant}."
-        )
-    if (r2 := best.get("test_r2")) is not None:
-        yield f"Its R² is {r2:.3f}, measured against the test rows' own mean."
     if (auc := best.get("test_auc")) is not None:
-        yield f"Its AUC is {auc:.3f} in the test."
+        said = f"Its AUC is {auc:.3f} in the test."
         if window.loss.value.link_name == "logit":
-            yield "`predict --threshold` trades how many it finds for how often it is right."
+            said += " `predict --threshold` trades how many it finds for how often it is right."
+        yield said
+
+
+def simpler_model(window: TableWindow, choice: Choice, model: Model) -> str:
+    """Of the one-standard-error choice."""
+    kept = f" and keeps {count(columns_used(model), 'column')}"
+    return (
+        f"The simplest model within one standard error has λ = {number(choice['lambda'])}"
+        f"{kept if window.setting.penalty.value.kink else ''}: `predict --trial 1se`."
+    )

@@ -2,13 +2,14 @@
 
 import hashlib
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
 from pipeline.core.linear.targets import Targets
-from pipeline.data.splitting.splitters import Rows
+from pipeline.data.splitting.splitters import Partition, Rows
 from pipeline.data.wording import count
 from pipeline.results.schema import FitSides, Period, Side, SplitSummary
 from pipeline.sweep.table.findings.errors import LEAST_ROWS
@@ -33,24 +34,31 @@ def describe_split(window: TableWindow) -> SplitSummary:
     if len(test.y):
         sides = (_side(rows, np.arange(len(rows.y))) for rows in (train, test))
         fits.append({"name": "test", "train": next(sides), "scored": next(sides)})
-    # Of the targets alone, so that neither depends on the columns in use.
-    drawn = test.y[:0] if window.setting.data.test_path else test.y
-    assert train.lines is not None and test.lines is not None
-    lines = np.r_[train.lines, test.lines[: len(drawn)]]
+    is_drawn = len(test.y) > 0 and not window.setting.data.test_path
+    return {
+        "line": _line(window, fits[-1]["scored"] if is_drawn else None),
+        "kind": train.ties.kind,
+        "column": train.ties.column or None,
+        "rows_digest": _rows_digest([train, test] if is_drawn else [train]),
+        "folds_digest": _folds_digest(train, partition),
+        "fits": fits,
+    }
+
+
+def _rows_digest(sides: list[Rows]) -> str:
+    """Of the targets in the file's order, so it depends on neither the columns nor the split."""
+    lines = np.concatenate([side.lines for side in sides if side.lines is not None])
     targets = np.zeros(np.ptp(lines) + 1)
-    targets[lines - lines.min()] = np.r_[train.y, drawn]
+    targets[lines - lines.min()] = np.concatenate([side.y for side in sides])
+    return f"{len(lines)}-{zlib.crc32(targets.data):x}"
+
+
+def _folds_digest(train: Rows, partition: Partition) -> str:
     sums = np.array([zlib.crc32(train.y[block].data) for block in partition.blocks])
     digest = hashlib.sha256()
     for fold in partition.folds:
         digest.update(np.r_[sums[list(fold.train)], -1, sums[list(fold.held_out)]].data)
-    return {
-        "line": _line(window, fits[-1]["scored"] if len(drawn) else None),
-        "kind": train.ties.kind,
-        "column": train.ties.column or None,
-        "rows_digest": f"{len(lines)}-{zlib.crc32(targets.data):x}",
-        "folds_digest": digest.hexdigest()[:16],
-        "fits": fits,
-    }
+    return digest.hexdigest()[:16]
 
 
 def _side(rows: Rows, at: Array) -> Side:
@@ -64,34 +72,42 @@ def _side(rows: Rows, at: Array) -> Side:
 
 
 def _line(window: TableWindow, drawn: Side | None) -> str:
+    """`drawn` is the test, if it was taken from the same table."""
     data, partition = window.data, window.workload.partition
-    ties, folds, n = data.train.ties, partition.folds, len(data.train.y)
-    forward = ties.kind == "time" and not partition.source
-    test = "none"
-    if drawn:
-        test = f"{drawn['rows']:,}"
-        test += f" in {count(drawn['groups'], 'group')}" if "groups" in drawn else ""
-        test = f"the latest {test}, from {drawn['span'][0]}," if "span" in drawn else test
-    if not folds:
-        rest = "to train on, with no validation"
-    elif len(folds) == 1:
-        held = len(partition.rows(folds[0].held_out))
-        rest = f"of which {'the latest ' * forward}{held:,} validate"
-    else:
-        rest = (
-            f"in {len(folds):,} folds" + ", each scored on rows later than it trains on" * forward
-        )
-    how = f"split {ties.manner}" if drawn or folds else "not split"
-    if partition.source:
-        how, rest = (
-            (how, f"{rest}, {partition.source}") if drawn else (f"split {partition.source}", rest)
-        )
+    how, rest = f"split {data.train.ties.manner}", _validation(window)
+    if partition.source and drawn:
+        rest += f", {partition.source}"
+    elif partition.source:
+        how = f"split {partition.source}"
+    elif not (drawn or partition.folds):
+        how = "not split"
     if len(data.test.y) and not drawn:
         file = f"a file of {count(len(data.test.y), 'row')}"
-        if ties.kind == "group" and data.overlap and not data.overlap.test_groups:
+        if data.train.ties.kind == "group" and data.overlap and not data.overlap.test_groups:
             file += ", whose groups are unknown"
-        return f"The training rows were {how}: {n:,} {rest}. The test is {file}."
-    return f"The rows were {how}: {test} to test on, and {n:,} {rest}."
+        return f"The training rows were {how}: {rest}. The test is {file}."
+    return f"The rows were {how}: {_test(drawn) if drawn else 'none'} to test on, and {rest}."
+
+
+def _test(side: Side) -> str:
+    if "span" in side:
+        return f"the latest {side['rows']:,}, from {side['span'][0]},"
+    if "groups" in side:
+        return f"{side['rows']:,} in {count(side['groups'], 'group')}"
+    return f"{side['rows']:,}"
+
+
+def _validation(window: TableWindow) -> str:
+    train, partition = window.data.train, window.workload.partition
+    rows, folds = f"{len(train.y):,}", partition.folds
+    forward = train.ties.kind == "time" and not partition.source
+    if not folds:
+        return f"{rows} to train on, with no validation"
+    if len(folds) == 1:
+        held = len(partition.rows(folds[0].held_out))
+        return f"{rows} of which {'the latest ' if forward else ''}{held:,} validate"
+    later = ", each scored on rows later than it trains on" if forward else ""
+    return f"{rows} in {len(folds):,} folds{later}"
 
 
 def scored_rows(window: TableWindow) -> pd.DataFrame:
@@ -121,28 +137,26 @@ def over_time(refitter: Refitter, tested: Predicted | None) -> list[Period]:
     if tested and window.data.test.ties.kind == "time":
         parts.append(("test", window.data.test.ties.values, tested))
     size = max(LEAST_ROWS, sum(len(time) for _, time, _ in parts) // _PERIODS)
-    periods: list[Period] = []
-    for part, time, found in parts:
-        # Of several classes, the predicted one: how often it is right, and its chance.
-        levels = (
-            (np.equal(*found.labels), found.mean.max(axis=0))
-            if workload.outputs
-            else (found.truth, found.mean)
-        )
-        columns = *levels, found.targets.value(found.P)[0]
-        for at in (
-            np.array_split(np.arange(len(time)), len(time) // size) if len(time) >= size else ()
-        ):
-            actual, predicted, lost = (found.targets[at].mean(column[at]) for column in columns)
-            span = [train.ties.spelt(time[at].min()), train.ties.spelt(time[at].max())]
-            periods.append(
-                {
-                    "span": span,
-                    "part": part,
-                    "rows": len(at),
-                    "actual": actual,
-                    "predicted": predicted,
-                    "loss": lost,
-                }
-            )
-    return periods
+    return [period for part in parts for period in _periods(window, *part, size)]
+
+
+def _periods(
+    window: TableWindow, part: str, time: Array, found: Predicted, size: int
+) -> Iterator[Period]:
+    """Of at least `size` consecutive rows each."""
+    if len(time) < size:
+        return
+    actual, predicted = found.truth, found.mean
+    if window.workload.outputs:  # how often the likeliest class is right, and its chance
+        actual, predicted = np.equal(*found.labels), found.mean.max(axis=0)
+    losses, spelt = found.targets.value(found.P)[0], window.data.train.ties.spelt
+    for at in np.array_split(np.arange(len(time)), len(time) // size):
+        mean = found.targets[at].mean
+        yield {
+            "span": [spelt(time[at].min()), spelt(time[at].max())],
+            "part": part,
+            "rows": len(at),
+            "actual": mean(actual[at]),
+            "predicted": mean(predicted[at]),
+            "loss": mean(losses[at]),
+        }

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.data.model import Model
 from pipeline.data.ranges import rounded_out
 from pipeline.results.files import as_stored
-from pipeline.results.schema import Attempt, Best, Choice, Refit
+from pipeline.results.schema import Attempt, Best
 from pipeline.results.weights import model_of
 from pipeline.sweep.concluding.evidence import Addition, Evidence
 from pipeline.sweep.table.findings import cautions, expansions, sentences
@@ -19,7 +19,8 @@ from pipeline.sweep.table.findings.final_scores import (
     score_on_test,
     training_sample,
 )
-from pipeline.sweep.table.findings.insights import describe_data, landscape
+from pipeline.sweep.table.findings.insights import describe_data
+from pipeline.sweep.table.findings.landscape import landscape
 from pipeline.sweep.table.findings.other_rows import Refitter, other_splits
 from pipeline.sweep.table.findings.refit import Refitted, refit, with_test_rows
 from pipeline.sweep.table.findings.split import describe_split, over_time, scored_rows
@@ -68,19 +69,25 @@ def _add_winner(
     facts["other_splits"] = other_splits(refitter, best)
     facts["over_time"] = over_time(refitter, tested)
     facts["errors"] = describe_errors(tested or trained, "test" if tested else "training", classes)
-    simpler = (windows[simplest.window], evidence.row(simplest)) if simplest else None
-    _ship(own, refitter, model, simpler)
+    simpler = evidence.row(simplest) if simplest else None
+    other = replace(refitter, window=windows[simpler["window"]], best=simpler) if simpler else None
+    _ship(own, refitter, model, other)
 
     saved = own.files[str(own.model)]
     offer = expansions.offer(evidence, list(windows.values()), facts["expansions"])
     own.cautions += cautions.of_the_winner(window, best, facts, model, offer)
     own.result = sentences.result(window, best, trained)
-    own.with_lambda[:0] = sentences.features_kept(window, saved)
+    own.with_lambda[:0] = sentences.columns_kept(window, saved)
     own.with_lambda += sentences.rows_of_the_model(facts)
     own.remarks = [*sentences.without_optimum(evidence), *choices(window, sample, trained)]
     own.remarks += expansions.remarks(window, facts["expansions"])
     own.next_step = sentences.next_step(window, best, evidence.commands, offer)
-    own.details = list(sentences.details(evidence, window, best, own, metric))
+    own.details = list(sentences.details(window, best, metric))
+    if simpler and simpler["lambda"] > winner.lam:
+        simple = model_of(evidence.tables, simpler["trial"], _base(window))
+        if facts["model_1se"]:
+            simple = own.files[facts["model_1se"]]
+        own.details.append(sentences.simpler_model(window, simpler, simple))
     own.details += expansions.details(window, facts["expansions"])
 
 
@@ -91,39 +98,33 @@ def _base(window: TableWindow) -> Model:
     return Model(window.data.encoder, 0 * full.mean, 0.0, full.mean, link, span, terms)
 
 
-def _ship(
-    own: Addition, refitter: Refitter, model: Model, simplest: tuple[TableWindow, Choice] | None
-) -> None:
+def _ship(own: Addition, refitter: Refitter, model: Model, simpler: Refitter | None) -> None:
     """Save the winner, fitted again if the test rows are to join and that fit is sound."""
-    window, winner, models = refitter.window, own.facts, own.files
-    stem = f"model-{window.dataset + 1}".removesuffix("-1")
+    window, facts = refitter.window, own.facts
+    stem = f"model-{window.dataset + 1}" if window.dataset else "model"
     rows, tamed = window.data.train, 0
-    if joined := with_test_rows(window):
-        found = refit(refitter, joined)
-        if isinstance(found, Refitted):
-            model, rows, tamed = found.model, joined.workload.rows, joined.tamed_cells
-            facts: Refit = {
-                "n_rows": len(rows.y),
-                "spreads": joined.workload.full.spread.tolist(),
-                "outcome": found.outcome,
-                "certificate": found.certificate,
-                "features": len(model.features),
-                "used": sentences.used(model),
-                "tamed_cells": tamed,
-            }
-            winner["refit"] = facts
-            if simplest:
-                simple = refit(replace(refitter, window=simplest[0], best=simplest[1]), joined)
-                if isinstance(simple, Refitted):
-                    winner["model_1se"] = name = f"{stem}-1se.json"
-                    models[name], facts["used_1se"] = simple.model, sentences.used(simple.model)
-        else:
-            winner["refit_rejected"] = found
-    own.model, models[f"{stem}.json"] = f"{stem}.json", model
+    joined = with_test_rows(window)
+    found = refit(refitter, joined) if joined else None
+    if joined and isinstance(found, Refitted):
+        model, rows, tamed = found.model, joined.workload.rows, joined.tamed_cells
+        facts["refit"] = {
+            "n_rows": len(rows.y),
+            "spreads": joined.workload.full.spread.tolist(),
+            "outcome": found.outcome,
+            "certificate": found.certificate,
+            "tamed_cells": tamed,
+        }
+        if simpler and isinstance(simple := refit(simpler, joined), Refitted):
+            facts["model_1se"] = f"{stem}-1se.json"
+            own.files[f"{stem}-1se.json"] = simple.model
+    elif isinstance(found, str):
+        facts["refit_rejected"] = found
+    own.model = f"{stem}.json"
+    own.files[own.model] = model
     # With a tamed cell, no code that is given the user's own rows would find this model.
     if refitter.exact and not tamed:
-        found_code = estimator(window, refitter.best["lambda"], model.encoder, rows)
-        winner["scikit_learn"], winner["scikit_learn_imports"] = found_code
+        code = estimator(window, refitter.best["lambda"], model.encoder, rows)
+        facts["scikit_learn"], facts["scikit_learn_imports"] = code
 
 
 def _bases(windows: list[TableWindow], models: dict[str, Model]) -> dict[str, str]:
