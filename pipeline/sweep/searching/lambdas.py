@@ -152,9 +152,7 @@ def _below_a_plateau(window: Window, profile: Profile, low: float) -> list[float
     """A value in each decade from `low` down to the weak λ, unless the score has clearly turned."""
     if profile.excess(profile.lams[0]) > _OVERFITTED * abs(profile.best.score):
         return []
-    if (
-        _is_walked(window) and window.epochs and low < profile.lams[0]
-    ):
+    if _is_walked(window) and window.epochs and low < profile.lams[0]:
         return []
     decades = math.floor(math.log10(max(low / window.weak_lambda, 1)))
     return [low / 10**i for i in range(1, decades + 1)]

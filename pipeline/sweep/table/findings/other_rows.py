@@ -15,6 +15,7 @@ from pipeline.errors import UserError
 from pipeline.results.schema import Best, Choice, OtherSplit
 from pipeline.results.tables import Tables
 from pipeline.results.weights import weights_of
+from pipeline.sweep.spec import Grid
 from pipeline.sweep.table.fitting import starting
 from pipeline.sweep.table.scoring import baseline_loss, validate
 from pipeline.sweep.table.window import TableWindow
@@ -62,21 +63,23 @@ class Refitter:
             return solve_exactly(
                 problems, replace(method, tol=max(method.tol, tol)), point(np.nan, near), near
             )
-        grid = next(
-            grid
-            for grid in window.grids.values()
-            if grid.init.name == best["init"]
-            and all(
-                best.get(k) in (v, None) for k, v in grid.labels.items() if k.startswith("init.")
-            )
-        )
         pace = (best["eta"] or 0) * (best["L"] or 0)
-        start = starting(problems[0], grid.init.value, best["seed"])
+        start = starting(problems[0], self._grid().init.value, best["seed"])
         etas = [pace / smoothness(problem, method.penalty, lam, scale) for problem in problems]
         return [
             solve(problem, method, point(eta, start))
             for problem, eta in zip(problems, etas, strict=True)
         ]
+
+    def _grid(self) -> Grid:
+        """One that has the trial's start."""
+
+        def has_it(grid: Grid) -> bool:
+            keys = (key for key in grid.labels if key.startswith("init."))
+            alike = all(self.best.get(key) in (grid.labels[key], None) for key in keys)
+            return alike and grid.init.name == self.best["init"]
+
+        return next(filter(has_it, self.window.grids.values()))
 
 
 def other_splits(refitter: Refitter, best: Best) -> list[OtherSplit]:
