@@ -22,7 +22,7 @@ from pipeline.sweep.task import Task
 
 
 def attempts(grid: Grid, data: Dataset, new_task: Callable[[], Task]) -> list[Attempt]:
-    """`none`, and then each expansion on top of those that were kept."""
+    """`none`, and then each expansion on top of those that were kept, until none gains."""
     if not grid.setting.validation.value.scores:
         raise UserError(
             "data.expand=auto chooses by validation, and validation=none has none. Name the "
@@ -35,22 +35,37 @@ def attempts(grid: Grid, data: Dataset, new_task: Callable[[], Task]) -> list[At
         history = search(Plan(study)).history
         return choose([c for window in study.windows for c in history.field(window)])
 
-    kept, leader = Expander((), data.encoder, data.train), best(())
-    found = [_attempt((), "kept", leader, None)]
-    for kind in EXPANSIONS:
-        more = Expander((*kept.kinds, kind), data.encoder, data.train)
+    kept: tuple[str, ...] = ()
+    leader, waiting, passed_over = best(kept), list(EXPANSIONS), list[str]()
+    found = [_attempt(kept, "kept", leader, None)]
+    while waiting:
+        kind = waiting.pop(0)
+        kinds = *kept, kind
         try:
-            if kind not in more.whole.kinds:  # no column suits it
-                continue
+            if kind not in Expander(kinds, data.encoder, data.train).whole.kinds:
+                continue  # no column suits it
         except TooLarge:
-            found.append(_attempt(more.kinds, "too_large", None, None))
+            found.append(_attempt(kinds, "too_large", None, None))
             continue
-        rival = best(more.kinds)
-        gains = rival and (not leader or beats(rival, leader))
-        found.append(_attempt(more.kinds, "kept" if gains else "dropped", rival, leader))
-        if gains:
-            kept, leader = more, rival
+        rival = best(kinds)
+        gains = rival and (not leader or _gains(kind, rival, leader, grid.setting))
+        found.append(_attempt(kinds, "kept" if gains else "dropped", rival, leader))
+        if gains:  # the errors that it removes may have hidden what an earlier one gains
+            kept, leader, waiting, passed_over = kinds, rival, waiting + passed_over, []
+        else:
+            passed_over.append(kind)
     return found
+
+
+def _gains(kind: str, rival: Candidate, leader: Candidate, setting: Setting) -> bool:
+    """By more than a standard error, which pays for the further features.
+
+    Under a log link, any gain does for `log`. It adds no feature, and without it a long tail is
+    exponentiated: that ruins rows which are too rare for the folds to show it.
+    """
+    if kind == "log" and setting.loss and setting.loss.value.link_name == "log":
+        return rival.score < leader.score
+    return beats(rival, leader)
 
 
 def chosen(tried: list[Attempt]) -> Attempt:
