@@ -28,17 +28,22 @@ def weights_of(
 def model_of(tables: Tables, trial: int, base: Model) -> Model:
     """A trial's weights, with the rest of a model of its window."""
     classes = base.encoder.classes or () if base.link == "softmax" else ()
-    table = weights_of(tables, trial, base.encoder.features, classes)
+    table = weights_of(tables, trial, base.features, classes)
     return replace(base, weights=table[..., :-1], intercept=table[..., -1][()])
 
 
 def columns_of(model: Model) -> dict[str, str]:
-    """For each feature, the column of the user's table that it comes from."""
-    names = [column.name for column in model.encoder.columns for _ in column.features]
-    return dict(zip(model.encoder.features, names, strict=True))
+    """For each feature, the column of the user's table that it comes from, or the pair of them."""
+    return dict(zip(model.features, map(" × ".join, _sources(model)), strict=True))
 
 
 def columns_used(model: Model) -> int:
     """The columns with a weight, for any of their levels and any class."""
     has_weight = np.atleast_2d(model.weights).any(axis=0).tolist()
-    return len(set(compress(columns_of(model).values(), has_weight)))
+    return len({name for names in compress(_sources(model), has_weight) for name in names})
+
+
+def _sources(model: Model) -> list[list[str]]:
+    names = [column.name for column in model.encoder.columns for _ in column.features]
+    inputs = (term.inputs if term else [j] for j, term in enumerate(model.expansion.makers))
+    return [[names[j] for j in own] for own in inputs]

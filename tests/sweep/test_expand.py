@@ -16,6 +16,7 @@ from pipeline import api
 from pipeline.data.expansion import learning
 from pipeline.data.model import Model
 from pipeline.errors import UserError
+from pipeline.report.figures import effects, weights
 from pipeline.sweep.table import expanding
 from pipeline.sweep.table.workload import Workload
 
@@ -54,10 +55,10 @@ def test_auto_keeps_what_the_target_is_made_of_and_says_so(run):
     assert tried[4]["expand"] == ["log", "calendar", "splines", "pairs"]
     assert results.best["test_loss"] < 0.2 < 10 < tried[0]["score"]
     assert_allclose(results.best["score"], expanding.chosen(tried)["score"], rtol=1e-4)
-    assert "The expansion [log,calendar,splines,pairs" in results.verdict
+    assert "Validation chose data.expand=[log,calendar,splines,pairs" in results.verdict
     assert "data.expand=auto" not in results.verdict
-    weights = results.coefficients
-    assert_allclose(weights["day: weekday=Sun"] - weights["day: weekday=Sat"], 4, atol=0.3)
+    found = results.coefficients
+    assert_allclose(found["day: weekday=Sun"] - found["day: weekday=Sat"], 4, atol=0.3)
 
 
 def test_auto_adds_nothing_to_a_straight_line(run):
@@ -195,8 +196,8 @@ def test_hours_are_those_of_the_clock(run):
     for column, hour in (("when", 8), ("clock", 11)):
         keys = "solver=exact lambda=1e-6 loss=squared data.time=none data.copies=none"
         keys += " data.expand=calendar"
-        weights = run(keys, data=table[[column]], y=5.0 * (when.hour == 8)).coefficients
-        assert_allclose(weights[f"{column}: hour={hour}"] - weights[f"{column}: hour=7"], 5, 0.02)
+        found = run(keys, data=table[[column]], y=5.0 * (when.hour == 8)).coefficients
+        assert_allclose(found[f"{column}: hour={hour}"] - found[f"{column}: hour=7"], 5, 0.02)
 
 
 def test_the_estimators_expand_sparse_and_dense_rows_alike():
@@ -239,7 +240,7 @@ def test_auto_holds_one_expanded_table_at_a_time(run, monkeypatch):
         return fits(workload, loss)
 
     monkeypatch.setattr(Workload, "fits", counting)
-    run("solver=exact lambda=0.1 data.expand=auto", data=shops(100), target="y")
+    run("solver=exact lambda=0.1 data.expand=auto", data=shops(100).drop(columns="day"), target="y")
     assert max(counts) == 1
 
 
@@ -272,3 +273,16 @@ def test_an_expansion_that_no_column_suits_is_named(run):
     assert (
         "No column suits data.expand=calendar" in run("solver=exact data.expand=calendar").verdict
     )
+
+
+def test_an_effect_is_what_its_column_does_to_the_prediction(run):
+    results = run("solver=exact data.expand=[log,calendar,splines]", data=shops(), target="y")
+    curves = dict(list(effects.plot(results).data.groupby("column")))
+    assert set(curves) == {"money", "age", "size", "day", "day: weekday", "day: month"}
+    for name in ("money", "age"):
+        values = curves[name]["value"].astype(float).tolist()
+        rows = shops().loc[[0] * (len(values) + 1)].assign(**{name: [*values, None]})
+        *each, average = predicted(results, rows)
+        assert_allclose(curves[name]["effect"], each - average, atol=1e-9)
+    assert curves["day: weekday"].set_index("value")["effect"].idxmax() == "Sun"
+    assert set(weights.plot(results).data["feature"]) < {"town=Lyon", "town=Oslo", "town=Rome"}

@@ -34,8 +34,9 @@ def plot(record: Record) -> Plot | None:
     columns = 2 if len(shown) in (2, 4) else 3
     figure, axes = canvas.panels(len(shown), columns=columns, height=1.7, top=0.2, gap=0.65)
     names = distinct((curve["column"].iloc[0] for curve in shown), 34)
+    logged = {model.encoder.features[t.inputs[0]] for t in model.terms if isinstance(t, Log)}
     for ax, curve, name in zip(axes, shown, names, strict=True):
-        _draw(ax, curve, name)
+        _draw(ax, curve, name, curve["column"].iloc[0] in logged)
     ends = np.array([ax.get_ylim() for ax in axes])
     for ax in axes:
         ax.set_ylim(ends.min(), ends.max())
@@ -48,8 +49,7 @@ def plot(record: Record) -> Plot | None:
     caption = sentences(
         f"An effect is what a column adds to {link.quantity.format(subject)}, compared with an "
         "average row.",
-        "About as many rows lie between any two neighbouring marks on an axis, so a long gap "
-        "rests on few."
+        "The marks on an axis are the spline's knots, which crowd where the rows do."
         if any(curve["knot"].any() for curve in shown)
         else "",
         "Products of two columns add to these effects, and are among the weights."
@@ -60,6 +60,17 @@ def plot(record: Record) -> Plot | None:
     )
     table = pd.concat(curves).astype({"value": str}).drop(columns="knot").dropna(axis="columns")
     return Plot("The effect of each expanded column", caption, figure, table)
+
+
+def curved(model: Model) -> set[str]:
+    """The features whose weights mean something only together, as a curve."""
+    found = set()
+    for name, term in zip(model.features, model.expansion.makers, strict=True):
+        if isinstance(term, Cycle) and term.unit == "D":  # the date's own weight is its trend
+            found.add(name)
+        elif isinstance(term, Cycle | Spline):
+            found |= {name, model.features[term.inputs[0]]}
+    return found
 
 
 def _curves(model: Model) -> Iterator[pd.DataFrame]:
@@ -115,12 +126,12 @@ def _frame(model: Model, name: str, values: object, effect: Array, knot: Array) 
     )
 
 
-def _draw(ax: Axes, curve: pd.DataFrame, name: str) -> None:
+def _draw(ax: Axes, curve: pd.DataFrame, name: str, is_logged: bool) -> None:
     lines = [rows for _, rows in curve.groupby("class", sort=False, dropna=False)]
     values, marker = lines[0]["value"], ""
     ax.set_xlabel(name)
     if values.dtype.kind == "f":
-        x = fitting_axis(ax.xaxis, values, name)(values)
+        x = fitting_axis(ax.xaxis, values if is_logged else [], name)(values)
     elif values.dtype.kind == "M":
         x, locator = values.to_numpy(), AutoDateLocator(minticks=2, maxticks=5)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))

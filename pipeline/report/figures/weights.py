@@ -11,6 +11,7 @@ from pipeline.core.links import LINKS
 from pipeline.data.model import Model
 from pipeline.data.wording import count, number
 from pipeline.report import canvas, levels, views
+from pipeline.report.figures import effects
 from pipeline.report.plot import Plot
 from pipeline.report.text import distinct, listing, sentences, short, span, width
 from pipeline.results.record import Record
@@ -27,7 +28,9 @@ _TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.GREEN
 def plot(record: Record) -> Plot | None:
     if (model := record.model) is None or not views.spreads(record).any():
         return None
-    table = _saved(record, model)
+    table, curved = _saved(record, model), effects.curved(model)
+    if (table := table[~table["feature"].isin(curved)]).empty:
+        return None
     others = _as_good(record, table)
     table[_RANGE] = pd.DataFrame({"least": others.min(), "greatest": others.max()}).reindex(
         table.index
@@ -39,7 +42,9 @@ def plot(record: Record) -> Plot | None:
     caption = sentences(
         *_caption(record, model, table),
         *_doubts(table[table["feature"].isin(shown["feature"])], others, bool(classes)),
-        _intercept(model, table),
+        "Splines and calendars are left to the figure of effects."
+        if curved
+        else _intercept(model, table),
         views.left_out(len(shown), len(features), "features with a weight"),
         views.left_out(_CLASSES, len(classes), "classes"),
     )
@@ -49,7 +54,7 @@ def plot(record: Record) -> Plot | None:
 
 def _saved(record: Record, model: Model) -> pd.DataFrame:
     """A row for each weight of the saved model, the largest first."""
-    features, classes = model.encoder.features, views.outputs(record)
+    features, classes = model.features, views.outputs(record)
     names = views.for_each_class(record, features)
     weights = pd.DataFrame([model.weights.ravel()], columns=names)
     bases, times = levels.bases(record, weights), len(classes) or 1
@@ -171,7 +176,7 @@ def _intercept(model: Model, table: pd.DataFrame) -> str:
     if model.weights.ndim > 1:
         return ""
     bases = set(table["against"]) - {""}
-    at_bases = model.weights[[name in bases for name in model.encoder.features]].sum()
+    at_bases = model.weights[[name in bases for name in model.features]].sum()
     where = ", at the levels after 'not'," if bases else ""
     value = model.intercept + at_bases
     return f"The intercept{where} is {number(value, 4)}." if value else ""

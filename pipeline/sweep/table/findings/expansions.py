@@ -29,7 +29,7 @@ def offer(evidence: Evidence, windows: Sequence[TableWindow], tried: list[Attemp
     """The command that tries richer features, unless the sweep has tried some."""
     if tried or not windows[0].validated or any(w.setting.data.expand for w in windows):
         return None
-    return None
+    return evidence.commands.extend("data.expand=auto")
 
 
 def remarks(window: TableWindow, tried: list[Attempt]) -> Iterator[str]:
@@ -38,8 +38,8 @@ def remarks(window: TableWindow, tried: list[Attempt]) -> Iterator[str]:
         yield f"No column suits data.expand={spelt(idle)}, so that changes nothing."
     if tried and (last := chosen(tried))["expand"]:
         yield (
-            f"The expansion {spelt(last['expand'])} took the validation {_measure(window)} from "
-            f"{_score(window, tried[0])} to {_score(window, last)}."
+            f"Validation chose data.expand={spelt(window.setting.data.expand)}, which took its "
+            f"{_measure(window)} from {_score(window, tried[0])} to {_score(window, last)}."
         )
     elif tried:
         yield "No expansion of the columns did clearly better, so they stay as they are."
