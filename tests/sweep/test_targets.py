@@ -276,6 +276,8 @@ def test_the_verdict_names_the_choices_that_the_file_leaves_open(run):
     y = rng.poisson(30 * np.exp(rows["x"] / 2 + np.cos(rows["hour, UTC"] / 2)))
     verdict = run("solver=exact", data=rows, y=y).verdict
     assert "use loss=poisson" in verdict and "softmax" not in verdict
+    better = run("solver=exact loss=poisson data.expand=auto", data=rows, y=y)
+    assert better.best["test_r2"] > 0.9 and " use " not in better.verdict
     assert "The 4 whole values of 'y'" in run(data=framed("softmax"), target="y").verdict
     assert " use " not in run().verdict
 
