@@ -17,6 +17,7 @@ defaults:
 
 # In place of a linear model: a function of yours, as module.name. See docs/function.md.
 function: null # gives a value and a gradient, for our solvers to minimise
+gradient: null # a second function for the gradient, if the first gives only the value
 start: null # its first weights: a list, their number, or a function that draws them
 batched: false # whether it takes the weights of many trials at once
 train: null # a training loop, which takes its own steps

@@ -1,7 +1,9 @@
 """The one exception that blames the input rather than the program."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -16,3 +18,10 @@ def nearest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {' or '.join(repr(by_folded[match]) for match in close)}?"
     shown = [repr(option) for option in by_folded.values()]
     return f"Choose from {', '.join(shown[:12])}{', …' if len(shown) > 12 else '.'}"
+
+
+def own_traceback(error: BaseException) -> str:
+    """The traceback of an exception in the user's code, without the lines of etasweep."""
+    found, package = traceback.TracebackException.from_exception(error), Path(__file__).parent
+    found.stack[:] = (line for line in found.stack if package not in Path(line.filename).parents)
+    return "".join(found.format()).rstrip()

@@ -7,14 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pipeline.report.canvas import theme
-from pipeline.report.figures import BUILT_IN
+from pipeline.report.render import built_in
 
 ROOT = Path(__file__).parents[1]
 
 
 def figure(record, name):
     with theme():
-        return BUILT_IN[name](record)
+        return built_in(record)[name](record)
 
 
 def weights(record):
@@ -207,3 +207,43 @@ def test_a_recipes_claim_goes_when_a_setting_that_could_change_it_is_overridden(
     changed = run("experiment=step_size data=breast_cancer").summary["description"]
     assert changed == "The recipe step_size, with other values of data."
     assert run("experiment=step_size epochs=5 description=Mine").summary["description"] == "Mine"
+
+
+def test_local_minima(run):
+    record = run("experiment=local_minima")
+    deep, ridge, shallow = np.sort(np.roots([2, 0, -16, 2.5]))
+    paths = record.curves.groupby("trial")[["w0", "w1"]]
+    starts, ends = paths.first().to_numpy(), paths.last().to_numpy()
+    assert_allclose(ends, np.where(starts < ridge, deep, shallow), rtol=1e-4)
+    assert (record.trials["outcome"] == "converged").all()
+    lowest = (starts < ridge).all(axis=1).sum()
+    assert 0 < lowest < len(starts) / 2
+    said = f"The 12 starts reached 4 different minima, and {lowest} found the lowest"
+    assert said in record.verdict
+    assert said in figure(record, "descent").caption and said in figure(record, "starts").caption
+
+
+@pytest.mark.slow
+def test_curved_valley(run):
+    record = run("experiment=curved_valley")
+    best = record.trials.loc[[facts["trial"] for facts in record.summary["step_sizes"]]]
+    epochs = best.set_index("solver")["epochs"]
+    assert epochs["gd"] > 10 * max(epochs["momentum"], epochs["adam"])
+    caption = figure(record, "descent").caption
+    for trial in best.itertuples():
+        assert_allclose(
+            [curve(record, trial.trial, w).iloc[-1] for w in ("w0", "w1")], 1, atol=1e-3
+        )
+        assert f"converged after {trial.epochs:,} epochs ({trial.solver}," in caption
+
+
+def test_net_starts(run):
+    record = run("experiment=net_starts")
+    zeros, others = record.trials.iloc[0], record.trials.iloc[1:]
+    moved = record.weights[record.weights["trial"] == zeros["trial"]]
+    assert moved["feature"].tolist() == ["w256"] and zeros["saddle"]
+    share = moved["weight"].item()  # of one class, whose variance is then all that is left
+    assert zeros["train_loss"] == pytest.approx(share * (1 - share), rel=1e-3)
+    losses = others.groupby("init.sigma")["val_loss"]
+    assert 3 * losses.max()[0.1] < zeros["val_loss"] < losses.min()[10]
+    assert "With zeros, the one start rests on a saddle." in figure(record, "starts").caption

@@ -21,6 +21,9 @@ IMAGES = {
     "variance": {"variance.png": "methods"},
     "ridge_zoom": {"ridge_zoom.png": "zoom"},
     "lasso_path": {"lasso_path.png": "path"},
+    "local_minima": {"local_minima.png": "descent"},
+    "curved_valley": {"curved_valley.png": "descent"},
+    "net_starts": {"net_starts.png": "starts"},
 }
 
 with tempfile.TemporaryDirectory() as outputs:

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline import api
+from pipeline.data.inputs import Inputs
 from pipeline.data.model import Model
 from pipeline.errors import UserError
 from pipeline.results.compare import Comparison
+from pipeline.results.files import read_json
 from pipeline.results.record import Record
 from pipeline.results.schema import Best, Winner
+from pipeline.results.tables import read_table
 from pipeline.results.weights import model_of
 from pipeline.tracking.tracker import Logged
 
@@ -43,7 +47,32 @@ class Results(Record):
     @property
     def coefficients(self) -> "pd.Series[float] | pd.DataFrame":
         """The saved winner's, by feature and in its units; of several classes, a column each."""
+        if self.is_of_a_function:
+            return pd.Series(self.best_weights(), name="weight")
         return self.fitted().coefficients
+
+    def best_weights(self, winner: int | None = None) -> np.ndarray:
+        """Of a function: the w at which the winner ended."""
+        entry = self._entry_of_a_function(winner, "best_weights")
+        table = read_table(self.folder / "winner.parquet")
+        return table["weight"][table["dataset"] == entry["dataset"]].to_numpy(copy=True)
+
+    def inputs(self, table: Any, winner: int | None = None, **reading: Any) -> np.ndarray:
+        """Of a function: the X of new rows, encoded and scaled as the training rows were."""
+        entry = self._entry_of_a_function(winner, "inputs")
+        if entry["data"] is None:
+            raise UserError("This function ran without data, so it has no inputs.")
+        stored = read_json(self.folder / f"inputs-{entry['dataset'] + 1}.json")
+        return Inputs.from_json(stored).of(table, **reading)
+
+    def _entry_of_a_function(self, winner: int | None, name: str) -> Winner:
+        if not self.is_of_a_function:
+            raise UserError(
+                f"{name} is for a sweep of a function. See `coefficients` and `predict`."
+            )
+        if (entry := self._entry(winner))["best"] is None:
+            raise UserError(f"This sweep has no winner. {entry['verdict']}")
+        return entry
 
     def predict(
         self,
@@ -67,6 +96,11 @@ class Results(Record):
 
     def fitted(self, winner: int | None = None, trial: int | str | None = None) -> Model:
         """`winner` counts from 1, and is needed only where a sweep covered several data sets."""
+        if self.is_of_a_function:
+            raise UserError(
+                "`predict` is for linear models: a function gives a loss, and no predictions. In "
+                "Python, `best_weights()` gives its w, and `inputs(rows)` the X of new rows."
+            )
         if trial not in (None, "1se"):
             return self._of_trial(str(trial))
         entry = self._entry(winner)
@@ -86,8 +120,9 @@ class Results(Record):
         if (winner is None and len(winners) > 1) or not 1 <= (winner or 1) <= len(winners):
             listed = "; ".join(
                 f"{number} for {data['target']} in {data['name']}"
-                for number, entry in enumerate(winners, 1)
                 if (data := entry["data"])
+                else f"{number}"
+                for number, entry in enumerate(winners, 1)
             )
             raise UserError(
                 f"Each data set of a sweep has a winner. Choose with --winner: {listed}."

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pipeline.config import table
+from pipeline.config import function, table
 from pipeline.config.expand import dotted
 from pipeline.config.parts import Parts, code_folders, importing_from
 from pipeline.config.passed import CODE_KEYS, Passed
@@ -113,7 +113,9 @@ def build(configs: Sequence[Config], command: str, passed: Passed) -> Sweep:
 
 def kind_of(config: Config) -> TaskKind:
     """The module that builds its task."""
-    return table
+    if config["function"] and config["train"]:
+        raise UserError("Give either function= or train=, not both.")
+    return function if config["function"] else table
 
 
 def check_keys(config: Config, words: Sequence[str]) -> None:

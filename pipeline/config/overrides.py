@@ -18,7 +18,16 @@ LIST_KEYS = tuple(f"data.{f.name}" for f in fields(DataSpec) if isinstance(f.def
 _EXPAND = "data.expand"  # a list of our own words, which need no quotes
 _ONE_TEXT = ("name", "description", "tracking.experiment", "tracking.uri", "output_dir")
 _COLUMNS = tuple(f"data.{key}" for key in TEXT_FIELDS)
-TEXT_KEYS = ("function", "train", *_COLUMNS, "data.sheet", *_ONE_TEXT, *_PATHS, *_ADDRESSES)
+TEXT_KEYS = (
+    "function",
+    "gradient",
+    "train",
+    *_COLUMNS,
+    "data.sheet",
+    *_ONE_TEXT,
+    *_PATHS,
+    *_ADDRESSES,
+)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _TOKEN = re.compile(rf"(?<![^\[,]) *(?:{_QUOTED.pattern})|.", re.DOTALL)
 

@@ -21,7 +21,7 @@ from pipeline.errors import UserError
 from pipeline.results.schema import Config
 
 GROUPS = ("loss", "penalty", "solver", "schedule", "init")  # whose numbers may be ranges
-CODE_KEYS = ("function", "train", "start")
+CODE_KEYS = ("function", "gradient", "train", "start")
 _LISTED = 1000  # first weights, up to which a config holds them
 
 

@@ -30,7 +30,7 @@ def name(grid: Grid) -> str:
 
 
 def unused(config: Config) -> Mapping[str, str]:
-    own = dict.fromkeys(("start", "batched"), "it goes with function=")
+    own = dict.fromkeys(("gradient", "start", "batched"), "it goes with function=")
     return own | {"args": "it goes with function= or train="}
 
 

@@ -48,11 +48,26 @@ class Objective:
         value = self.scale[:, 0] * loss + row_dots(self.strength, self.penalty.value(W))
         return value, loss, self._complete(W, gradient)
 
+    def value(self, W: Array) -> Array:
+        return self.evaluate(W)[0]
+
     def _complete(self, W: Array, gradient: Array) -> Array:
-        gradient *= self.scale
-        if self.penalty.curvature:
+        gradient = self.scaled(gradient)
+        if self._pulls:
             gradient += self.strength * self.penalty.derivative(W)
         return gradient
+
+    def scaled(self, gradient: Array) -> Array:
+        return self.scale * gradient if self._is_total else gradient
+
+    @cached_property
+    def _is_total(self) -> bool:
+        """Known once, like `_pulls`: on a few weights, each operation saved is felt."""
+        return bool((self.scale != 1).any())
+
+    @cached_property
+    def _pulls(self) -> bool:
+        return bool(self.penalty.curvature and self.lam.any())
 
     def prox(self, V: Array, eta: Array) -> Array:
         return self.penalty.prox(V, eta * self.strength) if self.penalty.kink else V

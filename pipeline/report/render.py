@@ -16,7 +16,7 @@ from PIL import Image
 
 from pipeline.errors import UserError, nearest
 from pipeline.report.canvas import theme
-from pipeline.report.figures import BUILT_IN, OF_ANY_TASK, left_off
+from pipeline.report.figures import BUILT_IN, OF_ANY_TASK, left_off, minima, surface
 from pipeline.report.plot import FigureFunction, Plot
 from pipeline.report.tables import write_table
 from pipeline.results.files import atomic
@@ -39,11 +39,18 @@ class Picture:
     inches: float = 0.0
 
 
+def built_in(record: Record) -> dict[str, FigureFunction]:
+    """The figures that its task can have."""
+    shared = {name: BUILT_IN[name] for name in OF_ANY_TASK}
+    if record.is_of_a_function:
+        return {"descent": surface.plot, "starts": minima.plot} | shared
+    return BUILT_IN if record.summary["data"] else shared
+
+
 def figure_functions(record: Record, extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
     """The built-in figures and then the user's, by the name that their files take."""
-    names = BUILT_IN if record.summary["data"] else OF_ANY_TASK
-    skipped = left_off(record)
-    return {name: BUILT_IN[name] for name in names if name not in skipped} | {
+    own, skipped = built_in(record), left_off(record)
+    return {name: own[name] for name in own if name not in skipped} | {
         re.sub(r"\W", "_", path): _resolve(path) for path in extra
     }
 
@@ -91,9 +98,10 @@ def save(name: str, plot: Plot, folder: Path) -> Picture:
 
 def export(record: Record, name: str, path: str | Path, dpi: int = 200) -> None:
     """Draw one figure, by its name or dotted path, in the format that `path`'s suffix names."""
-    if name not in BUILT_IN and "." not in name:
-        raise UserError(f"There is no figure {name!r}. {nearest(name, BUILT_IN)}")
-    function = BUILT_IN.get(name) or _resolve(name)
+    own = built_in(record)
+    if name not in own and "." not in name:
+        raise UserError(f"There is no figure {name!r}. {nearest(name, own)}")
+    function = own.get(name) or _resolve(name)
     with theme():
         plot = function(by_dataset(record)[0])
         if plot is None:

@@ -95,6 +95,12 @@ def settings(record: Record) -> list[str]:
     return [key for key in record.summary["swept"] if key.split(".")[0] not in WITHIN_A_WINDOW]
 
 
+def window_settings(record: Record) -> list[str]:
+    """With those of the start, which under a function has windows of its own."""
+    starts = [key for key in record.summary["swept"] if key.split(".")[0] == "init"]
+    return [*settings(record), *starts] if record.is_of_a_function else settings(record)
+
+
 def method_settings(record: Record) -> list[str]:
     """Those of them that change how the steps are taken."""
     keys = [key for key in settings(record) if key.startswith(("solver", "schedule"))]
@@ -146,7 +152,7 @@ def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> 
     groups = trials.groupby(trials["window"].replace(stand_ins), sort=False)
     own = [joined[joined["window"] == window] for window, joined in groups]
     leads = trials.loc[[rows.index[0] for rows in own]]
-    names = labels(leads, settings(record))
+    names = labels(leads, window_settings(record))
     if len(set(names)) < len(names):  # a budget that the user sweeps makes windows too
         names = labels(leads, [*settings(record), "budget"])
     return list(map(Panel, names, own, (joined for _, joined in groups)))

@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.results.schema import NO_FACTS
 
 _AT_RANDOM = {"time": "none", "group": None, "fold": None, "copies": "none", "stratify": False}
-_OF_A_TABLE: Any = {"function": None, "start": None, "batched": False, "train": None}
+_OF_A_TABLE: Any = dict.fromkeys(("function", "gradient", "start", "train")) | {"batched": False}
 _UNRECORDED: Any = {"column": None, "rows_digest": None, "folds_digest": None, "fits": []}
 
 

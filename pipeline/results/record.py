@@ -35,6 +35,10 @@ class Record(Tables):
         return self.manifest["name"]
 
     @property
+    def is_of_a_function(self) -> bool:
+        return self.manifest["configs"][0]["function"] is not None
+
+    @property
     def data(self) -> DataSummary:
         """Only a sweep over a table has it, and its `split`."""
         assert self.summary["data"]
@@ -48,7 +52,15 @@ class Record(Tables):
     @property
     def landscape(self) -> pd.DataFrame | None:
         """The objective around the optimum, for sweeps with one or two parameters."""
-        path = self.folder / "landscape.parquet"
+        return self._table("landscape")
+
+    @property
+    def starts(self) -> pd.DataFrame | None:
+        """Of a function: the trials at each window's best setting, and the minimum of each."""
+        return self._table("starts")
+
+    def _table(self, name: str) -> pd.DataFrame | None:
+        path = self.folder / f"{name}.parquet"
         return read_table(path) if path.exists() else None
 
     def saved(self, name: str) -> Model:
@@ -64,7 +76,7 @@ class Record(Tables):
 
     def checked(self) -> Self:
         """Raises `Damaged` for a file that is otherwise read only when it is needed."""
-        _ = self.landscape
+        _ = self.landscape, self.starts, self._table("winner")
         for winner in self.summary["winners"]:
             for name in filter(
                 None, (winner["model"], winner["model_1se"], *winner["bases"].values())

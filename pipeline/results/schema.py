@@ -35,6 +35,7 @@ class Config(Axes):
     """One resolved combination of the swept keys. conf/config.yaml explains them."""
 
     function: str | None
+    gradient: str | None
     start: object
     batched: bool
     train: str | None

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.core.outcome import OUTCOMES
+from pipeline.results.candidates import Candidate, choose
 from pipeline.results.schema import Cell, Kind, Origin
 from pipeline.results.tables import Tables
+from pipeline.sweep import variants
 from pipeline.sweep.spec import Grid, Trial, Zoom
 
 if TYPE_CHECKING:
@@ -187,7 +189,7 @@ class Task:
     """The keys of `Window.columns`."""
     outcomes: tuple[str, ...] = OUTCOMES
     stages: Mapping[str, Callable[[Window, History], Proposal]] | None = None
-    """In place of those for our own solvers. It then chooses its `first_trials` too."""
+    """In place of the search's own."""
     runner: Runner | None = None
     """In place of the executor's."""
     is_threaded = False
@@ -208,6 +210,10 @@ class Task:
         """With whatever was left to the data filled in, such as `loss=auto`."""
         return grid
 
+    def varied(self, grid: Grid, values: Mapping[str, float]) -> Grid:
+        """A grid that has ranges of further numbers, at one value of each."""
+        return variants.varied(grid, values)
+
     def settings(self, grid: Grid, may_guide: bool) -> dict[Kind, Hashable]:
         """What tells the grid's window from others. With both kinds, the exact one guides."""
         return {Kind.STEPS: grid.setting}
@@ -216,8 +222,9 @@ class Task:
         """The task's own kind of window, with the fields of `blank`."""
         return blank
 
-    def first_trials(self, windows: Iterable[Window], zoom: Zoom) -> list[Trial]:
-        raise NotImplementedError
+    def first_trials(self, windows: Iterable[Window], zoom: Zoom) -> list[Trial] | None:
+        """In place of each window's whole first grid."""
+        return None
 
     def watched(self, folder: Path, listener: Listener) -> AbstractContextManager[Listener]:
         """Lasts while a stored sweep is searched. Running jobs may keep files in `folder`."""
@@ -235,6 +242,14 @@ class Task:
     def scores_alike(self, batch: Batch, stored: Tables) -> bool:
         """Whether a batch of the `stored` sweep, which this one extends, would score the same."""
         return True
+
+    def completed(self, tables: Tables) -> Tables:
+        """The whole sweep's tables, with whatever only all its trials together can tell."""
+        return tables
+
+    def winner(self, windows: Sequence[Window], history: History) -> Candidate | None:
+        """Among the windows of one data set."""
+        return choose([c for window in windows for c in history.field(window)])
 
     def conclude(self, evidence: Evidence) -> Addition | None:
         """Its own facts, sentences and files on one data set."""

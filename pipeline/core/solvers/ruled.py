@@ -112,10 +112,11 @@ class Ruled(Solver[RuleState], Rule):
         own, kind = type(rule), type(objective.penalty)
         move = composed(own.estimate, own.update, kind.derivative, kind.prox)
         memory = tuple(state.memory.transpose(1, 0, 2))
-        for t, (factor, index) in enumerate(zip(factors, batches, strict=True), done + 1):
-            g = objective.scale * self._gradient(objective, state, index)
+        for t, (factor, index) in enumerate(zip(factors.tolist(), batches, strict=True), done + 1):
+            g = objective.scaled(self._gradient(objective, state, index))
             when = rule.clock(float(t)), 1.0 if index is None else len(index) / n
-            step = state.weights, g, state.eta * factor, objective.strength, memory, when
+            eta = state.eta if factor == 1 else state.eta * factor
+            step = state.weights, g, eta, objective.strength, memory, when
             state.weights, memory = move((rule, objective.penalty), *step)
         state.gradient = None
         if rule.remembers:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.results.candidates import Candidate, choose, one_standard_error
+from pipeline.results.candidates import Candidate, one_standard_error
 from pipeline.results.files import as_stored
 from pipeline.results.schema import NO_FACTS, Choice, Kind, TaskFacts, TestScores
 from pipeline.results.step_sizes import StepSizes, in_order
@@ -33,10 +33,10 @@ class Commands:
     def line(self, command: str, *words: str) -> str:
         return f"`{command_line('etasweep', command, str(self.sweep), *words, *self.where)}`"
 
-    def extend(self, word: str) -> str:
+    def extend(self, *words: str) -> str:
         if self.sweep and not self.in_memory:
-            return self.line("extend", word)
-        return f"`{word}`"
+            return self.line("extend", *words)
+        return f"`{' '.join(words)}`"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Evidence:
 
     @cached_property
     def winner(self) -> Candidate | None:
-        return choose(self.field)
+        return self.history.study.task.winner([*self.windows.values()], self.history)
 
     @cached_property
     def peers(self) -> list[Candidate]:
@@ -119,6 +119,8 @@ class Addition:
     with_lambda: list[str] = field(default_factory=list)
     """Sentences that go on the line about λ."""
     remarks: list[str] = field(default_factory=list)
+    first_step: str | None = None
+    """What to do before even the search is worth finishing."""
     next_step: str | None = None
     details: list[str] = field(default_factory=list)
     """These are not in the verdict, but in the record and lower on the page."""

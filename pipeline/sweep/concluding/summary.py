@@ -111,6 +111,10 @@ def _window_labels(trials: pd.DataFrame, swept: Sequence[str]) -> dict[int, str]
     """Each window by the settings that tell it from the others."""
     firsts = trials.drop_duplicates("window").set_index("window").sort_index()
     keys = [key for key in swept if key.partition(".")[0] not in WITHIN_A_WINDOW]
+    # A task may give each kind of start a window of its own.
+    starts = [key for key in swept if key.partition(".")[0] == "init"]
+    if starts and len(stepping(trials).drop_duplicates(["window", *starts])) == len(firsts):
+        keys += starts
     keys = [key for key in keys if firsts[key].nunique(dropna=False) > 1]
     keys = keys or [*firsts.filter(["objective"])]
     is_exact = firsts["kind"] == Kind.EXACT

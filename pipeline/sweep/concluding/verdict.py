@@ -19,6 +19,7 @@ STOPS = {
     Stop.ROUNDS: "it reached its limit, zoom.rounds={rounds}",
     Stop.WORK: "the race among step sizes reached its limit of work",
     Stop.NO_DESCENT: "no step lowered the objective",
+    Stop.SADDLE: "its best trial rests on a saddle",
     Stop.UNVALIDATED: "it needs validation to compare values of λ",
     Stop.NO_PENALTY: "the validation score is flat as λ → 0: the penalty does not help",
     Stop.NO_SIGNAL: "no λ scores better than one that leaves next to no weight",
@@ -33,7 +34,8 @@ def stop_reason(stop: Stop, zoom: Zoom) -> str:
 
 
 def verdict(evidence: Evidence, own: Addition) -> list[str]:
-    next_step = _to_finish_the_search(evidence) or own.next_step or _to_look(evidence)
+    next_step = own.first_step or _to_finish_the_search(evidence)
+    next_step = next_step or own.next_step or _to_look(evidence)
     lines = [
         *own.cautions,
         *(own.result or [_result(evidence)]),
@@ -120,7 +122,7 @@ def _to_finish_the_search(evidence: Evidence) -> str | None:
     # Either a trial has found the optimum, or an exact one has shown that there is none.
     is_settled = any(c.converged or (c.exact and not c.usable) for c in rivals)
     if not is_settled and (command := longer_run(evidence, winner)):
-        return f"to reach the optimum, try {command}"
+        return f"to let it converge, try {command}"
     lams = {c.lam for c in evidence.peers}
     searched = any(grid.lam.auto for grid in window.grids.values())
     searched |= window.lambda_moves and evidence.history.zoom.rounds > 0

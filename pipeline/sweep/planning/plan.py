@@ -50,8 +50,8 @@ class Plan:
     def begin(self, from_grid: int = 0) -> None:
         """Add a round with whatever the grids from this one on lack to begin with."""
         study, trials, numbers = self.study, list[Trial](), 0
-        if study.task.stages:
-            return self.add_round(study.task.first_trials(study.windows, study.zoom), FIRST)
+        if (own := study.task.first_trials(study.windows, study.zoom)) is not None:
+            return self.add_round(own, FIRST)
         for window in (window for window in study.windows if max(window.grids) >= from_grid):
             for trial in first_trials(window, study):
                 trials.append(trial)

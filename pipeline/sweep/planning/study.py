@@ -9,7 +9,6 @@ from itertools import product
 from pipeline.results.schema import SETTINGS, Kind, Variant
 from pipeline.sweep.spec import Grid, Trial, Zoom, check_configs
 from pipeline.sweep.task import Task, Window
-from pipeline.sweep.variants import varied
 
 
 class Study:
@@ -68,7 +67,7 @@ class Study:
         index = len(self.grids)
         if self._indices.setdefault((typed.config, *values.values()), index) < index:
             return
-        grid = varied(typed, values) if values else typed
+        grid = self.task.varied(typed, values) if values else typed
         self.grids.append(grid)
         settings = self.task.settings(grid, may_guide=self.zoom.rounds > 0 or self.zoom.guided)
         own, *guide = (self._window(kind, setting, index) for kind, setting in settings.items())

@@ -33,6 +33,10 @@ class History:
             if candidate.exact and is_found and (not known or known.rough):
                 self.optima[candidate.problem] = candidate
 
+    def each(self, window: Window) -> list[Candidate]:
+        """One for every trial, where `field` averages over the seeds."""
+        return self._each[window.id]
+
     def field(self, window: Window) -> list[Candidate]:
         """Its candidates. If its guide has failed it needs scores, so those that raced drop out."""
         if window.id not in self._fields:

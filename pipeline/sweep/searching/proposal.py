@@ -16,6 +16,7 @@ class Stop(StrEnum):
     ROUNDS = "rounds"
     WORK = "work"
     NO_DESCENT = "no_descent"
+    SADDLE = "saddle"
     UNVALIDATED = "unvalidated"
     NO_PENALTY = "no_penalty"
     NO_SIGNAL = "no_signal"

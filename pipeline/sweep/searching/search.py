@@ -64,7 +64,8 @@ def search(
         _catch_up(history, done, runner, listener)
         stops = _plan_a_round(history, replay)
         if stops is not None:
-            return Searched(Tables.concat([done[b.id] for b in plan.batches]), history, stops)
+            tables = Tables.concat([done[batch.id] for batch in plan.batches])
+            return Searched(plan.study.task.completed(tables), history, stops)
         listener.planned(plan)
 
 
@@ -97,7 +98,7 @@ def _plan_a_round(history: History, replay: bool) -> dict[int, Stop] | None:
     if not study.zoom.rounds:
         return {window.id: Stop.OFF for window in study.windows}
     stops: dict[int, Stop] = {}
-    for name, stage in STAGES.items():
+    for name, stage in (study.task.stages or STAGES).items():
         trials, variants = list[Trial](), list[Variant]()
         for window in study.windows:
             proposal = stage(window, history)

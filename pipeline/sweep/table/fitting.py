@@ -15,7 +15,7 @@ from pipeline.core.linear.lambdas import lambda_max
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.loop import solve
 from pipeline.core.losses import Loss
-from pipeline.core.objective import scale_of, smoothness
+from pipeline.core.objective import scale_of
 from pipeline.core.outcome import CONVERGED, DIVERGED, UNFINISHED
 from pipeline.core.penalties import Penalty
 from pipeline.core.probe import kink_of
@@ -27,12 +27,10 @@ from pipeline.results.schema import Kind
 from pipeline.results.tables import Tables, standard_error
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.spec import Option
+from pipeline.sweep.stepping.columns import FOLD_SPACING, MOST_DRAWN, curves, measured
 from pipeline.sweep.table.scoring import validate
 from pipeline.sweep.table.workload import Fit, Workload
 
-MOST_DRAWN = 2  # parameters whose path fits on a page
-_LARGEST = 1e150  # squares of larger values overflow wherever a curve is used
-_FOLD_SPACING = 0.25  # a fold keeps no curve, so it is checked less often
 _ARRIVED = 1e-8  # of the way from the null model: so near its optimum, a trial scores as that does
 _OPTIMUM_TOL = 1e-8  # J is then within about the square of it
 
@@ -64,30 +62,12 @@ def fit(workloads: Sequence[Workload], batch: Batch, fitting: Fitting) -> Tables
             solution, scores, optimum = _walk(workload, fitting, fits, points, batch)
         else:
             solution, scores, optimum = _step(workload, fitting, fits, points, batch)
-        alive = solution.outcome != DIVERGED
-
-        ids, weights = np.array(batch.column("trial")), solution.weights[:, problem.mask > 0]
-        pairs = zip(points.lam.tolist(), points.scale.tolist(), strict=True)
-        trials = {
-            "L": np.nan
-            if exact
-            else [smoothness(problem, method.penalty, *pair) for pair in pairs],
-            "lambda_max": points.scale * lambda_max(problem, method.penalty),
-            "scale": points.scale,
-            "outcome": solution.outcome.astype(str),
-            "epochs": solution.epochs,
-            "gradients": solution.gradients[solution.last, np.arange(len(ids))],
-            "stable_below": method.solver.stable_below or np.nan,
-            "final_objective": solution.final(solution.objective),
-            "optimum": optimum,
-            "certificate": solution.final(solution.certificate),
-            "train_loss": solution.final(solution.loss),
-            **scores,
-            "nonzeros": np.where(alive, np.count_nonzero(weights, axis=1), np.nan),
-            "weight_norm": np.linalg.norm(weights, axis=1),
-        }
-        curves = _curves(workload, ids, solution, optimum)
-        return batch.tables(trials, curves, _weights(workload, ids, solution))
+        ids = np.array(batch.column("trial"))
+        trials = measured(problem, method, points, solution, steps=not exact) | scores
+        trials["lambda_max"] = points.scale * lambda_max(problem, method.penalty)
+        trials["optimum"] = optimum
+        drawn = curves(ids, solution, optimum, _path(workload, solution))
+        return batch.tables(trials, drawn, _weights(workload, ids, solution))
 
 
 Fitted = tuple[Solution, dict[str, Any], Array]  # the whole fit, the columns of scores, and J*
@@ -133,7 +113,7 @@ def _step(
     above = whole.final(whole.objective) / points.scale - optimum
     arrived = (whole.outcome == CONVERGED) & (above <= _ARRIVED * abs(problem.null_loss))
     own = (whole.outcome != DIVERGED) & ~arrived & (batch.kind == Kind.STEPS)
-    quiet = replace(method, spacing=max(method.spacing, _FOLD_SPACING), counterparts=True)
+    quiet = replace(method, spacing=max(method.spacing, FOLD_SPACING), counterparts=True)
     folds = (solve(fit.train, quiet, points.select(own)) for fit in fits[1:])
     scores = validate(workload, fits[1:], folds, own, fitting.metric)
     _take_scores(scores, known, arrived)
@@ -167,25 +147,13 @@ def _points(problem: LinearProblem, batch: Batch, inits: Sequence[Init]) -> Poin
     return Points(eta, lam, scale, start)
 
 
-def _curves(workload: Workload, ids: Array, solution: Solution, optimum: Array) -> pd.DataFrame:
-    values = solution.objective
-    # A trial that starts at its optimum has no way to go, so its gap is relative to J itself.
-    first, way = np.abs(values[0]), values[0] - optimum
-    distance = np.where(way > 1e-12 * first, way, first + 1e-300)
-    columns = {
-        "gradients": solution.gradients,
-        "objective_value": values,
-        "train_loss": solution.loss,
-        "certificate": np.minimum(solution.certificate, _LARGEST),
-        "relative_gap": np.clip((values - optimum) / distance, 1e-16, _LARGEST),
-    }
-    if solution.path is not None:
-        weights, intercept = workload.full.in_user_units(solution.path)
-        path = [*np.moveaxis(weights, -1, 0), intercept][: solution.path.shape[-1]]
-        columns |= {f"w{i}": coordinate for i, coordinate in enumerate(path)}
-    trial, mark = np.nonzero((values[: len(solution.checkpoints)] < _LARGEST).T)
-    index = {"trial": ids[trial], "epoch": solution.checkpoints[mark]}
-    return pd.DataFrame(index | {name: curve[mark, trial] for name, curve in columns.items()})
+def _path(workload: Workload, solution: Solution) -> dict[str, Array]:
+    """Each parameter along the curves, in the user's units."""
+    if solution.path is None:
+        return {}
+    weights, intercept = workload.full.in_user_units(solution.path)
+    path = [*np.moveaxis(weights, -1, 0), intercept][: solution.path.shape[-1]]
+    return {f"w{i}": coordinate for i, coordinate in enumerate(path)}
 
 
 def _weights(workload: Workload, ids: Array, solution: Solution) -> pd.DataFrame:

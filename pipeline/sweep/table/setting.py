@@ -3,28 +3,18 @@
 from dataclasses import dataclass, field
 
 from pipeline.core.losses import Loss
-from pipeline.core.penalties import Penalty
-from pipeline.core.schedules import Schedule
-from pipeline.core.solvers import Solver
 from pipeline.data.spec import DataSpec
 from pipeline.data.splitting.splitters import Splitter
 from pipeline.sweep.spec import Option
+from pipeline.sweep.stepping.window import Stepping
 
 
-@dataclass(frozen=True)
-class Setting:
+@dataclass(frozen=True, kw_only=True)
+class Setting(Stepping):
     data: DataSpec
     validation: Option[Splitter]
     loss: Option[Loss] | None
     """None until the target has decided `auto`."""
-    penalty: Option[Penalty]
-    solver: Option[Solver]
-    schedule: Option[Schedule]
-    objective: str
-    epochs: int | None
-    """None for `auto`."""
-    tol: float
-    spacing: float
     metric: str | None = None
     """The scorer that ranks trials, in place of the loss."""
     auto_loss: bool = field(default=False, compare=False)

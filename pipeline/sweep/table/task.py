@@ -13,10 +13,7 @@ from pipeline.core.schedules import Constant, Schedule
 from pipeline.core.solvers import Solver
 from pipeline.core.solvers.exact import Exact
 from pipeline.data.dataset import Dataset, load
-from pipeline.data.expansion.learning import Expander
-from pipeline.data.fingerprint import fingerprint
 from pipeline.data.spec import AUTO, DataSpec, spelt
-from pipeline.data.splitting.splitters import divide
 from pipeline.errors import UserError
 from pipeline.results.candidates import Candidate
 from pipeline.results.schema import OPTIONS, Attempt, Kind, Origin
@@ -28,6 +25,7 @@ from pipeline.sweep.searching.history import History
 from pipeline.sweep.spans import Span
 from pipeline.sweep.spec import NONE, Grid, Option
 from pipeline.sweep.table import expanding, metrics
+from pipeline.sweep.table.divided import DividedTable, origin_of
 from pipeline.sweep.table.findings.winner import findings
 from pipeline.sweep.table.fitting import Fitting, fit
 from pipeline.sweep.table.losses import loss_for
@@ -45,7 +43,7 @@ class TableTask(Task):
     def __init__(self, loaded: dict[DataSpec, Dataset] | None = None) -> None:
         self._windows: list[TableWindow] = []
         self._loaded = loaded or {}
-        self._workloads: dict[Hashable, Workload] = {}
+        self._tables: dict[Hashable, DividedTable] = {}
         self._datasets: dict[Hashable, int] = {}
         self._losses: dict[int, set[str]] = defaultdict(set)  # by data set
         self._sharers: dict[str, list[int]] = defaultdict(list)  # by solver
@@ -111,23 +109,19 @@ class TableTask(Task):
         return {Kind.STEPS: setting}
 
     def window(self, blank: Window, setting: Setting) -> TableWindow:
-        spec, validation, data = setting.data, setting.validation, self._data(setting.data)
-        loss, classes = setting.loss, data.encoder.classes or ()
+        spec, validation, loss = setting.data, setting.validation, setting.loss
         assert loss is not None
-        if (spec, validation) not in self._workloads:
-            partition = divide(validation.value, data.train, bool(classes), spec.seed)
-            expander = Expander(spec.expand, data.encoder, data.train)
-            self._workloads[spec, validation] = Workload(
-                data.train, expander, classes, partition, spec.scale, spec.intercept
+        if (spec, validation) not in self._tables:
+            self._tables[spec, validation] = DividedTable.of(
+                spec, self._data(spec), validation.value
             )
         rows = replace(_table(spec), drop=()), validation
         window = TableWindow(
             **vars(blank),
             setting=setting,
             loss=loss,
-            data=data,
-            workload=self._workloads[spec, validation],
-            table=self._datasets.setdefault(rows, len(self._datasets)),
+            table=self._tables[spec, validation],
+            number=self._datasets.setdefault(rows, len(self._datasets)),
             sharers=self._sharers[setting.solver.name],
         )
         if window.kind == Kind.EXACT:
@@ -145,7 +139,7 @@ class TableTask(Task):
         found = []
         for dataset in self._datasets.values():
             windows = [window for window in self._windows if window.dataset == dataset]
-            found.append(_origin(windows))
+            found.append(origin_of(dataset, [window.table for window in windows]))
             if tried := self._attempts_in(windows):
                 found[-1]["expansions"] = {str(config): tried[config] for config in sorted(tried)}
         return found
@@ -168,7 +162,7 @@ class TableTask(Task):
 
     @property
     def resident(self) -> list[Workload]:
-        return list(self._workloads.values())
+        return [table.workload for table in self._tables.values()]
 
     def job(self, batch: Batch, history: History) -> Job:
         plan, top = history.plan, max(batch.rows, key=lambda row: row["lambda"])
@@ -234,21 +228,6 @@ def _check_scorable(window: TableWindow) -> None:
     if window.loss.value.link_name == "log" and not all(fit.train.y.any() for fit in fits):
         target = window.data.encoder.target
         raise UserError(f"In a fold, every {target!r} to train on is 0. Add rows above 0.")
-
-
-def _origin(windows: Sequence[TableWindow]) -> Origin:
-    data = windows[0].data
-    # A sweep over `data.drop` has several tables in one data set.
-    tables = {window.data: window.workload.partition for window in windows}
-    prints = [fingerprint(*table) for table in tables.items()]
-    return {
-        "dataset": windows[0].dataset,
-        "name": data.name,
-        "source": data.origin,
-        "fingerprint": data.fingerprint,
-        "digests": {key: "+".join(sorted({each[key] for each in prints})) for key in prints[0]},
-        "n_rows": len(data.train.y) + len(data.test.y),
-    }
 
 
 def _table(spec: DataSpec) -> DataSpec:

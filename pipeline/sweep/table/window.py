@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from pipeline.core.arrays import Matrix
 from pipeline.core.exact.descent import ROUGH_STEPS
 from pipeline.core.linear.lambdas import (
     DROWNED,
@@ -17,39 +16,37 @@ from pipeline.core.linear.lambdas import (
 )
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses import Loss
-from pipeline.core.objective import scale_of, smoothness
 from pipeline.core.probe import kink_of
-from pipeline.core.trials import Method, checkpoints
 from pipeline.data.dataset import Dataset
-from pipeline.data.splitting.wild import WildCell, tame
 from pipeline.results.schema import Cell, Kind
 from pipeline.sweep.axis import rounded
 from pipeline.sweep.spec import Grid, Option
-from pipeline.sweep.table import budget
+from pipeline.sweep.stepping import budget
+from pipeline.sweep.stepping.window import SteppingWindow
+from pipeline.sweep.table.divided import DividedTable
 from pipeline.sweep.table.setting import Setting
 from pipeline.sweep.table.workload import Workload
-from pipeline.sweep.task import Window
 
-PARTS = ("loss", "penalty", "solver", "schedule")
 _DENSE = 10  # values of λ in a decade, where one decomposition gives them all
 _COSTLY_PATH = 1e8  # multiplications in a gradient, from which on every λ costs about a second
 _SAFE = 0.95  # of the limit of stability, for a step that must not diverge
 
 
 @dataclass(eq=False, kw_only=True)
-class TableWindow(Window):
+class TableWindow(SteppingWindow):
     setting: Setting
     loss: Option[Loss]
-    data: Dataset
-    workload: Workload
-    table: int
-    """The number of its data set."""
+    table: DividedTable
     sharers: list[int]
     """The windows that share one allowance of work."""
 
     @property
-    def dataset(self) -> int:
-        return self.table
+    def data(self) -> Dataset:
+        return self.table.data
+
+    @property
+    def workload(self) -> Workload:
+        return self.table.workload
 
     @cached_property
     def function(self) -> Hashable:
@@ -72,22 +69,9 @@ class TableWindow(Window):
         """Whether the exact solver can find its optimum."""
         return self.setting.penalty.value.convex and not kink_of(self.loss.value)
 
-    @cached_property
-    def tamed_test(self) -> tuple[Matrix, list[WildCell]]:
-        """The test rows as a refit takes them, and the cells that were moved for that."""
-        return tame(self.data.test.X, *self.workload.full.span)
-
-    def method(self, epochs: int, seed: int) -> Method:
-        setting = self.setting
-        parts = setting.penalty.value, setting.solver.value, setting.schedule.value
-        return Method(*parts, epochs, setting.tol, seed, setting.spacing)
-
-    @cached_property
-    def scale(self) -> float:
-        return scale_of(self.setting.objective, self.problem.design.mass)
-
-    def one_over_l(self, lam: float) -> float:
-        return 1 / smoothness(self.problem, self.setting.penalty.value, lam, self.scale)
+    @property
+    def mass(self) -> float:
+        return self.problem.design.mass
 
     def first_etas(self, lam: float) -> Sequence[float]:
         solver = self.setting.solver.value
@@ -96,14 +80,7 @@ class TableWindow(Window):
             # One quick, safe step. A fold's L exceeds the whole's by at most the ratio of rows.
             share = self.workload.partition.training_share
             etas = (rounded(_SAFE * solver.stable_below * share, 3),)
-        unit = solver.own_unit(self.problem) or self.one_over_l(lam)
-        return [eta * unit for eta in etas]
-
-    def eta_unit(self, lam: float) -> float:
-        given = [grid.eta for grid in self.grids.values()]
-        if not any(values.items for values in given):
-            return self.setting.solver.value.own_unit(self.problem) or self.one_over_l(lam)
-        return self.one_over_l(lam) if all(all(values.relative) for values in given) else 1.0
+        return [eta * self.solver_unit(lam) for eta in etas]
 
     def first_lambdas(self) -> Sequence[float]:
         """Ascending. A guided window's are among its guide's, so that their optima are known."""
@@ -192,30 +169,15 @@ class TableWindow(Window):
         ranged = any(grid.spans for grid in self.grids.values())
         return self._work.allowance(budget.VALUES_OF_A_RANGE if ranged else len(self.sharers))
 
-    @property
-    def has_noise_floor(self) -> bool:
-        solver = self.setting.solver.value
-        return solver.stochastic and not solver.settles and self.setting.schedule.value.constant
-
-    def batch_kind(self, grid: Grid) -> Hashable:
-        """Trials that differ only in η, λ, start and objective advance together."""
-        return self._but_for_objective, grid.seed if self.setting.solver.value.stochastic else 0
-
-    @cached_property
-    def _but_for_objective(self) -> Setting:
-        return replace(self.setting, objective="")
-
     def batch_limit(self, epochs: int) -> int:
         if self.kind == Kind.EXACT:
             return budget.path_limit(self.problem, fits=1 + len(self.workload.partition.folds))
-        return self._work.batch_limit(epochs)
-
-    def recorded_numbers(self, epochs: int) -> int:
-        return self.problem.size + len(checkpoints(epochs, self.setting.spacing))
-
-    def uses_seed(self, grid: Grid) -> bool:
-        return grid.init.value.random or self.setting.solver.value.stochastic
+        held = self.problem.rows * self.problem.outputs if self.problem.design.is_sparse else 0
+        return self._work.batch_limit(epochs, held)
 
     def columns(self, grid: Grid) -> Mapping[str, Cell]:
-        parts = {name: getattr(self.setting, name).name for name in PARTS}
-        return {"objective": self.setting.objective, **parts}
+        return {
+            "objective": self.setting.objective,
+            "loss": self.loss.name,
+            **super().columns(grid),
+        }

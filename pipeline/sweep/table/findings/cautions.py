@@ -45,6 +45,14 @@ def shared_with_test(data: Dataset) -> list[str]:
     return cautions
 
 
+def of_far_test_cells(facts: TaskFacts) -> Iterator[str]:
+    if facts["data"] and (cells := facts["data"].get("far_test_cells")):
+        yield (
+            f"Caution: the test scores include values far outside those in training: "
+            f"{far_cells(cells)}. {WILD_REMEDY}"
+        )
+
+
 def of_the_winner(
     window: TableWindow, best: Best, facts: TaskFacts, model: Model, offer: str | None
 ) -> Iterator[str]:
@@ -52,11 +60,7 @@ def of_the_winner(
     for other in facts["other_splits"]:
         if other["clearly_worse"]:
             yield _other_split(other, best, window)
-    if facts["data"] and (cells := facts["data"].get("far_test_cells")):
-        yield (
-            f"Caution: the test scores include values far outside those in training: "
-            f"{far_cells(cells)}. {WILD_REMEDY}"
-        )
+    yield from of_far_test_cells(facts)
     if window.loss.value.classifies and separates(model, window.data.train):
         yield (
             f"Possible leak: the features separate the classes of {window.data.encoder.target!r} "

@@ -10,8 +10,8 @@ from pipeline.data.splitting.splitters import Rows
 from pipeline.data.splitting.wild import WildCell
 from pipeline.data.wording import count, note, quoted
 from pipeline.results.schema import DataSummary, FarCell
+from pipeline.sweep.table.divided import DividedTable
 from pipeline.sweep.table.findings import expansions
-from pipeline.sweep.table.window import TableWindow
 from pipeline.sweep.table.workload import Workload
 
 _POINTS = 500
@@ -21,10 +21,10 @@ _REPEATS = 3  # of a value, before it can be taken for the mark of a missing one
 WILD_REMEDY = "If it is an error, correct it or use data.missing."
 
 
-def describe_data(window: TableWindow) -> DataSummary:
-    dataset, workload = window.data, window.workload
+def describe_data(table: DividedTable) -> DataSummary:
+    dataset, workload = table.data, table.workload
     encoder, train = dataset.encoder, dataset.train
-    far = _far(window, window.tamed_test[1], dataset.test)
+    far = _far(table, table.tamed_test[1], dataset.test)
     data: DataSummary = {
         "name": dataset.name,
         "target": encoder.target,
@@ -40,7 +40,7 @@ def describe_data(window: TableWindow) -> DataSummary:
             *_constant_note(workload),
             *_marker_note(train.y),
             *(_rare_note(workload) if len(workload.classes) == 2 else _unscored_note(workload)),
-            *_wild_note(window),
+            *_wild_note(table),
         ],
         "fingerprint": dataset.fingerprint,
     }
@@ -60,11 +60,11 @@ def _constant_note(workload: Workload) -> list[str]:
     return note("Gave no weight to {columns} constant in training, to rounding: {names}.", names)
 
 
-def _far(window: TableWindow, cells: Iterable[WildCell], rows: Rows) -> list[FarCell]:
+def _far(table: DividedTable, cells: Iterable[WildCell], rows: Rows) -> list[FarCell]:
     """Each cell once, though several folds may find it."""
     return [
         {
-            "feature": window.data.encoder.features[feature],
+            "feature": table.data.encoder.features[feature],
             "row": int(row + 1 if rows.lines is None else rows.lines[row]),
             "value": float(value),
         }
@@ -81,9 +81,9 @@ def far_cells(cells: list[FarCell]) -> str:
     return f"{named}, and {count(more, 'more cell')}" if more > 0 else named
 
 
-def _wild_note(window: TableWindow) -> Iterator[str]:
-    cells = (cell for split in window.workload.splits for cell in split.wild)
-    if far := _far(window, cells, window.data.train):
+def _wild_note(table: DividedTable) -> Iterator[str]:
+    cells = (cell for split in table.workload.splits for cell in split.wild)
+    if far := _far(table, cells, table.data.train):
         yield (
             f"Far outside the other rows: {far_cells(far)}. Validation counts such a cell as the "
             f"nearest value in training. {WILD_REMEDY}"

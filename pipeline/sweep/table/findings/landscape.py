@@ -8,19 +8,18 @@ import pandas as pd
 
 from pipeline.core.objective import Objective
 from pipeline.results.tables import Tables, stepping
+from pipeline.sweep.stepping.columns import SIDE, on_a_grid
 from pipeline.sweep.table.window import TableWindow
 
 _PROBLEMS = 6
-_SIDE = {1: 401, 2: 81}  # points along each axis, by the number of parameters
 _WORK = 2e8  # rows times points, which take about a second
 _IN_VIEW = 4  # the relative gap up to which a path stays in the picture
-_MARGIN = 0.35  # of the paths' extent
 
 
 def landscape(windows: Mapping[int, TableWindow], tables: Tables) -> pd.DataFrame | None:
     if "w0" not in tables.curves:
         return None
-    small = [window.id for window in windows.values() if window.problem.size in _SIDE]
+    small = [window.id for window in windows.values() if window.problem.size in SIDE]
     own = tables.trials[tables.trials["window"].isin(small)].sort_values("score")
     # A trial that only raced has no score, so its problem ranks by the exact trial's.
     drawable = own[own["problem"].isin(stepping(own)["problem"])]
@@ -38,16 +37,16 @@ def _around_paths(
     peers = tables.trials["trial"][tables.trials["problem"] == trial["problem"]]
     paths = tables.curves[tables.curves["trial"].isin(peers)]
     paths = paths.loc[paths["relative_gap"] <= _IN_VIEW, axes]
-    if paths.empty or (not problem.loss.quadratic and problem.design.n * _SIDE[2] ** 2 > _WORK):
+    if paths.empty or (not problem.loss.quadratic and problem.design.n * SIDE[2] ** 2 > _WORK):
         return None
-    low, high = paths.min().to_numpy(), paths.max().to_numpy()
-    margin = _MARGIN * np.where(high > low, high - low, 1.0)
-    sides = np.linspace(low - margin, high + margin, _SIDE[len(axes)]).T
-    grid = np.stack([side.ravel() for side in np.meshgrid(*sides)], axis=1)
     lam, scale = np.array([[trial["lambda"]]]), np.array([[trial["scale"]]])
     penalty = window.setting.penalty.value
-    objective = Objective(problem.mean_loss(len(grid)), penalty, lam, scale, problem.design.mask)
-    with np.errstate(all="ignore"):
-        values = objective.evaluate(window.workload.full.in_solver_units(grid))[0]
-    columns = dict(zip(axes, grid.T, strict=True))
-    return pd.DataFrame({"problem": trial["problem"], **columns, "objective_value": values})
+    objective = Objective(
+        problem.mean_loss(np.inf if problem.quadratic else 1),
+        penalty,
+        lam,
+        scale,
+        problem.design.mask,
+    )
+    in_solver_units = window.workload.full.in_solver_units
+    return on_a_grid(trial["problem"], paths, lambda grid: objective.value(in_solver_units(grid)))

@@ -43,7 +43,7 @@ def with_test_rows(window: TableWindow) -> AllRows | None:
     if not window.data.shipped or not any(validated := _validated(window)):
         return None
     (encoder, rows), old = window.data.shipped, window.workload
-    X, (tamed, wild) = rows.X, window.tamed_test
+    X, (tamed, wild) = rows.X, window.table.tamed_test
     if not all(validated):
         X = X[:, np.flatnonzero(np.repeat(validated, [c.width for c in encoder.columns]))]
         encoder = replace(encoder, columns=tuple(compress(encoder.columns, validated)))

@@ -12,6 +12,7 @@ from pipeline.core.linear.targets import Targets
 from pipeline.data.splitting.splitters import Partition, Rows
 from pipeline.data.wording import count
 from pipeline.results.schema import FitSides, Period, Side, SplitSummary
+from pipeline.sweep.table.divided import DividedTable
 from pipeline.sweep.table.findings.errors import LEAST_ROWS
 from pipeline.sweep.table.findings.final_scores import Predicted
 from pipeline.sweep.table.findings.other_rows import Refitter
@@ -21,8 +22,8 @@ _FOLDS = 20  # that are described one by one, and followed over time
 _PERIODS = 60
 
 
-def describe_split(window: TableWindow) -> SplitSummary:
-    train, test, partition = window.data.train, window.data.test, window.workload.partition
+def describe_split(table: DividedTable) -> SplitSummary:
+    train, test, partition = table.data.train, table.data.test, table.workload.partition
     fits: list[FitSides] = [
         {
             "name": f"fold {number}" if len(partition.folds) > 1 else "validation",
@@ -34,9 +35,9 @@ def describe_split(window: TableWindow) -> SplitSummary:
     if len(test.y):
         sides = (_side(rows, np.arange(len(rows.y))) for rows in (train, test))
         fits.append({"name": "test", "train": next(sides), "scored": next(sides)})
-    is_drawn = len(test.y) > 0 and not window.setting.data.test_path
+    is_drawn = len(test.y) > 0 and not table.spec.test_path
     return {
-        "line": _line(window, fits[-1]["scored"] if is_drawn else None),
+        "line": _line(table, fits[-1]["scored"] if is_drawn else None),
         "kind": train.ties.kind,
         "column": train.ties.column or None,
         "rows_digest": _rows_digest([train, test] if is_drawn else [train]),
@@ -71,10 +72,10 @@ def _side(rows: Rows, at: Array) -> Side:
     return side
 
 
-def _line(window: TableWindow, drawn: Side | None) -> str:
+def _line(table: DividedTable, drawn: Side | None) -> str:
     """`drawn` is the test, if it was taken from the same table."""
-    data, partition = window.data, window.workload.partition
-    how, rest = f"split {data.train.ties.manner}", _validation(window)
+    data, partition = table.data, table.workload.partition
+    how, rest = f"split {data.train.ties.manner}", _validation(table)
     if partition.source and drawn:
         rest += f", {partition.source}"
     elif partition.source:
@@ -97,8 +98,8 @@ def _test(side: Side) -> str:
     return f"{side['rows']:,}"
 
 
-def _validation(window: TableWindow) -> str:
-    train, partition = window.data.train, window.workload.partition
+def _validation(table: DividedTable) -> str:
+    train, partition = table.data.train, table.workload.partition
     rows, folds = f"{len(train.y):,}", partition.folds
     forward = train.ties.kind == "time" and not partition.source
     if not folds:
@@ -110,16 +111,14 @@ def _validation(window: TableWindow) -> str:
     return f"{rows} in {len(folds):,} folds{later}"
 
 
-def scored_rows(window: TableWindow) -> pd.DataFrame:
+def scored_rows(table: DividedTable, dataset: int) -> pd.DataFrame:
     """The rows that each fold is scored on. Fold 0 is the test."""
-    train, test, partition = window.data.train, window.data.test, window.workload.partition
+    train, test, partition = table.data.train, table.data.test, table.workload.partition
     assert train.lines is not None and test.lines is not None
-    parts = [test.lines[:0] if window.setting.data.test_path else test.lines]
+    parts = [test.lines[:0] if table.spec.test_path else test.lines]
     parts += [train.lines[partition.rows(fold.held_out)] for fold in partition.folds]
     fold = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
-    return pd.DataFrame(
-        {"dataset": np.int32(window.dataset), "fold": fold, "row": np.concatenate(parts)}
-    )
+    return pd.DataFrame({"dataset": np.int32(dataset), "fold": fold, "row": np.concatenate(parts)})
 
 
 def over_time(refitter: Refitter, tested: Predicted | None) -> list[Period]:

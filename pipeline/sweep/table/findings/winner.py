@@ -34,10 +34,10 @@ def findings(
     """`metric` ranked the trials, unless their one loss did. `tried` is by `data.expand=auto`."""
     first = next(iter(windows.values()))
     window = windows[evidence.winner.window] if evidence.winner else first
-    own, loss, split = Addition(), window.loss.value, describe_split(window)
+    own, loss, split = Addition(), window.loss.value, describe_split(window.table)
     is_squared = loss.quadratic and loss.curvature == 2
     own.facts["scored_by_squared_error"] = metric == SQUARED_ERROR or (is_squared and not metric)
-    own.facts["data"], own.facts["split"] = describe_data(window), split
+    own.facts["data"], own.facts["split"] = describe_data(window.table), split
     own.facts["metric"], own.facts["expansions"] = window.setting.metric, tried
     own.cautions += cautions.of_the_data(window)
     own.with_lambda.append(split["line"])
@@ -46,7 +46,7 @@ def findings(
     else:
         own.result, own.next_step = sentences.without_winner(evidence, windows)
     own.facts["bases"] = _bases(list(windows.values()), own.files)
-    own.files["split.parquet"] = scored_rows(first)
+    own.files["split.parquet"] = scored_rows(first.table, first.dataset)
     if (drawn := landscape(windows, evidence.tables)) is not None:
         own.files["landscape.parquet"] = drawn
     return own

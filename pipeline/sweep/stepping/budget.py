@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.problem import Problem
 from pipeline.core.trials import Method, checkpoints
 
@@ -30,7 +29,7 @@ _MOST_TRIALS = 1024  # in a batch
 class Work:
     """Of a solver that takes steps. `fixed` is the user's own number of epochs, if any."""
 
-    problem: LinearProblem
+    problem: Problem
     method: Method
     fixed: int | None
     guided: bool
@@ -80,15 +79,17 @@ class Work:
         """Whether a trial that only shows a bad η would take seconds, with all its folds."""
         return not self.guided and _USUAL_EPOCHS * self.per_epoch > _FIT_WORK
 
-    def batch_limit(self, epochs: int) -> int:
-        """As many trials as fit in memory, and few enough that an interruption loses little."""
+    def batch_limit(self, epochs: int, predictions: int, least: int = 32) -> int:
+        """As many trials as fit in memory, and few enough that an interruption loses little.
+
+        A trial holds so many `predictions` at once, and `least` trials gain from sharing a step.
+        """
         problem = self.problem
         marks = len(checkpoints(epochs, self.method.spacing))
         # A solver's state is held about three times over, where a step's arrays are ten.
         state = self.method.solver.state_size(problem) // 3
-        predictions = problem.rows * problem.outputs if problem.design.is_sparse else 0
         by_memory = _BATCH_NUMBERS // max(problem.size, state, marks, predictions)
-        by_work = max(32, int(_BATCH_WORK / (epochs * self.per_epoch + 1)))
+        by_work = max(least, int(_BATCH_WORK / (epochs * self.per_epoch + 1)))
         return max(1, min(by_memory, by_work, _MOST_TRIALS))
 
 

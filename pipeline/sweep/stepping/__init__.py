@@ -1,0 +1,1 @@
+"""What the tasks that run our own solvers have in common."""

@@ -1,0 +1,101 @@
+"""A window whose trials run our solvers on a `Problem`."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pipeline.core.objective import scale_of, smoothness
+from pipeline.core.penalties import Penalty
+from pipeline.core.problem import Problem
+from pipeline.core.schedules import Schedule
+from pipeline.core.solvers import Solver
+from pipeline.core.trials import Method, checkpoints
+from pipeline.results.schema import Cell
+from pipeline.sweep.spec import Grid, Option
+from pipeline.sweep.task import Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepping:
+    """How the steps are taken. A task's setting adds what they are taken on."""
+
+    penalty: Option[Penalty]
+    solver: Option[Solver]
+    schedule: Option[Schedule]
+    objective: str
+    epochs: int | None
+    """None for `auto`."""
+    tol: float
+    spacing: float
+
+
+@dataclass(eq=False, kw_only=True)
+class SteppingWindow(Window):
+    setting: Stepping
+    number: int
+    """That of its data set."""
+
+    @property
+    def problem(self) -> Problem:
+        """On all training rows."""
+        raise NotImplementedError
+
+    @property
+    def mass(self) -> float:
+        """The rows that `total` sums over."""
+        return self.problem.rows
+
+    @property
+    def dataset(self) -> int:
+        return self.number
+
+    def method(self, epochs: int, seed: int) -> Method:
+        setting = self.setting
+        parts = setting.penalty.value, setting.solver.value, setting.schedule.value
+        return Method(*parts, epochs, setting.tol, seed, setting.spacing)
+
+    @cached_property
+    def scale(self) -> float:
+        return scale_of(self.setting.objective, self.mass)
+
+    def one_over_l(self, lam: float) -> float:
+        return 1 / smoothness(self.problem, self.setting.penalty.value, lam, self.scale)
+
+    def solver_unit(self, lam: float) -> float:
+        """What the solver's own first step sizes count in."""
+        return self.setting.solver.value.own_unit(self.problem) or self.one_over_l(lam)
+
+    def first_etas(self, lam: float) -> Sequence[float]:
+        unit = self.solver_unit(lam)
+        return [eta * unit for eta in self.setting.solver.value.first_etas(self.problem)]
+
+    def eta_unit(self, lam: float) -> float:
+        given = [grid.eta for grid in self.grids.values()]
+        if not any(values.items for values in given):
+            return self.solver_unit(lam)
+        return self.one_over_l(lam) if all(all(values.relative) for values in given) else 1.0
+
+    @property
+    def has_noise_floor(self) -> bool:
+        solver = self.setting.solver.value
+        return solver.stochastic and not solver.settles and self.setting.schedule.value.constant
+
+    def batch_kind(self, grid: Grid) -> Hashable:
+        """Trials that differ only in η, λ, start and objective advance together."""
+        return self._but_for_objective, grid.seed if self.setting.solver.value.stochastic else 0
+
+    @cached_property
+    def _but_for_objective(self) -> Stepping:
+        return replace(self.setting, objective="")
+
+    def recorded_numbers(self, epochs: int) -> int:
+        return self.problem.size + len(checkpoints(epochs, self.setting.spacing))
+
+    def uses_seed(self, grid: Grid) -> bool:
+        return grid.init.value.random or self.setting.solver.value.stochastic
+
+    def columns(self, grid: Grid) -> Mapping[str, Cell]:
+        parts = {
+            name: getattr(self.setting, name).name for name in ("penalty", "solver", "schedule")
+        }
+        return {"objective": self.setting.objective, **parts}
