@@ -42,7 +42,7 @@ def plot(record: Record) -> Plot | None:
         return None
     shown = found[:_KEYS]
     width, columns = canvas.WIDTH if shown[1:] else canvas.NARROW, 2 if len(shown) == 4 else 3
-    figure, axes = canvas.panels(len(shown), width=width, columns=columns, height=2.2)
+    figure, axes = canvas.panels(len(shown), width=width, columns=columns, height=2.2, left=1.0)
     for ax, rows in zip(axes, shown, strict=True):
         _draw(ax, rows)
     canvas.legend(figure)

@@ -12,12 +12,16 @@ from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import distinct, sentences, span
 from pipeline.results import ranking
 from pipeline.results.record import Record
+from pipeline.results.schema import Kind
 
 _WINDOWS = 6
 _CLOSE_UP = 8  # points
+_CROWDED = 0.3  # of the axis: within less, those points need a panel of their own
+_TINY = 1e-300  # stands for λ = 0 in a ratio
 _SCORE: canvas.Style = {"color": canvas.BLUE, "marker": "o", "ms": 3.5, "zorder": 3}
 _UNCONVERGED: canvas.Style = _SCORE | {"ms": 5, "mfc": "white", "ls": ""}
 _ONE_SE: canvas.Style = canvas.START | {"marker": "D", "zorder": 8}
+_SHORT = ("unfinished", "stalled")
 _RIVALS = (canvas.ORANGE, *canvas.COLOURS[3:])
 _COLUMNS = ["window", "trial", "lambda", "eta", "outcome", "train_loss", "val_loss", "val_se"]
 
@@ -27,13 +31,19 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return None
     shown, window = found[:_WINDOWS], found[0]
-    zoomed = window.trials["round"].nunique() > 1
-    if zoomed:
-        figure, (whole, close) = canvas.panels(2)
-        _zoom_in(whole, _whole_range(whole, record, shown), close, record, window)
+    tried = record.trials[record.trials["window"] == window.lead["window"]]
+    zoomed, near = tried["round"].nunique() > 1, _nearest(record, window)
+    if zoomed and _decades(near) < _CROWDED * _decades(_scored(window)):
+        figure, (whole, close) = canvas.panels(2, left=1.0, gap=1.05)
     else:
-        figure, (whole,) = canvas.panels(width=canvas.NARROW, height=2.4)
-        _whole_range(whole, record, shown)
+        figure, (whole,) = canvas.panels(width=canvas.NARROW, left=1.0)
+        close = None
+    x = _whole_range(whole, record, shown)
+    if zoomed:
+        draw_rounds(whole, tried["round"], tried["lambda"], x)
+    if close:
+        whole.axvspan(*x(near["lambda"].iloc[[0, -1]]), color=canvas.GREY, alpha=0.13, lw=0)
+        _close_up(close, record, window, near, tried.groupby("lambda")["round"].min())
     canvas.legend(figure)
     caption = sentences(_caption(record, window), views.left_out(len(shown), len(found)))
     data = pd.concat(map(_scored, found))[[*_COLUMNS, "score", "score_se"]]
@@ -42,6 +52,12 @@ def plot(record: Record) -> Plot | None:
 
 def _scored(window: views.Panel) -> pd.DataFrame:
     return window.profile[np.isfinite(window.profile["score"])]
+
+
+def _falls_short(points: pd.DataFrame) -> pd.Series:
+    """An exact trial with a budget is rough on purpose: it is as exact as its score needs."""
+    rough = (points["kind"] == Kind.EXACT) & (points["budget"] > 0)
+    return points["outcome"].isin(_SHORT) & ~rough
 
 
 def _whole_range(ax: Axes, record: Record, shown: list[views.Panel]) -> Place:
@@ -77,28 +93,34 @@ def _draw_scores(
     sign = views.measure(record).sign
     for name, rows, style in (
         ("validation ± 1 s.e." if points["score_se"].notna().any() else "score", points, _SCORE),
-        ("not converged", points[points["outcome"] != "converged"], _UNCONVERGED),
+        ("not converged", points[_falls_short(points)], _UNCONVERGED),
         ("one-s.e. choice", ranking.chosen(record, within, "best_1se"), _ONE_SE),
         ("the winner", ranking.chosen(record, within), canvas.WINNER),
     ):
         ax.plot(x(rows["lambda"]), y(sign * rows["score"]), label=name, **style)
 
 
-def _zoom_in(whole: Axes, place: Place, ax: Axes, record: Record, window: views.Panel) -> None:
-    """The rounds under `whole`, and in `ax` the points whose λ is closest to the best by ratio."""
-    points, measure = _scored(window), views.measure(record)
-    tried = record.trials[record.trials["window"] == window.lead["window"]]
-    draw_rounds(whole, tried["round"], tried["lambda"], place)
-    exponents = np.log(points["lambda"].clip(lower=1e-300))
-    distance = (exponents - np.log(max(_best(record, window)["lambda"], 1e-300))).abs()
-    near = points.loc[distance.nsmallest(_CLOSE_UP).index].sort_values("lambda")
-    whole.axvspan(*place(near["lambda"].iloc[[0, -1]]), color=canvas.GREY, alpha=0.13, lw=0)
+def _nearest(record: Record, window: views.Panel) -> pd.DataFrame:
+    """The points whose λ is closest to the best, by ratio."""
+    points, best = _scored(window), max(_best(record, window)["lambda"], _TINY)
+    distance = (np.log(points["lambda"].clip(lower=_TINY)) - np.log(best)).abs()
+    return points.loc[distance.nsmallest(_CLOSE_UP).index].sort_values("lambda")
+
+
+def _decades(points: pd.DataFrame) -> float:
+    positive = points["lambda"][points["lambda"] > 0]
+    return np.log10(positive.max() / positive.min())
+
+
+def _close_up(
+    ax: Axes, record: Record, window: views.Panel, near: pd.DataFrame, first_round: pd.Series
+) -> None:
+    measure = views.measure(record)
     canvas.title(ax, "the shaded range, each point with its round")
     x = log_axis(ax.xaxis, near["lambda"], "penalty λ")
     y = fitting_axis(ax.yaxis, measure.sign * near["score"], measure.name)
     ax.margins(y=0.12)
     _draw_scores(ax, record, window, near, x, y)
-    first_round = tried.groupby("lambda")["round"].min()
     for lam, score in near[["lambda", "score"]].to_numpy():
         spot = float(x(lam)), float(y(measure.sign * score))
         name = str(first_round[lam])
@@ -122,7 +144,7 @@ def _caption(record: Record, window: views.Panel) -> str:
         f"Of λ = {span(_scored(window)['lambda'])}{window.aside}, the choice is "
         f"λ = {number(best['lambda'])}, where the {measure.name} is {value}.",
         "Scores are means over the seeds." if window.trials["seed"].nunique() > 1 else "",
-        "That trial has not converged." if best["outcome"] != "converged" else "",
+        "That trial has not converged." if best["outcome"] in _SHORT else "",
         f"Values from λ = {span(close['lambda'])} score within one standard error of it."
         if len(close) > 1
         else "",
