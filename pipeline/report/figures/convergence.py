@@ -13,6 +13,7 @@ from pipeline.results.record import Record
 from pipeline.results.tables import stepping
 
 _CURVES = 10
+_CURVES_WIDTH = 5.0  # inches, without the legend
 _COLUMNS = ["trial", "epoch", "relative_gap"]
 _REDS = (canvas.RED, "#882255", "#EE3377")
 _DASHES = ("--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
@@ -33,7 +34,7 @@ def plot(record: Record) -> Plot | None:
     if (best := window.facts["trial"]) is not None:
         styles[best] |= {"lw": 3.0, "zorder": 3, "label": f"{styles[best]['label']}, best"}
     right = canvas.room_for(names) + 0.7
-    figure, (ax,) = canvas.panels(width=canvas.NARROW, height=2.6, top=0.35, right=right)
+    figure, (ax,) = canvas.panels(width=_CURVES_WIDTH + right, height=2.6, top=0.35, right=right)
     canvas.title(ax, window.label, f"λ = {number(window.lead['lambda'])}")
     progress.draw_gaps(ax, curves, styles)
     canvas.legend(ax, title="step size η", handlelength=2.4, reverse=True)

@@ -1,4 +1,4 @@
-"""For a target of numbers: predicted against actual, and the errors."""
+"""For a target of numbers: actual against predicted, and the residuals."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ def plot(record: Record) -> Plot | None:
         return None
     bins, target = pd.DataFrame(errors["bins"]), short(record.data["target"], 20)
     bins["error"] = bins["actual"] - bins["predicted"]
-    figure, (fit, left, spread) = canvas.panels(3, columns=3, top=0.35, gap=0.95, left=1.0)
+    figure, (fit, left) = canvas.panels(2, width=canvas.NARROW, height=2.2, top=0.35, left=1.0)
     canvas.title(fit, "actual against predicted")
     fit.errorbar(bins["predicted"], bins["actual"], bins["spread"], **_MEANS)
     fit.axline((bins["predicted"].mean(),) * 2, slope=1, **canvas.RULE)
@@ -27,11 +27,8 @@ def plot(record: Record) -> Plot | None:
     left.errorbar(bins["predicted"], bins["error"], bins["spread"], **_MEANS)
     left.axhline(0, **canvas.RULE)
     left.set(xlabel=f"predicted {target}", ylabel="actual − predicted")
-    canvas.title(spread, "how often each occurs")
-    spread.stairs(errors["counts"], np.array(errors["edges"], float), fill=True, color=canvas.BLUE)
-    spread.set(xlabel="actual − predicted", ylabel="rows")
     for ax in figure.axes:
-        ax.locator_params(nbins=4)
+        ax.locator_params(nbins=3)
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_formatter(lambda value, _: number(value, 6))
     rows = bins["rows"]

@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core.outcome import STALLED
+from pipeline.data.wording import count
 from pipeline.results.candidates import Candidate
 from pipeline.results.step_sizes import StepSizes
 from pipeline.results.step_words import StepWords
 from pipeline.sweep.concluding.evidence import Evidence
 
-_NAMED = 6  # methods
+_MOST, _LEAST = 6, 3  # rivals that get a line: at most, and at least
 _AT_ROUNDING = 1e-10  # a certificate that more epochs cannot lower
 _LONGER = 10  # times the work so far
 
@@ -38,10 +39,12 @@ def step_lines(evidence: Evidence) -> Iterator[str]:
     only = len(first.runs) == 1 and len(evidence.step_sizes) == 1
     best = words.best(names[0], with_lambda=not evidence.winner, only=only)
     yield " ".join([best, *words.limits()])
-    for steps, name in zip(others[:_NAMED], names[1:], strict=False):
+    arrived = sum(bool(steps.best and steps.best.arrived) for steps in others)
+    named = min(max(arrived, _LEAST), _MOST)
+    for steps, name in zip(others[:named], names[1:], strict=False):
         yield f"• {_words(evidence, steps).as_rival(name)}"
-    if len(others) > _NAMED:
-        yield f"• {len(others) - _NAMED:,} more do no better."
+    if len(others) > named:
+        yield f"• No better: {count(len(others) - named, 'more method')}."
     unfinished = (steps.best for steps in methods if steps.best and not steps.best.arrived)
     if any(evidence.windows[best.window].has_noise_floor for best in unfinished):
         yield "Mini-batches with a constant step have a noise floor, which schedule=cosine removes."

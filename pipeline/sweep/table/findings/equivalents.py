@@ -13,6 +13,7 @@ from pipeline.sweep.table.window import TableWindow
 
 _SCALERS = {"standard": "StandardScaler()", "minmax": "MinMaxScaler()"}
 _AS_NUMBERS = 'FunctionTransformer(lambda X: X.apply(lambda x: to_numeric(x, "coerce")))'
+_ONE_HOT = 'OneHotEncoder(handle_unknown="ignore", sparse_output=False)'
 _MODULES = {
     "pandas": "to_numeric",
     "sklearn.pipeline": "make_pipeline",
@@ -30,10 +31,11 @@ def formula(window: TableWindow, lam: float) -> str:
     setting, rows = window.setting, window.data.train
     mean = "(1/n) " if setting.objective == "average" else ""
     penalty = f" + {number(lam, 4)} {setting.penalty.value.formula}" if lam else ""
-    prediction = (
-        "p = Xw" + " + b" * setting.data.intercept + " + log(exposure)" * (rows.offset is not None)
-    )
-    loss = f"{mean}Σ {'weightᵢ ' * (rows.weights is not None)}{window.loss.value.formula}"
+    prediction = "p = Xw + b" if setting.data.intercept else "p = Xw"
+    if rows.offset is not None:
+        prediction += " + log(exposure)"
+    weight = "" if rows.weights is None else "weightᵢ "
+    loss = f"{mean}Σ {weight}{window.loss.value.formula}"
     return f"J = {loss}{penalty}, with {prediction} and n = {number(window.problem.design.mass, 9)}"
 
 
@@ -56,45 +58,66 @@ def estimator(
 
 def _theirs(window: TableWindow, lam: float, encoder: Encoder, rows: Rows) -> str | None:
     loss, penalty, data = window.loss.value, window.setting.penalty.value, window.setting.data
-    respelt = window.data.respelt
-    plain = not respelt.cells and all(c.kind in ("number", "text") for c in encoder.columns)
-    labels = window.workload.classes and not loss.classifies
-    special = rows.weights is not None or rows.offset is not None or data.missing or data.text
-    # MinMaxScaler always shifts the columns, and takes no sparse ones.
-    shifts = data.scale == "minmax" and (encoder.sparse or not data.intercept)
-    if not (plain and penalty.is_elastic_net) or labels or special or shifts or data.expand:
+    if not (penalty.is_elastic_net and _is_plain(window, encoder, rows)):
         return None
     total = penalty.kink + penalty.curvature
-    if (found := loss.estimator(lam * total, penalty.kink / (total or 1.0), len(rows.y))) is None:
+    found = loss.estimator(lam * total, penalty.kink / (total or 1.0), len(rows.y))
+    steps = _encoding(window, encoder, rows)
+    if found is None or steps is None:
         return None
-    (name, arguments), scaler = found, _SCALERS.get(data.scale)
+    name, arguments = found
+    stays_sparse = encoder.sparse and not any(column.levels for column in encoder.columns)
+    if scaler := _SCALERS.get(data.scale):
+        centres = data.intercept and not stays_sparse
+        steps.append(scaler if centres else "StandardScaler(with_mean=False)")
+    if not data.intercept:
+        arguments.append("fit_intercept=False")
+    if stays_sparse and name in ("Ridge", "LinearRegression"):  # these then solve by iteration
+        arguments.append("tol=1e-10")
+    model = f"{name}({', '.join(arguments)})"
+    return f"make_pipeline({', '.join(steps)}, {model})" if steps else model
+
+
+def _is_plain(window: TableWindow, encoder: Encoder, rows: Rows) -> bool:
+    """Whether pandas and scikit-learn's transformers would make the same rows of the table."""
+    data = window.setting.data
+    if window.data.respelt.cells or any(c.kind not in ("number", "text") for c in encoder.columns):
+        return False
+    if window.workload.classes and not window.loss.value.classifies:
+        return False
+    if rows.weights is not None or rows.offset is not None:
+        return False
+    if data.missing or data.text or data.expand:
+        return False
+    # MinMaxScaler always shifts the columns, and takes no sparse ones.
+    return data.scale != "minmax" or (data.intercept and not encoder.sparse)
+
+
+def _encoding(window: TableWindow, encoder: Encoder, rows: Rows) -> list[str] | None:
+    """The step that gives numbers without gaps, if one is needed. None if there can be none."""
     texts = [column.name for column in encoder.columns if column.levels]
-    if not data.intercept or (encoder.sparse and not texts):
-        scaler = scaler and "StandardScaler(with_mean=False)"
-    arguments += ["fit_intercept=False"] * (not data.intercept)
-    arguments += ["tol=1e-10"] * (
-        name in ("Ridge", "LinearRegression") and encoder.sparse and not texts
-    )
     used = {encoder.target, *(column.name for column in encoder.columns)}
     unused = [name for name in encoder.layout if name not in used]
-    if encoder.from_array and unused:
-        return None
     imputer = "SimpleImputer()" if gaps_by_feature(rows.X).any() else None
-    if imputer and data.path:  # a file may mark its gaps with text, such as `?`
+    if imputer and window.setting.data.path:  # a file may mark its gaps with text, such as `?`
         imputer = f"make_pipeline({_AS_NUMBERS}, {imputer})"
-    if texts or unused:
-        labelled = f'(OneHotEncoder(handle_unknown="ignore", sparse_output=False), {texts!r}), '
-        numbers = imputer or repr("passthrough")
-        rest = f'("drop", {unused!r}), ' * bool(unused) + f"remainder={numbers}"
-        named = [*texts, *unused]
-        if respelt.names.intersection(unused):
-            others = [column.name for column in encoder.columns if not column.levels]
-            rest, named = f"({numbers}, {others!r})", [*texts, *others]
-        if respelt.names.intersection(named):
+    if not (texts or unused):
+        return [imputer] if imputer else []
+    # pandas reads these names otherwise than we do, so the code must not mention them.
+    respelt = window.data.respelt.names
+    if (encoder.from_array and unused) or respelt.intersection(texts):
+        return None
+    parts, for_numbers = [f"({_ONE_HOT}, {texts!r})"] if texts else [], imputer or "'passthrough'"
+    if respelt.intersection(unused):
+        numbers = [column.name for column in encoder.columns if not column.levels]
+        if respelt.intersection(numbers):
             return None
-        imputer = f"make_column_transformer({labelled * bool(texts)}{rest})"
-    steps = [*filter(None, (imputer, scaler)), f"{name}({', '.join(arguments)})"]
-    return f"make_pipeline({', '.join(steps)})" if steps[1:] else steps[0]
+        parts.append(f"({for_numbers}, {numbers!r})")
+    else:
+        if unused:
+            parts.append(f'("drop", {unused!r})')
+        parts.append(f"remainder={for_numbers}")
+    return [f"make_column_transformer({', '.join(parts)})"]
 
 
 def _ours(window: TableWindow, lam: float) -> str | None:
@@ -117,4 +140,6 @@ def _ours(window: TableWindow, lam: float) -> str | None:
     }
     name = "SweepClassifier" if window.loss.value.classifies else "SweepRegressor"
     words = [f"{group}={part.name!r}" for group, part in parts.items()] + [f"lam={lam:.6g}"]
-    return f"{name}({', '.join(words + [f'options={options!r}'] * bool(options))})"
+    if options:
+        words.append(f"options={options!r}")
+    return f"{name}({', '.join(words)})"
