@@ -16,7 +16,7 @@ from pipeline.report.text import cell, listing
 from pipeline.results import fingerprint, ranking
 from pipeline.results.record import Record
 from pipeline.results.schema import Best, Origin
-from pipeline.results.tables import standard_error
+from pipeline.results.tables import settings_of, standard_error
 
 _TIE = 1e-6  # of a score, which is as near as two solvers come to one optimum
 _SPLIT_KEYS = (
@@ -59,7 +59,7 @@ class Entry:
 
     @property
     def folds(self) -> np.ndarray:
-        trials, ids = self.record.trials, ranking.settings_of(self.record.trials)
+        trials, ids = self.record.trials, settings_of(self.record.trials)
         return np.mean(trials["score_folds"][ids == ids[self.winner.index[0]]].tolist(), axis=0)
 
     @property

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.results.record import Record
 from pipeline.results.schema import Kind, Summary
+from pipeline.results.tables import settings_of
 
 
 def by_dataset(record: Record) -> list[Record]:
@@ -29,12 +30,6 @@ def chosen(
     """The row of the winner, or of another of the summary's choices, if it is among `trials`."""
     choice = record.summary[key]
     return trials[trials["trial"] == (choice["trial"] if choice else -1)]
-
-
-def settings_of(trials: pd.DataFrame) -> pd.Series:
-    """An id that the seeds of one setting share."""
-    starts = [column for column in trials.columns if column.partition(".")[0] in ("init", "args")]
-    return trials.groupby(["window", "eta", "lambda", "budget", *starts], dropna=False).ngroup()
 
 
 def over_seeds(trials: pd.DataFrame) -> pd.DataFrame:

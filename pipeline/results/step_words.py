@@ -6,8 +6,8 @@ from functools import cached_property
 import pandas as pd
 
 from pipeline.data.wording import count, number
-from pipeline.results.ranking import settings_of
 from pipeline.results.schema import StepFacts
+from pipeline.results.tables import settings_of
 
 
 def eta_name(eta: float, L: float | None, digits: int = 3) -> str:

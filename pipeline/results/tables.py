@@ -75,6 +75,12 @@ def stepping(trials: pd.DataFrame) -> pd.DataFrame:
     return trials[trials["kind"] != Kind.EXACT]
 
 
+def settings_of(trials: pd.DataFrame) -> pd.Series:
+    """An id that the seeds of one setting share."""
+    starts = [column for column in trials.columns if column.partition(".")[0] in ("init", "args")]
+    return trials.groupby(["window", "eta", "lambda", "budget", *starts], dropna=False).ngroup()
+
+
 def standard_error(scores: Array) -> Array:
     """Of the mean over the last axis, such as of `score_folds` or of two trials' difference."""
     count = scores.shape[-1]

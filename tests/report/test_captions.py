@@ -47,8 +47,9 @@ def caption(run, name, keys, **data):
     return draw(run(keys, **data or {"data": X, "y": Y}), name).caption
 
 
-def test_every_figure_has_a_test_here():
-    assert all(f"test_{name}" in globals() for name in BUILT_IN)
+def test_every_figure_of_a_table_has_a_test_here():
+    elsewhere = {"effects"}  # beside the expansions
+    assert all(f"test_{name}" in globals() for name in BUILT_IN.keys() - elsewhere)
 
 
 def in_l(times, lam=0.1):

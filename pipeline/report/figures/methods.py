@@ -11,7 +11,7 @@ from pipeline.report.plot import Plot
 from pipeline.report.text import distinct, sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record
-from pipeline.results.tables import stepping
+from pipeline.results.tables import settings_of, stepping
 
 _METHODS, _NAMED, _VALUES = 12, 4, 3
 
@@ -29,7 +29,7 @@ def plot(record: Record) -> Plot | None:
         return None
     trials = found.head(_METHODS).sort_values("window")
     trials["method"] = views.labels(trials, [*keys, "objective"])
-    setting = ranking.settings_of(tried)
+    setting = settings_of(tried)
     seeds = {i: ranking.rows_of(record.curves, tried[setting == setting[i]]) for i in trials.index}
     curves = pd.concat(
         _over_seeds(own).assign(trial=trials["trial"][i]) for i, own in seeds.items()
