@@ -21,6 +21,8 @@ JOBS = {
     "real_l2": "real",
     "real_l1": "real",
     "real_elastic_net": "real",
+    "expansions": "expansions",
+    "expansion_search": "expansions",
     "estimators": "targets",
     "softmax": "targets",
     "poisson": "targets",
