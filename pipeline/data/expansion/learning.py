@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
@@ -47,13 +47,20 @@ class Expander:
     @cached_property
     def whole(self) -> Expansion:
         """For a fit on all the rows."""
-        return self.trained_on(np.arange(len(self.rows.y)))
+        pairs = islice(self._pairs(np.arange(len(self.rows.y))), self._most_pairs)
+        levels = np.flatnonzero(self._kind == "text").tolist() if "unscaled" in self.kinds else ()
+        return Expansion(self.encoder.features, (*self._by_column, *pairs), tuple(levels))
 
     def trained_on(self, rows: Array) -> Expansion:
-        """For a fit on just these rows, whose targets alone choose its pairs."""
-        terms = *self._by_column, *islice(self._pairs(rows), self._most_pairs)
-        levels = np.flatnonzero(self._kind == "text").tolist() if "unscaled" in self.kinds else ()
-        return Expansion(self.encoder.features, terms, tuple(levels))
+        """For a fit on just these rows, whose targets alone choose its pairs.
+
+        Those that `whole` has too keep their places, since solvers share work among the fits.
+        """
+        pairs = list(islice(self._pairs(rows), self._most_pairs))
+        own = {*self._by_column, *pairs}
+        others = (pair for pair in pairs if pair not in self.whole.places)
+        terms = tuple(term if term in own else next(others) for term in self.whole.terms)
+        return replace(self.whole, terms=terms)
 
     @cached_property
     def _owner(self) -> Array:
