@@ -8,8 +8,8 @@ defaults:
 lead: starts
 description: >-
   A small net, from four kinds of start. From zeros its units all stay alike, and it learns no more
-  than the mean. Small random weights break that symmetry. Large ones push each tanh unit onto its
-  flat ends, where it hardly learns, and the loss stays far higher.
+  than the mean. Small random weights break that symmetry. Large ones push the tanh units onto their
+  flat ends and the output far off, and with the same steps the net stays worse than the mean.
 
 function: pipeline.examples.net
 batched: true

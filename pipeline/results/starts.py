@@ -19,9 +19,12 @@ def found_by(starts: pd.DataFrame, trials: pd.DataFrame) -> str:
     }
     others["did not converge"] = (starts["minimum"] == 0).sum() - sum(others.values())
     rest = "".join(f"; {size:,} {what}" for what, size in others.items() if size)
-    if not minima:
+    if not minima and values.count():
         ends = " to ".join(dict.fromkeys(number(end, 4) for end in (values.min(), values.max())))
-        return f"reached no minimum{rest}" + (f". They end at {ends}" if values.count() else "")
+        rest = rest if others["did not converge"] < len(rows) else ""
+        return f"end at {ends}, and none reached a minimum{rest}"
+    if not minima:
+        return "all diverged"
     reached = f"reached {minima:,} different minima"
     if minima == 1:
         reached = "reached one minimum" if rest else "all reached the same minimum"

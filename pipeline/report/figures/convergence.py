@@ -55,7 +55,7 @@ def _at_one_eta(record: Record) -> Plot | None:
     trials = views.around_first(trials, ["window", "lambda"], _CURVES)
     curves = ranking.rows_of(record.curves, trials)
     figure, (ax,) = canvas.panels(top=0.25, right=3.2)
-    names = views.labels(trials, [*views.settings(record), "lambda", "budget"])
+    names = views.labels(trials, [*views.window_settings(record), "lambda", "budget"])
     names = [short(name, 34) or f"η = {views.step(record, trials.iloc[0])}" for name in names]
     progress.draw_gaps(ax, curves, _styles(trials, names))
     canvas.legend(ax)

@@ -12,6 +12,7 @@ from pipeline.results.record import Record
 from pipeline.results.starts import found_by
 
 _PATHS = 24
+_RINGS: canvas.Style = {"colors": "#b4bdc7", "linewidths": 0.8, "linestyles": "solid"}
 _END: canvas.Style = {"marker": "D", "ms": 6, "mec": "white", "ls": "", "zorder": 10}
 
 
@@ -34,12 +35,12 @@ def plot(record: Record) -> Plot | None:
     for trial, name in zip(shown["trial"], names, strict=True):
         x, y = record.curves.loc[record.curves["trial"] == trial, ["w0", height]].to_numpy().T
         ax.plot(x, y, color=colours[name], marker="o", ms=2.5, lw=1, label=name)
-        ax.plot(x[:1], y[:1], label="start", **canvas.START)
+        ax.plot(x[:1], y[:1], **canvas.START)
         ax.plot(x[-1:], y[-1:], color=colours[name], **_END)
     canvas.legend(ax)
     caption = sentences(
         "Each ring joins points of equal value." if height == "w1" else "",
-        "Each dot is a recorded epoch, and a diamond is a path's end.",
+        "A path runs from a circle to a diamond, with a dot for each recorded epoch.",
         _ends(record, starts[starts["window"].isin(trials["window"])], shown, names),
         views.left_out(len(shown), len(trials), "paths"),
     )
@@ -52,7 +53,7 @@ def _draw_function(ax: Axes, grid: pd.DataFrame) -> None:
         values = grid.pivot(index="w1", columns="w0", values="objective_value")
         # Quantiles suit any function: the rings lie closer together where it is low.
         levels = np.unique(grid["objective_value"].quantile(np.linspace(0.06, 0.97, 16) ** 2))
-        ax.contour(values.columns, values.index, values, levels, colors="#b4bdc7", linewidths=0.8)
+        ax.contour(values.columns, values.index, values, levels, **_RINGS)
     else:
         ax.plot(grid["w0"], grid["objective_value"], color=canvas.GREY)
     ax.set(xlabel="w[0]", ylabel="w[1]" if "w1" in grid else "value")

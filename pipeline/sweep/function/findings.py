@@ -133,7 +133,7 @@ def _of_the_others(
         name, window = _name(evidence, best.trial), windows[id]
         is_higher = best.objective - window.level > winner.objective and not window.validated
         if saddles[best.trial] and not saddles[winner.trial]:
-            lines.append(f"With {name}, it rests on a saddle, which no step size gets it off.")
+            lines.append(f"With {name}, it rests on a saddle.")
         elif is_higher and best.converged:
             value = number(best.objective * window.scale, 4)
             lines.append(f"With {name}, it converges to a higher minimum, {value}.")
