@@ -27,6 +27,8 @@ JOBS = {
     "softmax": "targets",
     "poisson": "targets",
     "splits": "splits",
+    "loops": "loops",
+    "loop_overhead": "loops",
     "workers": "workers",
     "size": "size",
 }

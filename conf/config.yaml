@@ -11,7 +11,7 @@ defaults:
   - tracking: mlflow
   - executor: local
   - experiment: null
-  - override hydra/sweeper: etasweep
+  - override hydra/sweeper: batched
   - override hydra/job_logging: none
   - override hydra/hydra_logging: etasweep
 
@@ -28,7 +28,8 @@ args: {} # further arguments of either, as in args.width=32,64
 eta: auto
 lambda: auto
 objective: average # or total
-metric: null # what ranks the trials: null for the loss, or a scikit-learn scorer such as roc_auc
+metric: null # what ranks the trials: null for the loss, a scorer such as roc_auc, or a key that train= yields
+maximise: false # for train=, whether more of its metric is better
 epochs: auto # passes over the data; auto fits the budget to the problem's size
 tol: 1e-6 # on the optimality certificate, relative to the problem's scale
 gap: null # the relative gap to which costs are counted; null: until a trial converges

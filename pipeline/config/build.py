@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pipeline.config import function, table
+from pipeline.config import function, loop, table
 from pipeline.config.expand import dotted
 from pipeline.config.parts import Parts, code_folders, importing_from
 from pipeline.config.passed import CODE_KEYS, Passed
@@ -31,6 +31,7 @@ _SWEEP_KEYS = (
     "batch_trials",
     "refit",
     "metric",
+    "maximise",
     "gap",
     "name",
     "description",
@@ -97,6 +98,7 @@ def build(configs: Sequence[Config], command: str, passed: Passed) -> Sweep:
             zoom["rounds"],
             tol=zoom.get("tol", 0.0),
             work=zoom.get("work", 1.0),
+            budget=zoom.get("budget", Zoom.budget),
             gap=first["gap"],
             guided=zoom.get("guided", False),
         ),
@@ -115,12 +117,14 @@ def kind_of(config: Config) -> TaskKind:
     """The module that builds its task."""
     if config["function"] and config["train"]:
         raise UserError("Give either function= or train=, not both.")
-    return function if config["function"] else table
+    return function if config["function"] else loop if config["train"] else table
 
 
 def check_keys(config: Config, words: Sequence[str]) -> None:
     """Refuse a key that was typed and would change nothing."""
     for key in (word.partition("=")[0].lstrip("+~") for word in words):
+        if key in ("maximise", "zoom.budget") and not config["train"]:
+            raise UserError(f"{key} does not apply here: it goes with train=.")
         if reason := kind_of(config).unused(config).get(key.partition(".")[0]):
             raise UserError(f"{key} does not apply here: {reason}.")
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 from pipeline.errors import UserError, nearest
 from pipeline.report.canvas import theme
-from pipeline.report.figures import BUILT_IN, OF_ANY_TASK, left_off, minima, surface
+from pipeline.report.figures import BUILT_IN, OF_ANY_TASK, left_off, loop, minima, surface
 from pipeline.report.plot import FigureFunction, Plot
 from pipeline.report.tables import write_table
 from pipeline.results.files import atomic
@@ -41,6 +41,8 @@ class Picture:
 
 def built_in(record: Record) -> dict[str, FigureFunction]:
     """The figures that its task can have."""
+    if record.manifest["configs"][0]["train"]:
+        return loop.FIGURES
     shared = {name: BUILT_IN[name] for name in OF_ANY_TASK}
     if record.is_of_a_function:
         return {"descent": surface.plot, "starts": minima.plot} | shared
@@ -49,7 +51,8 @@ def built_in(record: Record) -> dict[str, FigureFunction]:
 
 def figure_functions(record: Record, extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
     """The built-in figures and then the user's, by the name that their files take."""
-    own, skipped = built_in(record), left_off(record)
+    own = built_in(record)
+    skipped = set() if own is loop.FIGURES else left_off(record)
     return {name: own[name] for name in own if name not in skipped} | {
         re.sub(r"\W", "_", path): _resolve(path) for path in extra
     }

@@ -18,7 +18,7 @@ def upgrade_manifest(manifest: Any) -> None:
     for origin in manifest["datasets"]:
         origin.setdefault("digests", {})
     for config in manifest["configs"]:
-        config.update(_OF_A_TABLE | {"args": {}, "passed": {}} | config)
+        config.update(_OF_A_TABLE | {"args": {}, "passed": {}, "maximise": False} | config)
         config.update({"refit": False, "lead": None, "metric": None, "gap": None} | config)
         config["data"].setdefault("expand", "none")
         config["data"] = (

@@ -17,6 +17,9 @@ OUTCOME_COLOURS = {
     "unfinished": "#56B4E9",
     "stalled": "#E69F00",
     "diverged": "#D55E00",
+    "pruned": "#9AA5B1",
+    "failed": "#CC79A7",
+    "completed": "#0072B2",
 }
 
 

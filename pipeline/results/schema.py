@@ -25,6 +25,7 @@ class ZoomConfig(TypedDict):
     rounds: Seed
     tol: NotRequired[Size]
     work: NotRequired[Size]
+    budget: NotRequired[Size]
     guided: NotRequired[bool]
 
 
@@ -39,6 +40,7 @@ class Config(Axes):
     start: object
     batched: bool
     train: str | None
+    maximise: bool
     args: Node
     passed: dict[str, str]
     data: Node
@@ -437,6 +439,7 @@ PlanEntry = TypedDict(
         "eta": list[Number],
         "lambda": list[float],
         "values": NotRequired[list[dict[str, int | float]]],
+        "own": NotRequired[list[dict[str, Cell]]],
     },
 )
 

@@ -63,6 +63,7 @@ def _convergence(entries: Sequence[Entry]) -> Plot | None:
         (entry, best)
         for entry, best in steps
         if best["trial"] in entry.record.curves["trial"].array
+        and "relative_gap" in entry.record.curves
     ]
     if not steps:
         return None

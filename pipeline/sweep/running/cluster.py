@@ -101,7 +101,8 @@ def on_dask(
 
 def local_cluster(workers: int) -> LocalCluster:
     """On loopback only: by default the dashboard listens on every interface."""
-    with dask.config.set({_TRIM: None}):
+    # A daemon may start no processes, as a training loop's data loader does.
+    with dask.config.set({_TRIM: None, "distributed.worker.daemon": False}):
         return LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

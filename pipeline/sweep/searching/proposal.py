@@ -23,6 +23,8 @@ class Stop(StrEnum):
     LAMBDA_FOUND = "lambda_found"
     ETA_FOUND = "eta_found"
     RANGES_FOUND = "ranges_found"
+    BUDGET = "budget"
+    NOISE = "noise"
 
 
 class Proposal(NamedTuple):

@@ -34,6 +34,15 @@ class Listener:
     def planned(self, plan: Plan) -> None:
         """A round was added, and none of it has run."""
 
+    def kept(self, tables: Tables) -> None:
+        """A batch had run before this search began."""
+
+    def running(self, tables: Tables) -> None:
+        """A trial has run further epochs, which its curves hold."""
+
+    def status(self, text: str | None, done: int, total: int) -> None:
+        """A task's own words for its progress, until it says None."""
+
     def finished(self, batch: Batch, tables: Tables) -> None:
         """A batch has run."""
 
@@ -60,6 +69,8 @@ def search(
     done = {id: plan.batches[id].relabelled(tables) for id, tables in (finished or {}).items()}
     runner, listener = runner or inline(plan.study.task.resident), listener or Listener()
     history = History(plan)
+    for tables in done.values():
+        listener.kept(tables)
     while True:
         _catch_up(history, done, runner, listener)
         stops = _plan_a_round(history, replay)
