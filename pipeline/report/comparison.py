@@ -189,16 +189,18 @@ def verdict(everyone: Sequence[Entry]) -> list[str]:
             f"they differ in their {listing(_apart(first, second))}."
         )
     for entry in everyone:
-        if np.isnan(entry.score):
-            lacks = "validation score" if entry.best else "winner"
-            lines.append(f"{entry.letter} has no {lacks}, so it is not comparable with the others.")
+        if not entry.best:
+            lines.append(f"{entry.letter} has no winner, so it is not comparable with the others.")
+        elif np.isnan(entry.score):
+            end = number(entry.best["final_objective"], 4)
+            lines.append(f"{entry.letter} has no validation score. Its objective ends at {end}.")
     return lines
 
 
 def has_headline(everyone: Sequence[Entry]) -> bool:
     """Whether the verdict's first line speaks for all of its contests."""
     contests = [group for group in rivals(everyone) if len(group) > 1]
-    return len(set(map(_sweeps, contests))) <= 1
+    return len(set(map(_sweeps, contests))) == 1
 
 
 def _sweeps(group: Sequence[Entry]) -> frozenset[str]:

@@ -39,7 +39,7 @@ def columns_of(model: Model) -> dict[str, str]:
 
 def columns_used(model: Model) -> int:
     """The columns with a weight, for any of their levels and any class."""
-    has_weight = np.atleast_2d(model.weights).any(axis=0).tolist()
+    has_weight = np.abs(np.atleast_2d(model.weights)).sum(axis=0)
     return len({name for names in compress(_sources(model), has_weight) for name in names})
 
 

@@ -257,7 +257,7 @@ def test_weights(run):
         f"smoker=yes raises the predicted y by {number(peer.coef_[1])} against smoker=no"
         in plot.caption
     )
-    assert f"after 'not', is {number(peer.intercept_, 4)}." in plot.caption
+    assert f"after 'vs', is {number(peer.intercept_, 4)}." in plot.caption
 
 
 def test_a_weight_that_changes_its_sign_among_equally_good_models_is_called_unsure(run):
@@ -270,10 +270,10 @@ def test_a_weight_that_changes_its_sign_among_equally_good_models_is_called_unsu
     close = record.trials[record.trials["val_loss"] <= best["val_loss"] + best["val_se"]]
     peers = [Ridge(100 * lam).fit(twins, y).coef_[0] for lam in close["lambda"]]
     assert min(peers) < 0 < max(peers)
-    said = f"changes its sign, from {number(min(peers))} to {number(max(peers))}."
+    said = f"changes its sign, from {number(min(peers))} to {number(max(peers))} per"
     assert said in draw(record, "weights").caption and "of x0" in draw(record, "weights").caption
     sure = caption(run, "weights", f"solver=exact lambda=1e-4,1e-3,100 {ALL}")
-    assert "It is the largest in all" in sure and "unsure" not in sure
+    assert "The largest is the same in all" in sure and "unsure" not in sure
 
 
 def test_the_weights_of_several_classes_are_features_by_classes(run):

@@ -101,6 +101,7 @@ def test_over_several_splits_the_headline_counts_them_all(run, tmp_path):
     head, *others = comparison.verdict(comparison.entries(records))
     assert head.startswith("Of 4 splits") and all(f"{k} wins {n}" in head for k, n in wins.items())
     assert f"{a.mean():.0f} for A" in head and f"{b.mean():.0f} for B" in head
+    assert "chose data.seed" not in records[0].verdict
     assert len(others) == 4 and "not comparable" not in " ".join(others)
 
 
@@ -115,3 +116,14 @@ def test_a_metric_is_named_and_keeps_its_sign(run, tmp_path):
     text = page_text(page.compare(records, tmp_path))
     assert f"B has the best validation roc_auc: {auc:.4g}," in text
     assert "Higher is better" in text and "-0." not in text
+
+
+def bowl(w):
+    return (w - 1) @ (w - 1) + 3, 2 * (w - 1)
+
+
+def test_sweeps_of_a_function_are_compared_by_where_and_how_soon_they_end(run, tmp_path):
+    records = [run(f"eta={eta}", function=bowl, start=3) for eta in (0.5, 0.25)]
+    text = page_text(page.compare(records, tmp_path))
+    assert text.count("Its objective ends at 3.") == 2
+    assert "With A, η = 0.5 converges in 1 epoch." in text

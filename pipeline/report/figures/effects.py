@@ -136,7 +136,11 @@ def _draw(ax: Axes, curve: pd.DataFrame, name: str, is_logged: bool) -> None:
         x, locator = values.to_numpy(), AutoDateLocator(minticks=2, maxticks=5)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     else:
-        x, marker, step = 1.0 * np.arange(len(values)), "o", 1 + 2 * len(values) // _TICKS
+        x, marker, step = (
+            np.arange(len(values), dtype=np.float64),
+            "o",
+            1 + 2 * len(values) // _TICKS,
+        )
         ax.set_xticks(x[::step], values[::step])
     ax.axhline(0, color=canvas.GREY, lw=0.8)
     for i, rows in enumerate(lines[:_CLASSES]):

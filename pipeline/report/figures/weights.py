@@ -32,9 +32,7 @@ def plot(record: Record) -> Plot | None:
     if (table := table[~table["feature"].isin(curved)]).empty:
         return None
     others = _as_good(record, table)
-    table[_RANGE] = pd.DataFrame({"least": others.min(), "greatest": others.max()}).reindex(
-        table.index
-    )
+    table = table.assign(least_per_sd=others.min(), greatest_per_sd=others.max())
     drawn = table[table.filter(["weight", "true_weight"]).any(axis="columns")]
     features = (drawn if len(drawn) else table).drop_duplicates("feature")
     shown, classes = features.head(_FEATURES), views.outputs(record)
@@ -95,7 +93,7 @@ def _changes_sign(table: pd.DataFrame) -> pd.Series:
 def _panel(shown: pd.DataFrame, inches: float, top: float) -> tuple[Figure, Axes]:
     """Names stand on the right, so that a long one neither shrinks the bars nor hides them."""
     names = [
-        f"{name}, not {short(base.rpartition('=')[2], 18)}" if base else name
+        f"{name} vs {short(base.rpartition('=')[2], 18)}" if base else name
         for name, base in zip(distinct(shown["feature"], _NAME), shown["against"], strict=True)
     ]
     right = canvas.room_for(names, 2 * _NAME)
@@ -136,7 +134,7 @@ def _draw_grid(table: pd.DataFrame, shown: pd.DataFrame, classes: list[str]) -> 
     )
     names = distinct(classes)
     longest = canvas.LETTER * max(map(width, names))
-    upright = longest * len(classes) > max(_BARS + 1, _CELL * len(classes))
+    upright = longest * len(classes) > max(_BARS + 1.1, _CELL * len(classes))
     cell = _CELL if upright else max(_CELL, longest, _BARS / len(classes))
     figure, ax = _panel(shown, cell * len(classes), 0.3 + (longest if upright else 0))
     limit = np.abs(values).max() or 1.0
@@ -169,7 +167,7 @@ def _caption(record: Record, model: Model, table: pd.DataFrame) -> Iterator[str]
     else:
         by = number(abs(top["weight_per_sd"]))
         said = f"one standard deviation more of {top['feature']} {effect} by {by}"
-    yield f"The largest weight says that {said}."
+    yield f"The largest of these weights says that {said}."
 
 
 def _intercept(model: Model, table: pd.DataFrame) -> str:
@@ -177,30 +175,31 @@ def _intercept(model: Model, table: pd.DataFrame) -> str:
         return ""
     bases = set(table["against"]) - {""}
     at_bases = model.weights[[name in bases for name in model.features]].sum()
-    where = ", at the levels after 'not'," if bases else ""
+    where = ", at the levels that stand after 'vs'," if bases else ""
     value = model.intercept + at_bases
     return f"The intercept{where} is {number(value, 4)}." if value else ""
 
 
 def _doubts(shown: pd.DataFrame, others: pd.DataFrame, in_grid: bool) -> Iterator[str]:
-    top, flips = shown.index[0], _changes_sign(shown)
-    if top not in others or not shown["weight"][top]:
+    if others.empty or not shown["weight"].any():
         return
-    models = f"the models that score about as well (λ = {span(others.index.to_series())})"
-    low, high = (number(shown[end][top]) for end in _RANGE)
-    leaders = others[others.any(axis="columns")].abs().idxmax(axis="columns")
-    rivals = leaders[leaders != top]
-    if flips[top]:
-        yield f"That is unsure: among {models} it changes its sign, from {low} to {high}."
-    elif others[top].abs().min() < _FADES * abs(shown["weight_per_sd"][top]):
-        yield f"That is unsure: among {models} it runs from {low} to {high}."
-    elif len(rivals):
-        yield f"In some of {models}, that of {rivals.iloc[-1]} is larger."
-    else:
-        yield f"It is the largest in all {models}."
-    if not in_grid:
-        yield "A line is a weight's range among them."
-    if flips.any():
-        names = list(shown.index[flips])
+    models = f"Models from λ = {span(others.index.to_series())} score about as well"
+    yield f"{models}." if in_grid else f"{models}, and a line is a weight's range among them."
+    if shown.index[0] in others:  # a level that came with the test rows is in no other model
+        yield _of_the_largest(shown.iloc[0], others)
+    if names := list(shown.index[_changes_sign(shown)]):
         which = listing(names) if len(names) <= _UNSURE else count(len(names), "weight")
         yield f"The sign changes for {which} ({'marked ?' if in_grid else 'grey'})."
+
+
+def _of_the_largest(top: pd.Series, others: pd.DataFrame) -> str:
+    own, size = others[top.name], top["weight_per_sd"]
+    ends = f"from {number(own.min())} to {number(own.max())} per standard deviation"
+    if (own * size < 0).any():
+        return f"So the largest is unsure: it changes its sign, {ends}."
+    if own.abs().min() < _FADES * abs(size):
+        return f"So the largest is unsure: it runs {ends}."
+    leaders = others[others.any(axis="columns")].abs().idxmax(axis="columns")
+    if len(rivals := leaders[leaders != top.name]):
+        return f"In some of them, {rivals.iloc[-1]} has the largest."
+    return "The largest is the same in all of them."

@@ -51,19 +51,14 @@ def verdict(evidence: Evidence, own: Addition) -> list[str]:
 def details(evidence: Evidence, own: Addition) -> list[str]:
     if not (winner := evidence.winner):
         return own.details
-    row: Any = evidence.row(winner)
     how = f"η = {number(winner.eta)},"
     if winner.exact:
         how = "the exact optimum at" if winner.converged else "an uncertified fit at"
-    point = f"{how} λ = {number(winner.lam)}"
     keys = [key for key in _other_keys(evidence) if not (winner.exact and shapes_steps(key))]
-    reason = stop_reason(evidence.stops[winner.window], evidence.history.zoom)
-    point = ", ".join(filter(None, [point, settings(row, keys)]))
-    return [
-        f"The winner is trial {winner.trial}: {point}.",
-        *own.details,
-        f"The zoom stopped because {reason}.",
-    ]
+    point = f"{how} λ = {number(winner.lam)}"
+    if others := settings(evidence.row(winner), keys):
+        point += f", {others}"
+    return [f"The winner is trial {winner.trial}: {point}.", *own.details]
 
 
 def _result(evidence: Evidence) -> str:
@@ -75,7 +70,9 @@ def _result(evidence: Evidence) -> str:
 
 
 def _other_keys(evidence: Evidence) -> Sequence[str]:
-    return [key for key in evidence.swept if key not in ("eta", "lambda", "seed", "budget")]
+    """Without those that only tell one data set from another, among which nothing chooses."""
+    keys = (key for key in evidence.swept if key not in ("eta", "lambda", "seed", "budget"))
+    return [key for key in keys if evidence.trials[key].nunique(dropna=False) > 1]
 
 
 def _lambda(evidence: Evidence) -> Iterator[str]:
@@ -92,9 +89,11 @@ def _lambda(evidence: Evidence) -> Iterator[str]:
     elif winner.lam:
         yield f"The penalty is λ = {number(winner.lam)}."
     smaller = [c for c in evidence.peers if c.lam < winner.lam]
-    ran_out = {c.lam for c in smaller if c.outcome == UNFINISHED}
-    ran_out -= {c.lam for c in smaller if c.converged}
-    if winner.converged and smaller and all(c.lam in ran_out for c in smaller):
+    ran_out = {c.lam for c in smaller if c.outcome == UNFINISHED and not c.exact}
+    every_one_ran_out = ran_out == {c.lam for c in smaller} and not any(
+        c.converged for c in smaller
+    )
+    if winner.converged and smaller and every_one_ran_out:
         yield "Every smaller λ ran out of epochs, so more epochs could change that."
 
 
