@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from pipeline.core.outcome import DIVERGED, PRUNED
+from pipeline.core.outcome import DIVERGED, FAILED, PRUNED
 from pipeline.sweep.axis import Axis, refine, rounded
 from pipeline.sweep.loop.lanes import FINALISTS, PROBE, RACED, WHOLE, Lane, Place, Run, moved
 
 _STEP = 10**0.5  # between neighbours. For a range that is not logarithmic, a quarter of it
 _SEEDS = 3  # on which finalists run, if the budget lasts
 _EDGE_SEEDS = 4  # they catch four in five leaders that diverge on a third of all seeds
+_PATIENCE = 2  # whole trials that fail before any completes: the fault is then not one η's
+_FAR_BELOW = 1e3  # times less than the range of η: what diverges even there, does at any η
 _ROOMY = 10  # whole trials. A smaller budget gains more from new values than from new seeds
 
 
@@ -53,16 +55,16 @@ def first(lane: Lane, searching: bool) -> list[Wish]:
 
 def find_a_leader(lane: Lane) -> Iterator[Wish]:
     """The best probe runs to the end. If all have diverged, smaller steps are tried."""
-    if lane.leader or not lane.keys:
+    failures = sum(run.outcome == FAILED and run.purpose == WHOLE for run in lane.runs)
+    if lane.leader or not lane.keys or failures >= _PATIENCE:
         return
     probes = [run for run in lane.runs if run.purpose == PROBE and run.place not in lane.tried]
     if probes:
         yield Wish(min(probes, key=lambda run: run.score).place, lane.seeds[0], WHOLE)
-    elif "eta" in lane.keys:
+    elif "eta" in lane.keys and any(run.outcome == DIVERGED for run in lane.runs):
         key, least = lane.keys["eta"], min(run.at("eta") for run in lane.runs)
-        for warped in (least / 10, least / 100):
-            if least > key.first[0] / 1e3:
-                yield Wish(moved(lane.start, "eta", key.span.plain(warped)), lane.seeds[0], PROBE)
+        for eta in (least / 10, least / 100) if least > key.first[0] / _FAR_BELOW else ():
+            yield Wish(moved(lane.start, "eta", key.span.plain(eta)), lane.seeds[0], PROBE)
 
 
 def at_the_edge(lane: Lane) -> Iterator[Wish]:
