@@ -78,7 +78,8 @@ def stepping(trials: pd.DataFrame) -> pd.DataFrame:
 def settings_of(trials: pd.DataFrame) -> pd.Series:
     """An id that the seeds of one setting share."""
     starts = [column for column in trials.columns if column.partition(".")[0] in ("init", "args")]
-    return trials.groupby(["window", "eta", "lambda", "budget", *starts], dropna=False).ngroup()
+    keys = ["window", "eta", "lambda", "budget", *starts, trials["outcome"] == "pruned"]
+    return trials.groupby(keys, dropna=False).ngroup()
 
 
 def standard_error(scores: Array) -> Array:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.core.outcome import OUTCOMES
 from pipeline.results.files import as_stored
 from pipeline.results.schema import WITHIN_A_WINDOW, Findings, Kind, Round, Winner, shapes_steps
 from pipeline.results.tables import stepping
@@ -50,7 +49,7 @@ def conclude(searched: Searched, commands: Commands | None = None) -> Conclusion
     shared: Any = {key: value for key, value in first.items() if key not in ("dataset", "model")}
     findings: Findings = shared | {
         "verdict": "\n".join(verdicts),
-        "outcomes": {name: (trials["outcome"] == name).sum() for name in OUTCOMES},
+        "outcomes": {name: (trials["outcome"] == name).sum() for name in study.task.outcomes},
         "swept": swept,
         "zoom": {
             "stop_reason": reasons[first["best"]["window"] if first["best"] else 0],
@@ -77,6 +76,8 @@ def conclude(searched: Searched, commands: Commands | None = None) -> Conclusion
 
 
 def _winner(evidence: Evidence, own: Addition, dataset: int) -> Winner:
+    if own.finding:
+        return as_stored({"dataset": dataset, "model": None, **own.finding, **own.facts})
     best, simplest, step = (
         candidate and evidence.row(candidate)
         for candidate in (evidence.winner, evidence.simplest, evidence.best_step)

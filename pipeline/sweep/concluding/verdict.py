@@ -26,11 +26,13 @@ STOPS = {
     Stop.LAMBDA_FOUND: "the validation score stopped improving around the best λ",
     Stop.ETA_FOUND: "η needs no more refining",
     Stop.RANGES_FOUND: "its ranges need no more refining",
+    Stop.BUDGET: "it spent its budget, zoom.budget={budget:.3g}",
+    Stop.NOISE: "it found nothing better near the winner",
 }
 
 
 def stop_reason(stop: Stop, zoom: Zoom) -> str:
-    return STOPS[stop].format(rounds=zoom.rounds)
+    return STOPS[stop].format(rounds=zoom.rounds, budget=zoom.budget)
 
 
 def verdict(evidence: Evidence, own: Addition) -> list[str]:

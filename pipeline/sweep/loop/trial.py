@@ -141,7 +141,9 @@ class Job:
         for key, value in (given if isinstance(given, Mapping) else {name: given}).items():
             if not isinstance(value, str | bytes):
                 with suppress(TypeError, ValueError, RuntimeError):
-                    found[column(str(key))] = float(getattr(value, "detach", lambda: value)())  # noqa: B023
+                    # PyTorch warns of a scalar that still has its gradient.
+                    plain = value.detach() if hasattr(value, "detach") else value
+                    found[column(str(key))] = float(plain)
         if column(name) in found:
             return found
         if isinstance(given, Mapping):
