@@ -109,7 +109,9 @@ def test_a_metric_is_named_and_keeps_its_sign(run, tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(100, 2)), columns=["a", "b"]).assign(fold=[0, 1] * 50)
     y = table["a"].to_numpy() + rng.normal(size=100) > 0
-    keys = "solver=exact lambda=0 metric=roc_auc data.fold=fold data.test_fraction=0 data.drop="
+    keys = (
+        "solver=exact lambda=0.01,1 metric=roc_auc data.fold=fold data.test_fraction=0 data.drop="
+    )
     records = [run(keys + column, data=table, y=y) for column in "ab"]
     folds = PredefinedSplit(table["fold"])
     auc = cross_val_score(LogisticRegression(), table[["a"]], y, cv=folds, scoring="roc_auc").mean()
@@ -127,3 +129,15 @@ def test_sweeps_of_a_function_are_compared_by_where_and_how_soon_they_end(run, t
     text = page_text(page.compare(records, tmp_path))
     assert text.count("Its objective ends at 3.") == 2
     assert "With A, η = 0.5 converges in 1 epoch." in text
+
+
+def climb(eta, epochs, top=1):
+    for epoch in range(1, epochs + 1):
+        yield {"accuracy": top * epoch / epochs}
+
+
+def test_sweeps_of_one_loop_are_ranked_by_its_metric(run, tmp_path):
+    keys = "eta=0.1 epochs=3 metric=accuracy maximise=true args.top="
+    records = [run(f"{keys}{top}", train=climb) for top in (0.5, 0.9)]
+    text = page_text(page.compare(records, tmp_path))
+    assert "B has the best accuracy: 0.9, against 0.5 for A." in text

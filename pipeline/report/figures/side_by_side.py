@@ -24,7 +24,11 @@ def _style(entry: Entry) -> canvas.Style:
 
 
 def _scores(entries: Sequence[Entry]) -> Plot | None:
-    groups = comparison.rivals(entries)
+    groups = [
+        group
+        for group in comparison.rivals(entries)
+        if any(entry.record.trials["lambda"].nunique() > 1 for entry in group)
+    ]
     if not groups:
         return None
     width = canvas.NARROW if len(groups) == 1 else canvas.WIDTH

@@ -19,6 +19,10 @@ from pipeline.sweep.table.findings.final_scores import Predicted, hit_rates
 from pipeline.sweep.table.window import TableWindow
 
 _LOOSE = 1e-3  # a certificate at which "converged" may still be far from the optimum
+_NO_FINITE_SCORE = (
+    "No winner: no setting has a finite score in every validation fold, since some predictions "
+    "there are far off."
+)
 _REJECTIONS = {
     "diverged": "diverged",
     "uncertified": "did not reach the optimum",
@@ -49,10 +53,10 @@ def result(window: TableWindow, best: Best, trained: Predicted) -> list[str]:
             lines.append(_alarms(window, "It", best.get("test_recall"), best.get("test_precision")))
         else:
             lines.append(_alarms(window, "In training it", *hit_rates(trained)))
-    if (metric := window.setting.metric) and best["score"] is not None:
+    if (metric := window.setting.metric) and (score := best["mean_score"]) is not None:
         test = best.get("test_metric")
         also = "" if test is None else f", and {number(test, 4)} in the test"
-        lines.append(f"Its {metric} is {number(-best['score'], 4)} in validation{also}.")
+        lines.append(f"Its {metric} is {number(-score, 4)} in validation{also}.")
     if best["kind"] == Kind.EXACT and best["outcome"] != CONVERGED:
         lines.append("The solver could not certify this fit, so it may not be the best one.")
     return lines
@@ -129,10 +133,8 @@ def without_winner(
         ], None
     held = trials[(trials["kind"] != Kind.RACE) & ~trials["diverged"]]
     if not np.isfinite(held["score"][held["diverged_folds"] == 0]).all():
-        return [
-            "No winner: no setting has a finite score in every validation fold, since some "
-            "predictions there are far off."
-        ], None if trials["lambda"].any() else "hold the weights back with penalty=l2 lambda=auto"
+        remedy = "hold the weights back with penalty=l2 lambda=auto"
+        return [_NO_FINITE_SCORE], None if trials["lambda"].any() else remedy
     if steps.empty:
         return ["No winner.", *without_optimum(evidence)], None
 
