@@ -40,6 +40,7 @@ cases: [] # override strings, each swept on top of the rest, for a sweep that is
 
 name: null # the end of the sweep's folder name; null: the recipe or the table
 description: null # shown in the report
+tags: {} # your own, as in tags.team=vision, for `etasweep list` and MLflow
 output_dir: outputs
 report: true
 figures: [] # dotted paths of your own figure functions

@@ -16,6 +16,8 @@ from pipeline.shell import command_line
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pipeline.api.estimators import SweepClassifier, SweepRegressor
     from pipeline.api.results import Results
     from pipeline.config.build import Sweep
@@ -27,12 +29,14 @@ __all__ = [
     "SweepClassifier",
     "SweepRegressor",
     "UserError",
+    "delete",
     "extend",
     "load",
     "report",
     "rerun",
     "resume",
     "run",
+    "sweeps",
 ]
 _DEFAULT_DATA = "diabetes"
 
@@ -71,7 +75,10 @@ def run(
     elif data is not None and y is None and not any("target" in k for k in (*overrides, *keys)):
         raise UserError("Say what to predict: a column as target=, or its values as y=.")
     passed = _passed(data, y)
-    words = [*overrides, *(from_python(key, value) for key, value in passed.named(keys).items())]
+    words = [
+        *overrides,
+        *(from_python(key, value) for key, value in passed.named(_spread(keys)).items()),
+    ]
     folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
 
     def job(configs: list[Config]) -> Results:
@@ -172,7 +179,9 @@ def extend(
     if isinstance(sweep, str) and re.match(r"[\w.]+=", sweep) and not Path(sweep).exists():
         overrides, sweep = (str(sweep), *overrides), None
     passed = _passed(data, y)
-    keys = {key: value for key, value in passed.named(keys).items() if key not in CODE_KEYS}
+    keys = {
+        key: value for key, value in passed.named(_spread(keys)).items() if key not in CODE_KEYS
+    }
     site = {key: value for key, value in _changes(keys).items() if of_the_site(key)}
     words = [*overrides, *(f"{key}={value}" for key, value in site.items())]
     words += [from_python(k, v) for k, v in keys.items() if k.replace("__", ".") not in site]
@@ -187,6 +196,32 @@ def report(*sweeps: str | Path, **changes: Any) -> Path:
     return stored.report(sweeps, _changes(changes))
 
 
+def sweeps(*filters: str, output_dir: str | Path = "outputs", **keys: Any) -> pd.DataFrame:
+    """A row for each stored sweep, oldest first. Filters are as for `etasweep list`.
+
+    `keys` say the same in Python, as in `solver=["gd", "adam"]` or `tags__team="vision"`.
+    """
+    import pandas as pd
+
+    from pipeline.results import catalog, listing
+
+    wanted = dict(word.partition("=")[::2] for word in filters)
+    for key, value in _spread(keys).items():
+        values = value if isinstance(value, list | tuple) else [value]
+        wanted["lambda" if key == "lam" else key.replace("__", ".")] = ",".join(map(str, values))
+    home = catalog.output_dir({"output_dir": str(output_dir)})
+    rows = [entry.row() for entry in listing.entries(home, wanted)]
+    table = pd.DataFrame(rows, columns=None if rows else [*listing.Entry(home).row()])
+    return table.assign(created=pd.to_datetime(table["created"], utc=True, format="ISO8601"))
+
+
+def delete(*sweeps: str | Path, **changes: Any) -> None:
+    """Delete sweeps with their runs, models and views, without asking."""
+    from pipeline.api import deleting
+
+    deleting.delete(sweeps, _changes(changes), confirm=lambda what_goes: True)
+
+
 def _passed(data: Any, y: Any) -> Passed:
     from pipeline.config.passed import Passed
     from pipeline.data.memory import InMemory
@@ -196,10 +231,19 @@ def _passed(data: Any, y: Any) -> Passed:
     return Passed(None if data is None else InMemory(data, y))
 
 
+def _spread(keys: dict[str, Any]) -> dict[str, Any]:
+    """With a key of its own for each item of `tags={...}`."""
+    tags = keys.get("tags") or {}
+    if not isinstance(tags, dict):
+        raise UserError('tags takes a dict, as in tags={"team": "vision"}.')
+    others = {key: value for key, value in keys.items() if key != "tags"}
+    return others | {f"tags.{name}": "" if v is None else v for name, v in tags.items()}
+
+
 def _apart(keys: dict[str, Any], data: Any, y: Any) -> tuple[dict[str, str], Passed]:
     """The changes to a stored sweep, and the objects that are passed again."""
     passed = _passed(data, y)
-    named = passed.named(keys)
+    named = passed.named(_spread(keys))
     return _changes({key: value for key, value in named.items() if key not in passed.keys}), passed
 
 

@@ -33,6 +33,8 @@ def new_manifest(sweep: Sweep, plan: Plan, original: Manifest | None) -> Manifes
         "rerun_of": original["id"] if original else None,
         "reproduced": None,
         "extends": original["extends"] if original else None,
+        "tags": {key: mask_passwords(value) for key, value in sweep.site.tags.items()},
+        "git": None,
         "parameters": study.parameters,
         "constants": {
             key: mask_passwords(value) if isinstance(value, str) else value

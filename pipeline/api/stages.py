@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import Any
 
 from pipeline.api.manifest import check_same_data, edited_code, new_manifest, unrecorded_code
 from pipeline.api.results import NOWHERE, Results
@@ -17,9 +16,11 @@ from pipeline.core.threads import serial_blas
 from pipeline.errors import UserError
 from pipeline.results import catalog
 from pipeline.results.compare import Comparison, compare
-from pipeline.results.files import Damaged, read_manifest, write_json, writing
+from pipeline.results.files import Damaged, read_manifest, write_json
+from pipeline.results.lock import locked
+from pipeline.results.project import git_state
 from pipeline.results.record import Record, read_record
-from pipeline.results.schema import FORMAT_VERSION, Config, Extended, Manifest, Summary
+from pipeline.results.schema import FORMAT_VERSION, Choice, Config, Extended, Manifest, Summary
 from pipeline.results.tables import Tables, write_table
 from pipeline.sweep.concluding.evidence import Commands
 from pipeline.sweep.concluding.summary import Conclusion, conclude
@@ -40,13 +41,16 @@ def start(sweep: Sweep, observer: Observer, original: Record | None = None) -> R
         tracker.prepare(site.output_dir, site.tracking.address)
     with _prepared(sweep, old, observer) as (plan, runner):
         manifest = new_manifest(sweep, plan, old)
-        folder = catalog.create(site.output_dir, manifest)
+        folder = _create(site, manifest)
         with _sole_writer(folder):
             return _finish(site, _Journal(folder, manifest, observer, original), (plan, runner))
 
 
-def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
-    """Run a sweep whose configs begin with those of `original`, and take over that one's trials."""
+def extend(sweep: Sweep, original: Record, added: Any, observer: Observer) -> Results:
+    """Run a sweep whose configs begin with those of `original`, and take over that one's trials.
+
+    `added` holds the keys of `Extended` that say which values were given.
+    """
     site, old = sweep.site, original.manifest
     if site.tracking:
         tracker.prepare(site.output_dir, site.tracking.address)
@@ -56,6 +60,12 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
         "name": old["name"],
         "trials": len(original.trials),
         "rounds": rounds,
+        "added": added["added"],
+        "held": added["held"],
+        "chosen": [
+            {"best": _trial(winner["best"]), "best_eta": _trial(winner["best_eta"])}
+            for winner in original.summary["winners"]
+        ],
     }
     with _prepared(sweep, old | {"extends": extends}, observer, original.folder) as (plan, runner):
         kept = [batch for batch in plan.batches if plan.study.task.scores_alike(batch, original)]
@@ -81,12 +91,21 @@ def extend(sweep: Sweep, original: Record, observer: Observer) -> Results:
         for key, before in old["environment"].items():
             if (after := manifest["environment"].get(key, before)) != before:
                 manifest["environment"][key] = f"{before} and then {after}"
-        folder = catalog.create(site.output_dir, manifest)
+        folder = _create(site, manifest)
         with _sole_writer(folder):
             journal = _Journal(folder, manifest, observer)
             for batch in kept:
                 journal.finished(batch, batch.relabelled(original.of(batch.id)))
             return _finish(site, journal, (plan, runner))
+
+
+def _trial(choice: Choice | None) -> int | None:
+    return choice["trial"] if choice else None
+
+
+def _create(site: Site, manifest: Manifest) -> Path:
+    manifest["git"] = git_state(manifest)
+    return catalog.create(site.output_dir, manifest)
 
 
 def _tries_expansions(configs: list[Config]) -> bool:
@@ -273,13 +292,7 @@ def _finish(site: Site, journal: _Journal, work: Record | tuple[Plan, Runner]) -
 
 @contextmanager
 def _sole_writer(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however it ends."""
-    with writing(folder):
-        try:
-            lock = FileLock(folder / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise UserError(f"The sweep in {folder} is still running in another process.") from None
-    with lock:
+    with locked(folder):
         for leftover in folder.rglob(".????????.*"):  # of atomic writes that were cut off
             leftover.unlink()
         yield

@@ -16,6 +16,7 @@ from pipeline.data.spec import typed_keys
 from pipeline.errors import UserError
 from pipeline.results import catalog
 from pipeline.results.files import read_manifest
+from pipeline.results.project import as_found
 from pipeline.results.record import read_record
 from pipeline.sweep.observer import Observer
 from pipeline.tracking import tracker
@@ -50,7 +51,8 @@ def rerun(sweep: Name, changes: Changes, passed: Passed, observer: Observer) -> 
 
     folder = folder_of(sweep, changes)
     original = read_record(folder)
-    frozen = thaw(original.manifest, {"executor": "local"} | _here(folder, changes), passed)
+    manifest = as_found(original.manifest, folder)
+    frozen = thaw(manifest, {"executor": "local"} | _here(folder, changes), passed)
     replay = replace(frozen, name=f"{frozen.name}-rerun")
     return stages.start(replay, observer, original)
 
@@ -59,7 +61,11 @@ def resume(sweep: Name, changes: Changes, passed: Passed, observer: Observer) ->
     from pipeline.config.replay import thaw, thaw_site
 
     folder = folder_of(sweep, changes)
-    manifest, here = read_manifest(folder), _here(folder, changes)
+    manifest, here = as_found(read_manifest(folder), folder), _here(folder, changes)
+    if any(key.startswith("tags.") for key in changes):
+        raise UserError(
+            "A sweep keeps the tags that it began with. `rerun` and `extend` take new ones."
+        )
     site = thaw_site(manifest, here)
     return stages.carry_on(folder, site, lambda: thaw(manifest, here, passed), observer)
 
@@ -67,7 +73,7 @@ def resume(sweep: Name, changes: Changes, passed: Passed, observer: Observer) ->
 def extend(
     sweep: Name, words: Sequence[str], folder: Path | None, passed: Passed, observer: Observer
 ) -> Results:
-    from pipeline.config.extension import extended, of_the_site
+    from pipeline.config.extension import added, extended, of_the_site
 
     pairs = {word: word.partition("=")[::2] for word in words}
     changes = {key: value for key, value in pairs.values() if of_the_site(key)}
@@ -76,7 +82,8 @@ def extend(
         raise UserError("Say what to add, as in `etasweep extend lambda=0.02..0.05:10 seed=3,4`.")
     original = read_record(found := folder_of(sweep, changes))
     site = {"executor": "local"} | _here(found, changes)
-    return stages.extend(extended(original.manifest, new, site, folder, passed), original, observer)
+    wider = extended(as_found(original.manifest, found), new, site, folder, passed)
+    return stages.extend(wider, original, added(new, original.manifest["configs"], wider), observer)
 
 
 def report(sweeps: Sequence[Name], changes: Changes) -> Path:
@@ -92,7 +99,7 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
     if figures:
         from pipeline.config.replay import thaw_site
 
-        figures = thaw_site(first.manifest, {}).figures
+        figures = thaw_site(as_found(first.manifest, first.folder), {}).figures
     path = page.build(first, figures)
     home = catalog.home_of(first.folder, catalog.output_dir(changes))
     if changes.get("tracking") != "none":

@@ -17,7 +17,11 @@ from pipeline.cli.terminal import Terminal
 from pipeline.errors import UserError
 from pipeline.tracking.address import conceal
 
-_SWEEP = "a sweep's folder, name or MLflow run id; by default the newest"
+_SWEEP = "a sweep's folder, name or MLflow run id"
+_WORDS = {
+    "list": ("KEY=VALUE", "as in tags.team=vision, solver=gd,adam or data.path=houses.csv"),
+    "delete": ("SWEEP", _SWEEP),
+}
 _COMMANDS = {
     "run": ("[KEY=VALUE ...]", "run a sweep; `etasweep run --help` lists the keys"),
     "ui": ("[SWEEP] [--port N]", "start the MLflow UI and print the link to a sweep's trials"),
@@ -26,10 +30,11 @@ _COMMANDS = {
     "rerun": ("[SWEEP]", "replay a sweep and compare: exit 0 if it is reproduced, 1 if not"),
     "resume": ("[SWEEP]", "finish an interrupted sweep, and log what MLflow still lacks"),
     "extend": ("[SWEEP] KEY=VALUE ...", "add values to a sweep, and run only the missing trials"),
-    "list": ("", "list the sweeps so far, with their winners"),
+    "list": ("[KEY=VALUE ...]", "list the sweeps so far, or those with these tags and settings"),
+    "delete": ("SWEEP ... [--yes]", "delete sweeps, with their runs, models and views in MLflow"),
 }
-_MOST_NAMES = {"list": 0, "predict": 2, "report": sys.maxsize}  # the others take one
-_CHANGE = re.compile(r"[a-z_][a-z\d_.]*=.*", re.DOTALL)
+_MOST_NAMES = {"list": 0, "predict": 2, "report": sys.maxsize, "delete": sys.maxsize}  # or else 1
+_CHANGE = re.compile(r"[a-z_][a-z\d_]*(\.[\w.-]*)?=.*", re.DOTALL)
 # New objects between two searches for cycles. At Python's 700, the imports and the rows for MLflow
 # set off hundreds of searches that find nothing.
 _GC_THRESHOLD = 100_000
@@ -88,7 +93,10 @@ def _arguments(command: str, words: list[str]) -> commands.Arguments:
         usage=f"etasweep {command} {usage} [output_dir=FOLDER]",
         description=summary,
     )
-    parser.add_argument("words", nargs="*", metavar="SWEEP", help=_SWEEP)
+    metavar, meaning = _WORDS.get(command, ("SWEEP", f"{_SWEEP}; by default the newest"))
+    parser.add_argument("words", nargs="*", metavar=metavar, help=meaning)
+    if command == "delete":
+        parser.add_argument("--yes", action="store_true", help="do not ask first")
     if command == "ui":
         parser.add_argument("--port", type=int, default=5000, help="tried first (default 5000)")
     if command == "extend":

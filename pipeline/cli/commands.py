@@ -8,10 +8,16 @@ from pathlib import Path
 
 from pipeline import api
 from pipeline.cli.terminal import Terminal
-from pipeline.data.wording import number
+from pipeline.data.wording import count, number
 from pipeline.errors import UserError
-from pipeline.results import catalog
-from pipeline.results.files import read_manifest, read_summary, writing
+from pipeline.results import catalog, listing
+from pipeline.results.files import read_manifest, writing
+
+_CELL = 30  # letters of a name or a tag in the list
+_NO_RESULT = {
+    "unfinished": "unfinished: see `etasweep resume`",
+    "unreadable": "unreadable: damaged, or from a newer etasweep",
+}
 
 
 class Arguments(argparse.Namespace):
@@ -87,13 +93,14 @@ def predict(given: Arguments, terminal: Terminal) -> None:
 
 def _overwritten(out: Path, table: Path, folder: Path) -> str | None:
     """What writing to `out` would destroy, among the files that etasweep knows to matter."""
+    from pipeline.results.project import as_found
     from pipeline.tracking.address import DATABASE
 
     if not out.is_file():
         return None
     if holder := catalog.holder_of(out):
         return f"a file of the sweep {holder.name}"
-    read = catalog.files_read(read_manifest(folder))
+    read = catalog.files_read(as_found(read_manifest(folder), folder))
     known = {Path(file): f"a file that the sweep {folder.name} ran on" for file in read}
     known[catalog.home_of(folder, folder) / DATABASE] = "MLflow's database"
     known[table] = "the input"
@@ -111,27 +118,53 @@ def ui(given: Arguments, terminal: Terminal) -> None:
     serve(home, folder, given.port, terminal.say, given.changes.get("tracking.uri"))
 
 
+def delete(given: Arguments, terminal: Terminal) -> None:
+    from pipeline.api import deleting
+
+    def confirm(what_goes: str) -> bool:
+        terminal.say(f"To delete:\n{what_goes}")
+        if given.yes:
+            return True
+        if not terminal.can_ask():
+            raise UserError("Nothing was deleted: there is no terminal to ask at. Add --yes.")
+        return terminal.agrees("Delete for good?")
+
+    names = deleting.delete(given.names, given.changes, confirm)
+    terminal.say(f"Deleted {count(len(names), 'sweep')}." if names else "Nothing was deleted.")
+
+
 def list_(given: Arguments, terminal: Terminal) -> None:
     home = catalog.output_dir(given.changes)
-    rows = [(folder.name, *_describe(folder)) for folder in catalog.sweeps(home)]
-    if rows:
-        terminal.table(("sweep", "trials", "winner"), rows)
+    filters = {key: value for key, value in given.changes.items() if key != "output_dir"}
+    if rows := [_listed(entry) for entry in listing.entries(home, filters)]:
+        terminal.table(("sweep", "task", "solver", "trials", "winner", "score", "tags"), rows)
+    elif filters:
+        terminal.say(f"No sweep in {home} fits that.")
     else:
         terminal.say(f"No sweeps in {home} yet. Start one with `etasweep run`.")
 
 
-def _describe(folder: Path) -> tuple[str, str]:
-    if not (folder / "summary.json").exists():
-        return "", "unfinished: see `etasweep resume`"
-    try:
-        summary = read_summary(folder)
-    except UserError:
-        return "", "unreadable: damaged, or from a newer etasweep"
-    best, trials = summary["best"], f"{sum(summary['outcomes'].values()):,}"
-    mark = f" ({doubt})" if (doubt := catalog.doubt_about(folder)) else ""
-    if best is None:
-        return trials, f"none{mark}"
-    shown = {"η": "eta", "λ": "lambda", "validation": "val_loss", "test": "test_loss"}
-    values = {name: best.get(key) for name, key in shown.items()}
-    winner = ", ".join(f"{name} {number(v, 4)}" for name, v in values.items() if v is not None)
-    return trials, winner + mark
+def _listed(entry: listing.Entry) -> list[str]:
+    row, manifest = entry.row(), entry.manifest
+
+    def numbers(values: dict[str, float | None]) -> str:
+        return ", ".join(f"{name} {number(v, 4)}" for name, v in values.items() if v is not None)
+
+    winner = _NO_RESULT.get(entry.status) or numbers({"η": row["eta"], "λ": row["lambda"]})
+    is_doubtful = manifest and manifest.rerun_of and not manifest.reproduced
+    mark = f" ({doubt})" if is_doubtful and (doubt := catalog.doubt_about(entry.folder)) else ""
+    return [
+        entry.name,
+        *(_cut(row[key] or "") for key in ("task", "solver")),
+        "" if entry.trials is None else f"{entry.trials:,}",
+        (winner or "none") + mark,
+        numbers({row["metric"]: row["score"], "test": row["test_score"]}),
+        " ".join(
+            f"{key}={_cut(value)}" for key, value in (manifest.tags if manifest else {}).items()
+        ),
+    ]
+
+
+def _cut(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _CELL else f"{text[: _CELL - 1]}…"

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from pipeline.shell import command_line, shortest
@@ -81,12 +82,28 @@ class Terminal(Observer):
             self._err.print(f"To finish this sweep: etasweep resume {_typed(self._folder)}")
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        for row in (header, *rows):
-            line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-            self.say(line.rstrip(), style="bold" if row is header else None)
+        """Without its empty columns."""
+        columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+        widths = [max(map(cell_len, column)) for column in columns]
+        head, *lines = (
+            "  ".join(map(set_cell_size, row, widths)).rstrip()
+            for row in zip(*columns, strict=True)
+        )
+        self.say(head, style="bold")
+        self.say("\n".join(lines))
+
+    def can_ask(self) -> bool:
+        return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+    def agrees(self, question: str) -> bool:
+        try:
+            return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+        except EOFError:
+            return False
 
     def summary(self, results: Results) -> None:
+        from pipeline.results import extension
+
         summary, folder, logged = results.summary, results.folder, results.logged
         for data in filter(None, (winner["data"] for winner in summary["winners"])):
             self.say(
@@ -100,8 +117,8 @@ class Terminal(Observer):
         self.say(
             f"Trials: {len(results.trials):,} in {rounds} round{'s' * int(rounds > 1)}; {counts}."
         )
-        if old := results.manifest["extends"]:
-            self.say(f"Of these, {old['trials']:,} are those of {old['name']}.")
+        for sentence in extension.sentences(results):
+            self.say(sentence)
         headline, _, rest = results.verdict.partition("\n")
         self.say(f"\n{headline}", style="bold")
         self.say(f"{rest}\n")

@@ -135,7 +135,7 @@ class _Expansion:
         shaping = [override for override in overrides if shapes_config(self.loader, override)]
         setting = {o.key_or_group: values_of(o) for o in overrides if o not in shaping}
         added = {o.key_or_group for o in overrides if o.is_add() or o.is_force_add()}
-        added |= {key for key in setting if key.startswith("args.")}
+        added |= {key for key in setting if key.startswith(("args.", "tags."))}
         if any(o.key_or_group == "experiment" and o.is_sweep_override() for o in shaping):
             raise UserError("experiment cannot be swept. Run one recipe at a time.")
         options = [list(_spellings(override)) for override in shaping]

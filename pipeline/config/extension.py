@@ -15,6 +15,7 @@ from pipeline.config.passed import GROUPS, Passed
 from pipeline.config.replay import PATHS, located
 from pipeline.config.site import SITE_KEYS
 from pipeline.errors import UserError, nearest
+from pipeline.results.listing import values_in
 from pipeline.results.schema import Config, Manifest
 from pipeline.shell import command_line
 from pipeline.tracking.address import mask_passwords
@@ -50,6 +51,31 @@ def extended(
     for config in configs if zoom["rounds"] or zoom.get("guided") else ():
         config["zoom"] |= {} if config["zoom"]["rounds"] else {"guided": True}
     return build(configs, command_line(*command), passed)
+
+
+def added(words: Sequence[str], stored: list[Config], sweep: Sweep) -> dict[str, Any]:
+    """By key, the values that were given, and those of them that the `stored` configs held."""
+    typed = {o.key_or_group: values_of(o) for o in parse(None, [protect(word) for word in words])}
+    values = {
+        key: [value for each in own for value in _listed(each)]
+        for key, own in typed.items()
+        if key not in ("name", "description", "lead")
+    }
+
+    for group in GROUPS:  # a part may be passed as an object, with no word
+        old = _values(stored, group)
+        new = [name for name in _values(sweep.configs, group) if name not in old]
+        values |= {group: [*dict.fromkeys([*values.get(group, ()), *new])]} if new else {}
+    held = {
+        key: [value for value in own if value in _values(stored, key)]
+        for key, own in values.items()
+        if "." not in key or key.partition(".")[0] not in values  # or it is a new option's number
+    }
+    return {"added": values, "held": {key: own for key, own in held.items() if own}}
+
+
+def _values(configs: list[Config], key: str) -> list[Any]:
+    return [value for config in configs for value in values_in(config, key)]
 
 
 def _widened(stored: list[Config], words: Sequence[str], folder: Path | None) -> list[Config]:

@@ -42,6 +42,8 @@ def protect(override: str) -> str:
         raise UserError(f"{override!r} is not an override. Write KEY=VALUE, as in eta=0.1.")
     if bare in LIST_KEYS and bare != _EXPAND:
         return f"{key}={','.join(_list(item) for item in _split(value))}"
+    if bare.startswith("tags.") and value != "null":
+        return f"{key}={_text(value)}"
     if bare not in TEXT_KEYS or (value == "null" and bare != "data.target"):
         return override
     if bare in _PATHS and _exists(value):
@@ -80,7 +82,7 @@ def from_python(key: str, value: object) -> str:
 def _spelt(key: str, item: object) -> str:
     if item is None:
         return "null"
-    if key in TEXT_KEYS:
+    if key in TEXT_KEYS or key.startswith("tags."):
         return _quoted_if_need_be(str(item))
     is_text = isinstance(item, str | Path) and not re.fullmatch(r"[\w.,:*/+-]+", str(item))
     return _text(quote(str(item))) if is_text and key.startswith(("args.", "start")) else str(item)

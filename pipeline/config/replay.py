@@ -83,6 +83,8 @@ def _change(config: Any, key: str, text: str) -> Any:
     group, _, field = key.partition(".")
     if key in ("output_dir", "report"):
         return {key: _value(key, text)}
+    if group == "tags" and field:
+        return {group: config.get(group, {}) | {field: None if text == "null" else text}}
     for option in CONF.glob(f"{group}/*.yaml") if group in _GROUPS else ():
         defaults: Any = OmegaConf.to_container(OmegaConf.load(option))
         if (key, text) == (group, option.stem):
@@ -91,7 +93,7 @@ def _change(config: Any, key: str, text: str) -> Any:
             return {group: defaults | config[group] | {field: _value(key, text)}}
     raise UserError(
         f"{key}={conceal(text)} cannot be applied to a stored sweep, whose settings are frozen. "
-        f"It takes {', '.join(PATHS)}, output_dir, report, and the options and keys of "
+        f"It takes {', '.join(PATHS)}, output_dir, report, tags.NAME, and the options and keys of "
         f"{' and '.join(_GROUPS)}. For anything else, start a new sweep with `etasweep run`."
     )
 

@@ -1,17 +1,20 @@
 """Where a sweep runs and what it writes. None of it changes a result."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from pipeline.config.parts import imported, importing_from
 from pipeline.config.values import typed
-from pipeline.results.schema import Config, Count, Node
+from pipeline.errors import UserError
+from pipeline.results.schema import Cell, Config, Count, Node
 from pipeline.sweep.spec import Cluster
+from pipeline.tracking import tags
 from pipeline.tracking.address import Address, find
 
-SITE_KEYS = ("output_dir", "tracking", "executor", "report", "figures")
+SITE_KEYS = ("output_dir", "tracking", "executor", "report", "figures", "tags")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Site:
     cluster: Cluster | None
     report: bool
     figures: tuple[str, ...]
+    tags: dict[str, str]
 
 
 def build_site(config: Config) -> Site:
@@ -43,7 +47,22 @@ def build_site(config: Config) -> Site:
     with importing_from(config["code_folders"]):
         for figure in figures:
             imported("figures", figure)
-    return Site(output_dir, tracking, cluster, typed(config["report"], bool, "report"), figures)
+    report = typed(config["report"], bool, "report")
+    return Site(output_dir, tracking, cluster, report, figures, _tags(config.get("tags", {})))
+
+
+def _tags(given: Mapping[str, Cell]) -> dict[str, str]:
+    """As text. One without a value is left out, which is how a recipe's tag is removed."""
+    for name in given:
+        if not tags.NAME.fullmatch(name):
+            raise UserError(f"A tag cannot be named {name!r}. Use letters, digits, _ and -.")
+        if not tags.is_free(name):
+            raise UserError(f"etasweep uses the tag {name} itself. Try tags.my_{name}.")
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in given.items()
+        if value not in (None, "")
+    }
 
 
 def storable(config: Config, site: Site) -> Config:

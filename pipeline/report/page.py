@@ -13,7 +13,7 @@ import jinja2
 
 from pipeline.data.wording import count, number, with_error
 from pipeline.report import comparison, tables, text, views
-from pipeline.results import ranking
+from pipeline.results import extension, ranking
 from pipeline.results.files import atomic
 from pipeline.results.record import OUTCOME_COLOURS, Record
 from pipeline.results.step_words import StepWords
@@ -60,7 +60,8 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
                 **listed,
             }
         )
-    return _write(record.folder, "report.html", record=record, sections=sections)
+    extends = extension.sentences(record)
+    return _write(record.folder, "report.html", record=record, sections=sections, extends=extends)
 
 
 def _best_step(record: Record) -> StepWords | None:

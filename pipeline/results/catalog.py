@@ -1,5 +1,6 @@
 """The sweeps in an output folder: making a new one, and finding the others."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -13,6 +14,7 @@ from pipeline.results.files import move, read_json, read_manifest, write_json, w
 from pipeline.results.schema import Manifest
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
+DATED = re.compile(r"\d{4}-\d\d-\d\d_\d{6}_")  # how a sweep's folder begins
 
 
 def output_dir(changes: Mapping[str, str]) -> Path:
@@ -78,20 +80,44 @@ def find(sweep: str | Path | None, output_dir: Path) -> Path | None:
     known, name = sweeps(output_dir), str(sweep)
     if sweep and RUN_ID.fullmatch(name):
         return next((folder for folder in known if name in _ids(folder)), None)
-    if not known:
-        raise UserError(
-            f"There is no sweep {f'{name!r} ' if sweep else ''}in {output_dir}. "
-            "Start one with `etasweep run`, or name another folder with output_dir=FOLDER."
-        )
-    if not sweep:
+    if not sweep and known:
         return _default(known)
-    # The name that a user gave follows the date and time.
+    if matches := _named(name, known) if sweep else []:
+        return matches[-1]
+    raise unknown(name if sweep else None, output_dir)
+
+
+def only(sweep: str | Path, output_dir: Path) -> Path | None:
+    """As `find`, but a name must fit one sweep alone, and a link is not followed."""
+    name, known = str(sweep), sweeps(output_dir)
+    places = [Path(sweep).expanduser(), output_dir / "sweeps" / sweep] if name else []
+    places = [Path(os.path.abspath(place)) for place in places]  # noqa: PTH100 - keeps a link
+    found = [place for place in places if (place / "manifest.json").is_file()]
+    if RUN_ID.fullmatch(name):
+        found += [folder for folder in known if name in _ids(folder)]
+    # NAME-2 may be a second NAME, which makes this one unclear. Alone, it is another name.
+    elif any(folder.name.endswith(f"_{name}") for folder in _named(name, known)):
+        found += _named(name, known)
+    # Of a link and the sweep that it leads to, neither stands for the other.
+    matches = list({f.parent.resolve() / f.name: f for f in found}.values())
+    if len(matches) > 1:
+        listed = "".join(f"\n  {folder}" for folder in matches)
+        raise UserError(f"{name!r} fits {len(matches)} sweeps. Give their full names:{listed}")
+    return matches[0] if matches else None
+
+
+def _named(name: str, known: list[Path]) -> list[Path]:
+    """The name that a user gave follows the date and time."""
     given = re.compile(rf"[\d-]+_\d+_{re.escape(name)}(-\d+)?")
-    matches = [folder for folder in known if given.fullmatch(folder.name)]
-    if not matches:
+    return [folder for folder in known if given.fullmatch(folder.name)]
+
+
+def unknown(name: str | None, output_dir: Path) -> UserError:
+    advice = "Start one with `etasweep run`, or name another folder with output_dir=FOLDER."
+    if name is not None and (known := sweeps(output_dir)):
         advice = nearest(name, [folder.name for folder in reversed(known)])
-        raise UserError(f"There is no sweep {name!r} in {output_dir}. {advice}")
-    return matches[-1]
+    named = "" if name is None else f"{name!r} "
+    return UserError(f"There is no sweep {named}in {output_dir}. {advice}")
 
 
 def _default(known: list[Path]) -> Path:

@@ -60,6 +60,7 @@ class Config(Axes):
     batch_trials: Count | None
     name: Cell
     description: str | None
+    tags: NotRequired[dict[str, Cell]]
     output_dir: str
     tracking: Node
     executor: Node
@@ -458,6 +459,18 @@ class Extended(TypedDict):
     name: str
     trials: int
     rounds: int
+    added: NotRequired[dict[str, list[Cell]]]
+    """By key, the values that were given. `held` has those of them that it had already."""
+    held: NotRequired[dict[str, list[Cell]]]
+    chosen: NotRequired[list[dict[str, int | None]]]
+    """For each of its data sets, the trials that were its `best` and its `best_eta`."""
+
+
+class Git(TypedDict):
+    """The state of the user's repository."""
+
+    commit: str
+    dirty: bool
 
 
 class Manifest(Heading):
@@ -469,6 +482,8 @@ class Manifest(Heading):
     rerun_of: str | None
     reproduced: bool | None
     extends: Extended | None
+    tags: NotRequired[dict[str, str]]
+    git: NotRequired[Git | None]
     parameters: list[str]
     constants: dict[str, Cell]
     datasets: list[Origin]

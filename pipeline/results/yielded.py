@@ -1,10 +1,12 @@
 """The numbers that a training loop yields, as columns of the record."""
 
 from dataclasses import dataclass
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from pipeline.results.schema import Config, TrialRow
+
+if TYPE_CHECKING:  # `etasweep list` starts faster without it
+    import pandas as pd
 
 LOSSES = ("val_loss", "train_loss")
 _OF_CURVES = ("trial", "epoch", "gradients", "objective_value", "relative_gap")
@@ -16,7 +18,7 @@ def column(name: str) -> str:
     return f"own_{name}" if name in _TAKEN else name
 
 
-def yielded(curves: pd.DataFrame) -> list[str]:
+def yielded(curves: "pd.DataFrame") -> list[str]:
     return [name for name in curves.columns if name not in _OF_CURVES]
 
 

@@ -27,6 +27,12 @@ def title(manifest: Manifest) -> str:
 
 def opening(manifest: Manifest, translator: Translator, run_id: str | None) -> Run:
     """What is known before the first trial."""
+    git, version = manifest.get("git"), {}
+    if git:
+        version = {
+            "mlflow.source.git.commit": git["commit"],
+            "git_dirty": str(git["dirty"]).lower(),
+        }
     return Run(
         id=run_id,
         proposed_id=manifest["id"],
@@ -40,6 +46,7 @@ def opening(manifest: Manifest, translator: Translator, run_id: str | None) -> R
             "command": valid_text(manifest["command"], TAG_LIMIT),
             "mlflow.source.name": "etasweep",
             "mlflow.source.type": "LOCAL",
+            **version,
         },
         datasets=list(translator.datasets.values()),
     )

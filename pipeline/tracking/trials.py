@@ -59,7 +59,10 @@ class Translator:
             for key, value in manifest["constants"].items()
             if key not in self.columns
         }
-        self.tags = {"sweep": valid_text(manifest["name"], TAG_LIMIT), "sweep_id": manifest["id"]}
+        tags = {**manifest.get("tags", {}), "sweep": manifest["name"], "sweep_id": manifest["id"]}
+        self.tags = {key: valid_text(value, TAG_LIMIT) for key, value in tags.items()}
+        self.knows_optimum = not manifest["configs"][0]["function"]
+        """Whether its curves have a gap to the least value."""
         self._swept = _swept(manifest)
         self._rescales = "objective" in self._swept
         self._metric, self._sign = _metric(manifest, self._swept)

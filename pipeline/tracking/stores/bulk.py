@@ -41,6 +41,22 @@ _COLUMNS = {
     "metric_timestamp_ms dataset_uuid dataset_name dataset_digest",
 }
 _REPLACED = ("experiment_tags", "tags", "latest_metrics")
+_RUNS, _MODELS = (f"IN (SELECT value FROM json_each(:{ids}))" for ids in ("runs", "models"))
+_INPUTS = (
+    f"inputs WHERE (destination_type = 'RUN' AND destination_id {_RUNS}) "
+    f"OR (source_type IN ('RUN_INPUT', 'RUN_OUTPUT') AND source_id {_RUNS})"
+)
+# All rows that belong to some runs and models.
+_OWNED = (
+    f"input_tags WHERE input_uuid IN (SELECT input_uuid FROM {_INPUTS})",
+    _INPUTS,
+    f"logged_model_metrics WHERE run_id {_RUNS} OR model_id {_MODELS}",
+    *(f"logged_model{end} WHERE model_id {_MODELS}" for end in ("_params", "_tags", "s")),
+    *(
+        f"{t} WHERE run_uuid {_RUNS}"
+        for t in ("metrics", "latest_metrics", "params", "tags", "runs")
+    ),
+)
 _RUN_DEFAULTS = ("UNKNOWN", "", "", "", "unknown", "active", None)
 _PENDING, _READY = 1, 2  # a logged model's status
 _ROWS_PER_STATEMENT = 2000
@@ -97,9 +113,9 @@ class BulkStore:
     def get(self, run_id: str) -> Stored | None:
         return next(iter(self._runs("run_uuid = ?", run_id)), None)
 
-    def find(self, experiment_id: str, tags: Mapping[str, str]) -> list[Stored]:
+    def find(self, experiment_id: str | None, tags: Mapping[str, str]) -> list[Stored]:
         tagged = " AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ? AND value = ?)"
-        condition = "experiment_id = ?" + tagged * len(tags)
+        condition = "experiment_id = coalesce(?, experiment_id)" + tagged * len(tags)
         return self._runs(condition, experiment_id, *chain(*tags.items()))
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
@@ -188,6 +204,31 @@ class BulkStore:
             "UPDATE logged_models SET status = ? WHERE model_id = ?", (_READY, model_id)
         )
 
+    def models_of(self, run_id: str) -> list[str]:
+        query = "json_group_array(model_id) FROM logged_models WHERE source_run_id = ?"
+        return json.loads(self._one(query, run_id)[0])
+
+    def versions(self) -> list[tuple[str, str]]:
+        return self._db.execute(
+            "SELECT name || ' version ' || version, json_array(run_id, source, storage_location) "
+            "FROM model_versions WHERE current_stage IS NOT 'Deleted_Internal'"
+        ).fetchall()
+
+    def erase(self, runs: Sequence[Stored], models: Sequence[str]) -> None:
+        ids, root = [run.id for run in runs], _folder(self._artifact_root)
+        # The stored locations are not used: in a copy of a store they may name the original's.
+        folders = [*(root / id for id in ids), *(root / "models" / id for id in models)]
+        with transaction(self._db):
+            for rows in _OWNED:
+                self._db.execute(
+                    f"DELETE FROM {rows}", {"runs": json.dumps(ids), "models": json.dumps(models)}
+                )
+            for folder in folders:
+                if folder.is_symlink():
+                    folder.unlink()
+                elif folder.exists():
+                    shutil.rmtree(folder)
+
     def download(self, run_id: str, into: Path) -> None:
         if (folder := self._artifacts(run_id)).is_dir():
             shutil.copytree(folder, into, dirs_exist_ok=True)
@@ -212,7 +253,7 @@ class BulkStore:
             part = rows[first : first + _ROWS_PER_STATEMENT]
             self._db.execute(statement + ",".join([slots] * len(part)), [*chain(*part)])
 
-    def _runs(self, condition: str, *values: str) -> list[Stored]:
+    def _runs(self, condition: str, *values: str | None) -> list[Stored]:
         tags = "SELECT json_group_object(key, value) FROM tags WHERE run_uuid = runs.run_uuid"
         fields = f"run_uuid, experiment_id, status, lifecycle_stage, end_time, json(({tags}))"
         query = f"json_group_array(json_array({fields})) FROM runs WHERE {condition}"

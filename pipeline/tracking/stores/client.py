@@ -1,9 +1,10 @@
 """The writer for any store, through MLflow's public client. It runs in a `Worker`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -66,20 +67,12 @@ class ClientStore:
             return _stored(self._client.get_run(run_id))
         return None
 
-    def find(self, experiment_id: str, tags: Mapping[str, str]) -> list[Stored]:
-        found: list[Stored] = []
-        token = None
-        while True:
-            page = self._client.search_runs(
-                [experiment_id],
-                " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items()),
-                entities.ViewType.ALL,
-                max_results=250,
-                page_token=token,
-            )
-            found += map(_stored, page)
-            if not (token := page.token):
-                return found
+    def find(self, experiment_id: str | None, tags: Mapping[str, str]) -> list[Stored]:
+        client, query = self._client, " AND ".join(f"tags.`{k}` = '{v}'" for k, v in tags.items())
+        ids = [experiment_id] if experiment_id else []
+        ids = ids or [each.experiment_id for each in _all(client.search_experiments)]
+        search = partial(client.search_runs, ids, query, entities.ViewType.ALL, max_results=250)
+        return [*map(_stored, _all(search))]
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
         return [self._write(experiment_id, run) for run in runs]
@@ -112,6 +105,30 @@ class ClientStore:
         with patch.dict(os.environ, self._transfer):
             self._client.log_model_artifacts(model_id, str(folder))
         self._client.finalize_logged_model(model_id, "READY")
+
+    def models_of(self, run_id: str) -> list[str]:
+        made = []
+        for model_id in self._outputs(run_id):
+            with _unless("RESOURCE_DOES_NOT_EXIST"):
+                if self._client.get_logged_model(model_id).source_run_id == run_id:
+                    made.append(model_id)
+        return made
+
+    def versions(self) -> list[tuple[str, str]]:
+        with _unless("ENDPOINT_NOT_FOUND"):  # it has no registry
+            return [
+                (f"{v.name} version {v.version}", f"{v.run_id} {v.source} {v.model_id}")
+                for v in _all(self._client.search_model_versions)
+            ]
+        return []
+
+    def erase(self, runs: Sequence[Stored], models: Sequence[str]) -> None:
+        for model_id in models:
+            with _unless("RESOURCE_DOES_NOT_EXIST"):
+                self._client.delete_logged_model(model_id)
+        for run in runs:
+            if run.active:
+                self._client.delete_run(run.id)
 
     def download(self, run_id: str, into: Path) -> None:
         with patch.dict(os.environ, self._transfer):
@@ -147,6 +164,13 @@ class ClientStore:
         elif run.status is not None:
             client.update_run(run_id, run.status)
         return run_id
+
+
+def _all(search: Callable[..., Any]) -> Iterator[Any]:
+    """The results of a search, over all its pages."""
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
 @contextmanager

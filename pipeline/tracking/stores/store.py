@@ -80,8 +80,11 @@ class Store(Protocol):
 
     def get(self, run_id: str) -> Stored | None: ...
 
-    def find(self, experiment_id: str, tags: Mapping[str, str]) -> list[Stored]:
-        """Runs with these tags, deleted ones too. The values are ids, never a user's text."""
+    def find(self, experiment_id: str | None, tags: Mapping[str, str]) -> list[Stored]:
+        """Runs with these tags, deleted ones too, in one experiment or in all.
+
+        The values are ids, never a user's text.
+        """
 
     def write(self, experiment_id: str, runs: Sequence[Run]) -> list[str]:
         """The ids of the runs. A run gets its final status only once all else is stored."""
@@ -102,6 +105,15 @@ class Store(Protocol):
 
     def fill_model(self, model_id: str, folder: Path) -> None:
         """Store the model's files, and then mark it as whole."""
+
+    def models_of(self, run_id: str) -> list[str]:
+        """The ids of the logged models that this run made."""
+
+    def versions(self) -> list[tuple[str, str]]:
+        """Each version in the model registry: its name, and all that says where it came from."""
+
+    def erase(self, runs: Sequence[Stored], models: Sequence[str]) -> None:
+        """For good and with their files, if the store allows it. Else it marks them deleted."""
 
     def download(self, run_id: str, into: Path) -> None: ...
 

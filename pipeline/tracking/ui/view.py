@@ -12,6 +12,7 @@ from pipeline.results.tables import stepping
 from pipeline.tracking.loops import translator_of
 from pipeline.tracking.parent import title
 from pipeline.tracking.stores.store import Store, Stored
+from pipeline.tracking.tags import is_free
 from pipeline.tracking.trials import Translator
 from pipeline.tracking.ui.colours import Palette
 from pipeline.tracking.ui.marks import FIRST_SCREEN, lambda_axis
@@ -21,7 +22,7 @@ VIEWS_KEPT = 20
 # Without this a browser that is new to MLflow lands on its tracing page.
 WORKFLOW = "workflowType=machine_learning"
 
-_TAG = "mlflow.sharedViewState.etasweep-"
+VIEW_TAG = "mlflow.sharedViewState.etasweep-"
 _ALL = "all"
 _MOST_SETTINGS = 6
 _LEGEND_WIDTH = 68  # letters in a line of a section's title, in a window of 1,280 px
@@ -54,8 +55,11 @@ def save_view(
     """
     translator, tags = translator_of(manifest), store.experiment_tags(experiment_id)
     sweeps = store.find(experiment_id, {"role": "sweep"})
-    others = {key for key in tags if key.startswith(_TAG)} - {_TAG + _ALL, _TAG + manifest["id"]}
-    active = others & {_TAG + run.tags.get("sweep_id", "") for run in sweeps if run.active}
+    others = {key for key in tags if key.startswith(VIEW_TAG)} - {
+        VIEW_TAG + _ALL,
+        VIEW_TAG + manifest["id"],
+    }
+    active = others & {VIEW_TAG + run.tags.get("sweep_id", "") for run in sweeps if run.active}
     newest = sorted(active, key=lambda key: json.loads(tags[key]).get("createdAt", 0), reverse=True)
 
     def view(name: str, created: int, state: object) -> str:
@@ -65,16 +69,18 @@ def save_view(
     if trials is not None and len(trials) > FIRST_SCREEN:
         name = f"{FIRST_SCREEN} of {len(trials):,} in {name}"
     changes: dict[str, str | None] = dict.fromkeys(others - set(newest[: VIEWS_KEPT - 1]))
-    changes[_TAG + manifest["id"]] = view(name, translator.start, _state(translator, trials))
-    changes[_TAG + _ALL] = view("All sweeps", translator.start + 1, _of_all(sweeps))
+    changes[VIEW_TAG + manifest["id"]] = view(name, translator.start, _state(translator, trials))
+    changes[VIEW_TAG + _ALL] = view("All sweeps", translator.start + 1, _of_all(sweeps))
     store.tag_experiment(experiment_id, changes)
 
 
 def _of_all(sweeps: list[Stored]) -> dict[str, object]:
     scores = {run.tags.get("metric", "score") for run in sweeps if run.active} - {"score"}
     metrics = ("val_loss", "test_loss", *sorted(scores), "best_eta", "hp/lambda")
+    own_tags = sorted({key for run in sweeps if run.active for key in run.tags if is_free(key)})
     columns = [
         *(f"metrics.`{key}`" for key in metrics),
+        *(f"tags.`{key}`" for key in own_tags[:_MOST_SETTINGS]),
         *("attributes.`Dataset`", "attributes.`Models`"),
         *(f"params.`{key}`" for key in ("loss", "penalty", "solver")),
     ]
@@ -146,7 +152,7 @@ def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, obj
                 "runsCountToCompare": FIRST_SCREEN,
                 **chart,
             }
-            for position, chart in enumerate(_charts(translator, score, axes, settings))
+            for position, chart in enumerate(_charts(translator, trials, score, axes, settings))
         ],
     }
 
@@ -173,7 +179,11 @@ def _score(translator: Translator, trials: pd.DataFrame) -> str:
 
 
 def _charts(
-    translator: Translator, score: str, axes: dict[str, str], settings: list[str]
+    translator: Translator,
+    trials: pd.DataFrame | None,
+    score: str,
+    axes: dict[str, str],
+    settings: list[str],
 ) -> list[dict[str, object]]:
     logs = list(axes.values())
     convergence = {
@@ -187,6 +197,10 @@ def _charts(
         # In decades. The UI labels every tick below 1e-6 as 0.
         "range": {"yMin": -6.3, "yMax": 1.3},
     }
+    if not translator.knows_optimum:
+        is_positive = trials is not None and not (trials["final_objective"] < 0).any()
+        scale = {"scaleType": "log" if is_positive else "linear", "range": {}}
+        convergence |= {"metricKey": "curve/objective", **scale}
     parallel = {
         "type": "PARALLEL",
         "selectedParams": settings,
