@@ -35,4 +35,4 @@ def net(w: Array, X: Array, y: Array) -> tuple[Array, Array]:
     slope = 2 * error / len(y)
     of_units = np.concatenate([outer * ((slope * (1 - hidden**2)) @ X), hidden @ slope.mT], axis=-1)
     gradient = np.concatenate([of_units.reshape(*w.shape[:-1], -1), slope.sum(axis=-1)], axis=-1)
-    return (error**2).mean(axis=(-2, -1)), gradient
+    return (error @ error.mT)[..., 0, 0] / len(y), gradient

@@ -1,8 +1,8 @@
 """The stages of a function's search. With validation, η and λ are both judged by the score."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 from pipeline.results.candidates import Candidate, beats, choose
 from pipeline.sweep.axis import ETA, LAMBDA, Axis, refine, rounded
@@ -22,54 +22,68 @@ def both_by_score(window: Window, history: History) -> Proposal:
     """A cross through the best trial: other λ at its η, and other η at its λ."""
     if not window.validated:
         return Proposal(stop=Stop.UNVALIDATED if window.lambda_moves else None)
-    field, own = history.field(window), cast(FunctionWindow, window)
+    field, scale = history.field(window), window.scale
     if not (best := choose(field)) or not window.is_searched:
         return Proposal()
     if _rests_on_a_saddle(window, history):
         return Proposal(stop=Stop.SADDLE)
-    points, scale = list[tuple[float, float]](), window.scale
+    points, is_gaining = list[tuple[float, float]](), _is_gaining(best, field, history)
     if window.lambda_moves:
-        line = {c.lam: c for c in field if c.eta == best.eta and c.lam}
-        is_auto = any(grid.lam.auto for grid in window.grids.values())
-        first = own.decades if is_auto and len({c.lam for c in field if c.lam}) < 2 else []
+        tried = sorted({c.lam for c in field if c.lam})
+        line = {c.lam: c for c in field if c.eta == best.eta}
         axis = replace(LAMBDA, resolution=_RESOLUTION, high=window.top_lambda)
-        tried = [c.lam for c in field if c.lam]
-        lams = first or _along(axis, tried, line, max(best.lam, min(tried)), best, 1 / scale)
-        points += [(best.eta, lam) for lam in lams]
+        lams = _along(axis, tried, Line(line, max(best.lam, tried[0]), best), is_gaining)
+        if any(grid.lam.auto for grid in window.grids.values()):
+            decades = cast(FunctionWindow, window).decades
+            lams = [lam for lam in decades if lam not in tried] or lams
+        points += [(best.eta, lam if lam in tried else _neat(lam, 1 / scale)) for lam in lams]
     if window.eta_moves:
+        tried = sorted({c.eta for c in field})
         line = {c.eta: c for c in field if c.lam == best.lam}
         axis = replace(ETA, resolution=_RESOLUTION)
-        etas = _along(axis, [c.eta for c in field], line, best.eta, best, scale)
-        points += [(eta, best.lam) for eta in etas]
+        etas = _along(axis, tried, Line(line, best.eta, best), is_gaining)
+        points += [(eta if eta in tried else _neat(eta, scale), best.lam) for eta in etas]
     trials = [t for point in points for t in window.trials(*point, window.epochs, window.kind)]
     return Proposal(trials, Stop.LAMBDA_FOUND if window.lambda_moves else Stop.ETA_FOUND)
 
 
-def _along(
-    axis: Axis,
-    tried: Sequence[float],
-    line: dict[float, Candidate],
-    centre: float,
-    best: Candidate,
-    unit: float,
-) -> Iterator[float]:
-    """New values for one axis. `line` has those that ran with the other axis at its best."""
-    values = sorted({*tried})
-    place = values.index(centre)
-    beside = values[max(place - 1, 0) : place + 2]
-    if missing := [value for value in beside if value not in line]:
-        return iter(missing)
+def _is_gaining(best: Candidate, field: list[Candidate], history: History) -> bool:
+    """Whether the window's last round improved its score by more than a standard error."""
+    rounds = {c: history.tables[c.trial].trials["round"].iloc[0] for c in field}
+    before = choose([c for c in field if rounds[c] < max(rounds.values())])
+    return before is None or beats(best, before)
 
-    def level(value: float) -> bool:
-        return value in line and line[value].usable and not beats(best, line[value])
+
+def _neat(value: float, unit: float) -> float:
+    return rounded(value * unit, 2) / unit
+
+
+class Line(NamedTuple):
+    """The trials along one axis, by their value on it, with the other axis at its best."""
+
+    trials: dict[float, Candidate]
+    centre: float
+    best: Candidate
+
+    def is_level(self, value: float) -> bool:
+        other = self.trials.get(value)
+        return bool(other and other.usable and not beats(self.best, other))
+
+
+def _along(axis: Axis, tried: list[float], line: Line, is_gaining: bool) -> list[float]:
+    """Values past an edge, and while the score `is_gaining` also beside the best."""
+    place = tried.index(line.centre)
+    beside = [value for value in tried[max(place - 1, 0) : place + 2] if value != line.centre]
+    if is_gaining and (missing := [value for value in beside if value not in line.trials]):
+        return missing
 
     def promising(edge: float) -> bool:
         """Scores are flat towards a small λ or η, so only a clear gain leads further down."""
-        if edge == values[-1] and level(edge) and (edge == centre or axis.takes_zero):
+        if edge == tried[-1] and line.is_level(edge) and (edge == line.centre or axis.takes_zero):
             return True
-        return edge == centre and not any(level(value) for value in beside if value != edge)
+        return edge == line.centre and not any(map(line.is_level, beside))
 
-    return (rounded(x * unit, 2) / unit for x in refine(axis, values, centre, promising, level))
+    return refine(axis, tried, line.centre, promising, lambda x: not is_gaining or line.is_level(x))
 
 
 def _rests_on_a_saddle(window: Window, history: History) -> bool:
