@@ -27,6 +27,8 @@ JOBS = {
     "softmax": "targets",
     "poisson": "targets",
     "splits": "splits",
+    "function_steps": "functions",
+    "function_sweep": "functions",
     "loops": "loops",
     "loop_overhead": "loops",
     "workers": "workers",

@@ -244,6 +244,42 @@ def test_a_notebooks_function_is_passed_again_and_must_be_the_same(run):
     assert len(more.trials) == 4 and more.trials["epochs"][0] == results.trials["epochs"][0]
 
 
+class Interrupting(api.Observer):
+    def progress(self, round, done, total):
+        if round == 1 and done == total:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.slow
+def test_a_function_in_a_file_is_resumed_logged_reported_and_guarded(run, tmp_path, monkeypatch):
+    from mlflow import MlflowClient
+
+    file = tmp_path / "my_bowl.py"
+    file.write_text("def loss(w):\n    return w[0] ** 2 + 4 * w[1] ** 2, 2 * w * [1, 4]\n")
+    monkeypatch.chdir(tmp_path)
+    words = "function=my_bowl.loss", "start=2", "init=normal", "seed=0,1"
+    with pytest.raises(KeyboardInterrupt):
+        api.run(*words, observer=Interrupting())
+    results = api.resume()
+    assert results.trials.equals(run(" ".join(words)).trials)
+
+    client = MlflowClient(f"sqlite:///{tmp_path}/outputs/mlflow.db")
+    parent = client.get_run(results.logged.run_id)
+    runs = client.search_runs([parent.info.experiment_id], "tags.role = 'trial'")
+    assert (parent.info.status, len(runs)) == ("FINISHED", len(results.trials))
+    assert (
+        parent.data.params["function"] == "my_bowl.loss" and "data.seed" not in parent.data.params
+    )
+    drawn = {path.stem for path in (results.folder / "figures").iterdir()}
+    assert drawn == {"descent", "starts", "convergence", "step_size"}
+
+    file.write_text(file.read_text().replace("4", "5"))
+    del sys.modules["my_bowl"]
+    assert "my_bowl.py is not the version" in str(
+        api.rerun(results.folder, report=False, tracking="none").comparison
+    )
+
+
 @pytest.mark.slow
 def test_a_function_of_jax_takes_the_steps_of_optax(tmp_path):
     ends = subprocess.check_output([sys.executable, "-m", "tests.sweep.with_jax", tmp_path])
