@@ -144,6 +144,19 @@ def test_a_saddle_is_named_and_a_minimum_is_not(run, start):
     assert at_rest.best["outcome"] == "converged" and "saddle" not in at_rest.verdict
 
 
+def test_the_flat_floor_of_a_factorisation_is_no_saddle(run):
+    M = RNG.standard_normal((6, 2)) @ RNG.standard_normal((2, 5))
+
+    def misfit(w):
+        U, V = w[:12].reshape(6, 2), w[12:].reshape(2, 5)
+        R = U @ V - M
+        return (R**2).sum(), 2 * np.append(R @ V.T, U.T @ R)
+
+    keys = "start=22 init=normal seed=range(6) solver=momentum solver.beta=0.67 eta=0.01,0.02,0.04"
+    trials = run(f"{keys} epochs=500", function=misfit).trials
+    assert (trials["outcome"] == "converged").sum() > 9 and not trials["saddle"].any()
+
+
 def test_a_function_without_a_least_value_gets_no_green_run(run):
     results = run("epochs=2000", function=lambda w: (-w @ w, -2 * w), start=[1.0])
     assert "converged" not in set(results.trials["outcome"])

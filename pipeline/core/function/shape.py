@@ -52,8 +52,9 @@ def is_saddle(objective: Objective, w: Array, size: float, free: Array, digit: f
     length = size * np.sqrt(free.sum()) * max(_NUDGE, 3 * digit ** (1 / 3))
     move = length * curvatures(objective, w, size, free)[1]
     (here, *beside), _, gradients = objective.evaluate(np.array([w, w + move, w - move]))
-    slope = gradients[0] + objective.subgradient(w[None])[0]
-    return bool(here - min(beside) > 2 * abs(slope @ move) + _ROUNDING * digit * abs(here))
+    # The whole slope counts, since in a bent valley the move alone may be level and still gain.
+    slope = np.linalg.norm((gradients[0] + objective.subgradient(w[None])[0]) * free)
+    return bool(here - min(beside) > 2 * slope * length + _ROUNDING * digit * abs(here))
 
 
 def has_hill_between(objective: Objective, one: Array, other: Array, least: float) -> bool:

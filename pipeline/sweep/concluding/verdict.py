@@ -43,7 +43,7 @@ def verdict(evidence: Evidence, own: Addition) -> list[str]:
         *(own.result or [_result(evidence)]),
         " ".join([*_lambda(evidence), *own.with_lambda]),
         *_ranges(evidence),
-        *step_lines(evidence),
+        *(() if own.first_step else step_lines(evidence)),
         *own.remarks,
         f"Next: {next_step}." if next_step else "",
     ]

@@ -16,6 +16,7 @@ from pipeline.sweep.task import Window
 Stage = Callable[[Window, History], Proposal]
 
 _RESOLUTION = 2.5  # a decade is split once, into thirds: finer steps are lost in a score's noise
+_WORTH_A_ROUND = 1e-3  # of the score: a smaller gain may be certain, but nobody would wait for it
 
 
 def both_by_score(window: Window, history: History) -> Proposal:
@@ -41,7 +42,8 @@ def both_by_score(window: Window, history: History) -> Proposal:
         tried = sorted({c.eta for c in field})
         line = {c.eta: c for c in field if c.lam == best.lam}
         axis = replace(ETA, resolution=_RESOLUTION)
-        etas = _along(axis, tried, Line(line, best.eta, best), is_gaining)
+        # The best η is compared with its neighbours at least once at the λ that it is named with.
+        etas = _along(axis, tried, Line(line, best.eta, best), is_gaining or len(line) == 1)
         points += [(eta if eta in tried else _neat(eta, scale), best.lam) for eta in etas]
     trials = [t for point in points for t in window.trials(*point, window.epochs, window.kind)]
     return Proposal(trials, Stop.LAMBDA_FOUND if window.lambda_moves else Stop.ETA_FOUND)
@@ -51,7 +53,11 @@ def _is_gaining(best: Candidate, field: list[Candidate], history: History) -> bo
     """Whether the window's last round improved its score by more than a standard error."""
     rounds = {c: history.tables[c.trial].trials["round"].iloc[0] for c in field}
     before = choose([c for c in field if rounds[c] < max(rounds.values())])
-    return before is None or beats(best, before)
+    return before is None or _is_better(best, before)
+
+
+def _is_better(one: Candidate, other: Candidate) -> bool:
+    return beats(one, other) and other.score - one.score > _WORTH_A_ROUND * abs(other.score)
 
 
 def _neat(value: float, unit: float) -> float:
@@ -67,7 +73,7 @@ class Line(NamedTuple):
 
     def is_level(self, value: float) -> bool:
         other = self.trials.get(value)
-        return bool(other and other.usable and not beats(self.best, other))
+        return bool(other and other.usable and not _is_better(self.best, other))
 
 
 def _along(axis: Axis, tried: list[float], line: Line, is_gaining: bool) -> list[float]:
