@@ -78,7 +78,7 @@ def _whole_range(ax: Axes, record: Record, shown: list[views.Panel]) -> Place:
     ax.plot(x(points["lambda"][trained.index]), y(trained), **canvas.TRAINING)
     if baseline > 0:
         ax.axhline(float(y(baseline)), color=canvas.GREY, ls=":", lw=1.2, label="baseline")
-    names = distinct((rival.label for rival in rivals), 34)
+    names = distinct((f"with {rival.label}" for rival in rivals), 34)
     for rows, name, colour in zip(map(_scored, rivals), names, _RIVALS, strict=False):
         ax.plot(x(rows["lambda"]), y(measure.sign * rows["score"]), c=colour, lw=1, label=name)
     _draw_scores(ax, record, window, points, x, y)
