@@ -1,6 +1,6 @@
 """Tunes training loops beside Optuna, on curves that both replay."""
 
-import time
+import math
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 
 from benchmarks.learning_curves import EPOCHS, SEEDS, SEEN, UNSEEN
-from benchmarks.measure import duration, row, table
+from benchmarks.measure import duration, row, table, timed
 from pipeline import api
 
 PRUNERS = "NopPruner", "MedianPruner", "SuccessiveHalvingPruner", "HyperbandPruner"
@@ -111,23 +111,24 @@ def loops():
 
 
 def loop_overhead():
-    """Of a loop that does nothing: how the time grows with more trials, and with more epochs."""
+    """Of a loop that does nothing: a whole search, and a long trial, beside one short trial."""
 
-    def train(eta, lam, epochs):
+    def train(eta, lam, epochs, dropout=0.0):
+        floor = math.log10(eta / 0.02) ** 2 + math.log10(lam / 0.003) ** 2 + (dropout - 0.3) ** 2
         for epoch in range(epochs):
-            yield {"val_loss": eta + lam + 1 / (1 + epoch), "train_loss": 1.0}
+            yield {"val_loss": floor + 1 / (1 + epoch), "train_loss": 1.0}
 
-    def seconds(trials, epochs, tracking):
+    def once(**keys):
         with TemporaryDirectory() as folder:
-            keys = {"eta": np.geomspace(1e-4, 1, trials).tolist(), "lam": 0.1, "epochs": epochs}
-            started = time.perf_counter()
-            api.run("report=false", train=train, tracking=tracking, output_dir=folder, **keys)
-            return time.perf_counter() - started
+            return timed(lambda: api.run("report=false", train=train, output_dir=folder, **keys))
 
-    table("overhead", "a trial", "an epoch")
+    table("overhead", "a trial, with its epochs", "a further epoch")
     for tracking in ("none", "mlflow"):
-        base, wide, long = (
-            min(seconds(*size, tracking) for _ in range(3))
-            for size in ((10, 2), (110, 2), (10, 1002))
+        single = {"eta": 0.1, "lam": 0.1, "tracking": tracking}
+        search = {"args__dropout": "0..0.5", "zoom__budget": 50, "tracking": tracking}
+        cases = single | {"epochs": 10}, single | {"epochs": 10_010}, search | {"epochs": 10}
+        (_, base), (_, long), (found, whole) = (
+            min((once(**keys) for _ in range(5)), key=lambda pair: pair[1]) for keys in cases
         )
-        row(f"tracking={tracking}", duration((wide - base) / 100), duration((long - base) / 1e4))
+        each = (whole - base) / (len(found.trials) - 1)
+        row(f"tracking={tracking}", duration(each), duration((long - base) / 10_000))

@@ -10,6 +10,7 @@ from typing import Any
 from pipeline.api.manifest import check_same_data, edited_code, new_manifest, unrecorded_code
 from pipeline.api.results import NOWHERE, Results
 from pipeline.config.build import Sweep
+from pipeline.config.parts import importing_from
 from pipeline.config.site import Site
 from pipeline.core.outcome import FAILED
 from pipeline.core.threads import serial_blas
@@ -180,7 +181,11 @@ def _prepared(
     observer.stage("Starting" if sweep.configs[0]["train"] else "Reading the data")
     task = sweep.task()
     threads = nullcontext() if task.is_threaded else serial_blas()
-    with open_runner(sweep.site.cluster, files, observer.warn) as settle, threads:
+    with (
+        importing_from(sweep.configs[0]["code_folders"]),  # a function may import as it runs
+        open_runner(sweep.site.cluster, files, observer.warn) as settle,
+        threads,
+    ):
         variants = stored["variants"] if stored else ()
         task.recall(stored["datasets"] if stored else ())
         study = Study(task, sweep.grids, sweep.zoom, variants)

@@ -40,5 +40,5 @@ class Metric:
 
 
 def metric_of(config: Config) -> Metric:
-    maximise = bool(config.get("maximise"))
+    maximise = config["maximise"]
     return Metric(config["metric"] or ("value" if maximise else "val_loss"), maximise)

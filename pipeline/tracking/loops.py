@@ -21,7 +21,7 @@ from pipeline.tracking.stores.store import (
     valid_keys,
     valid_text,
 )
-from pipeline.tracking.trials import Translator
+from pipeline.tracking.trials import Translator, rows_of
 
 _STATUS: dict[str, Status] = {RUNNING: "RUNNING", FAILED: "FAILED"}
 _TRACEBACK = 6000  # characters from its end, which fit a tag even when indented
@@ -54,20 +54,20 @@ class LoopTranslator(Translator):
     ) -> Iterator[Run]:
         """The curves of a running trial may hold just its newest epochs."""
         keys = valid_keys(yielded(tables.curves))
-        rows = tables.trials[tables.trials["trial"].isin(wanted)].to_dict("records")
-        places = tables.curves.groupby("trial").indices
-        bare = replace(tables, curves=tables.curves[:0])
-        for row, run in zip(rows, super().runs(bare, wanted, parent_id, begun), strict=True):
+        curves = {name: tables.curves[name].to_numpy() for name in ("trial", "epoch", *keys)}
+        for row in rows_of(tables, wanted):
+            first, stop = curves["trial"].searchsorted([row["trial"], row["trial"] + 1])
             # The last epoch of a blow-up would flatten every other curve in a chart.
-            curves = tables.curves.iloc[places.get(row["trial"], [])[: -row["diverged"] or None]]
+            own = {
+                name: each[first : stop - row["diverged"]].tolist() for name, each in curves.items()
+            }
             points = [
                 (f"curve/{key}", value, epoch)
                 for name, key in keys.items()
-                for value, epoch in zip(
-                    curves[name].tolist(), curves["epoch"].tolist(), strict=True
-                )
+                for value, epoch in zip(own[name], own["epoch"], strict=True)
                 if storable(value)
             ]
+            run = self.run(row, points, parent_id, begun.get(row["trial"]))
             tags, end = {**run.tags, "purpose": row["purpose"]}, row["started"] + row["seconds"]
             if row["outcome"] == FAILED:
                 error = valid_text(mask_passwords(row["error"])[-_TRACEBACK:], TAG_LIMIT)
@@ -79,5 +79,4 @@ class LoopTranslator(Translator):
                 start=round(1000 * row["started"]),
                 end=None if math.isnan(end) else round(1000 * end),
                 tags=tags,
-                metrics=[*run.metrics, *points],
             )

@@ -2,7 +2,7 @@
 
 import posixpath
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
@@ -78,18 +78,22 @@ class Session:
     def route(self) -> str:
         return view_route(self.experiment_id, self._manifest["id"])
 
-    def log(self, tables: Tables) -> None:
+    def log(self, *parts: Tables) -> None:
         """Write those of these trials that the store lacks, wholly or in part."""
-        wanted = set(tables.trials["trial"].tolist()) - self._whole
-        if not wanted:
-            return
-        runs = self._translator.runs(tables, wanted, self.run_id, self._trials)
+        runs = self._lacking(parts)
         size = self._store.chunk_size()
         while not self._stopped() and (chunk := list(islice(runs, size))):
             trials = [int(run.tags["trial"]) for run in chunk]
             ids = self._store.write(self.experiment_id, chunk)
             self._trials.update(zip(trials, ids, strict=True))
             self._whole.update(t for t, run in zip(trials, chunk, strict=True) if run.end)
+
+    def _lacking(self, parts: Iterable[Tables]) -> Iterator[Run]:
+        seen = set[int]()
+        for tables in parts:
+            if wanted := set(tables.trials["trial"].tolist()) - self._whole - seen:
+                seen |= wanted
+                yield from self._translator.runs(tables, wanted, self.run_id, self._trials)
 
     def conclude(self, record: Record, receipt: Receipt) -> bool:
         """The missing trials, the view, the files and the verdict. False if it was stopped."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from pipeline.core.outcome import RUNNING
 from pipeline.errors import UserError
 from pipeline.results.files import write_json
 from pipeline.results.record import Record
@@ -96,6 +97,7 @@ class Tracker:
         self._failed_at: float | None = None
         self._leaving = threading.Event()
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[Tables] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="tracker", daemon=True)
 
     def __enter__(self) -> Self:
@@ -104,8 +106,16 @@ class Tracker:
         return self
 
     def log(self, tables: Tables) -> None:
-        """Queue a finished batch."""
-        self._jobs.put(lambda: self._attempt(lambda session: session.log(tables)))
+        """Queue a batch. Finished ones that wait together share a commit, which is slow."""
+        if RUNNING in tables.trials["outcome"].tolist():
+            self._jobs.put(lambda: self._attempt(lambda session: session.log(tables)))
+        else:
+            self._finished.put(tables)
+            self._jobs.put(self._log_finished)
+
+    def _log_finished(self) -> None:
+        waiting = [self._finished.get() for _ in range(self._finished.qsize())]
+        self._attempt(lambda session: session.log(*waiting))
 
     def finish(self, record: Record) -> Logged:
         """Log whatever the store lacks, end the parent run, and wait for that."""

@@ -136,32 +136,42 @@ class Translator:
 
         `begun` has the run ids of trials that a store already holds in part.
         """
-        trials = tables.trials[tables.trials["trial"].isin(wanted)]
         curves = _Curves(tables.curves)
-        columns = trials.columns.tolist()
-        for values in zip(*(trials[column].tolist() for column in columns), strict=True):
-            row = dict(zip(columns, values, strict=True))
-            yield Run(
-                id=begun.get(row["trial"]),
-                name=self.name(row),
-                status="FINISHED",
-                # Trials advance together, so none has a duration of its own.
-                start=self.start,
-                end=self.start,
-                params=self.params(row),
-                tags={
-                    **self.tags,
-                    "role": "trial",
-                    "trial": str(row["trial"]),
-                    "round": str(row["round"]),
-                    "kind": row["kind"],
-                    "outcome": row["outcome"],
-                    COLOUR_TAG: Palette().colour(row),
-                    PARENT_TAG: parent_id,
-                },
-                metrics=self.metrics(row) + curves.of(row["trial"], row["diverged"]),
-                datasets=[self.datasets[row["dataset"]]],
-            )
+        for row in rows_of(tables, wanted):
+            points = curves.of(row["trial"], row["diverged"])
+            yield self.run(row, points, parent_id, begun.get(row["trial"]))
+
+    def run(
+        self, row: Mapping[str, Any], points: list[Metric], parent_id: str, id: str | None
+    ) -> Run:
+        return Run(
+            id=id,
+            name=self.name(row),
+            status="FINISHED",
+            # Trials advance together, so none has a duration of its own.
+            start=self.start,
+            end=self.start,
+            params=self.params(row),
+            tags={
+                **self.tags,
+                "role": "trial",
+                "trial": str(row["trial"]),
+                "round": str(row["round"]),
+                "kind": row["kind"],
+                "outcome": row["outcome"],
+                COLOUR_TAG: Palette().colour(row),
+                PARENT_TAG: parent_id,
+            },
+            metrics=self.metrics(row) + points,
+            datasets=[self.datasets[row["dataset"]]],
+        )
+
+
+def rows_of(tables: Tables, wanted: set[int]) -> Iterator[dict[str, Any]]:
+    """As plain values. `to_dict` takes some milliseconds even for one row."""
+    columns = tables.trials.columns.tolist()
+    rows = (dict(zip(columns, row, strict=True)) for row in tables.trials.to_numpy(dtype=object))
+    return (row for row in rows if row["trial"] in wanted)
 
 
 class _Curves:

@@ -1,7 +1,7 @@
 """A loop's finished trials as plain values, by combination of listed values, and who leads."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
@@ -23,6 +23,11 @@ Place = tuple[tuple[str, float], ...]
 
 def moved(place: Place, key: str, value: float) -> Place:
     return tuple((name, value if name == key else old) for name, old in place)
+
+
+def listed(place: Place, searched: Container[str]) -> Place:
+    """The values that all trials of its lane share."""
+    return tuple((key, value) for key, value in place if key not in searched)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +84,6 @@ class Lane:
     """In whole trials."""
     tol: float
     runs: Sequence[Run] = ()
-
-    def holds(self, place: Place) -> bool:
-        return all(key in self.keys or (key, value) in self.start for key, value in place)
 
     @cached_property
     def length(self) -> int:

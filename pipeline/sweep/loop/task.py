@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from pipeline.results.yielded import Metric
 from pipeline.sweep.axis import Value, Values
 from pipeline.sweep.concluding.evidence import Addition, Evidence
 from pipeline.sweep.loop import stages
-from pipeline.sweep.loop.lanes import PROBE, RACED, Key, Lane, Place, Run
+from pipeline.sweep.loop.lanes import PROBE, RACED, Key, Lane, Place, Run, listed
 from pipeline.sweep.loop.trial import Job, Launcher
 from pipeline.sweep.loop.verdict import conclusion
 from pipeline.sweep.loop.watching import Watcher
@@ -94,21 +95,24 @@ class LoopTask(Task):
             keys[name] = Key(span, first := span.first(), first if span.count else ())
             starts[name] = [first[(len(first) - 1) // 2]]
         seeds = [each.seed for each in window.grids.values()] if "seed" in setting.takes else [0]
-        runs = self._runs_of(window, list(starts), history) if history else []
-        lanes = []
-        for values in product(*starts.values()):
-            lane = Lane(
+        runs = defaultdict(list)
+        for run in self._runs_of(window, list(starts), history) if history else ():
+            runs[listed(run.place, keys)].append(run)
+        places = (tuple(zip(starts, values, strict=True)) for values in product(*starts.values()))
+        return [
+            Lane(
                 window=window.id,
-                start=tuple(zip(starts, values, strict=True)),
+                start=place,
                 keys=keys,
                 seeds=list(dict.fromkeys(seeds)),
                 takes_seed="seed" in setting.takes,
                 epochs=setting.epochs,
                 budget=zoom.budget,
                 tol=zoom.tol,
+                runs=runs[listed(place, keys)],
             )
-            lanes.append(replace(lane, runs=[run for run in runs if lane.holds(run.place)]))
-        return lanes
+            for place in places
+        ]
 
     def _runs_of(self, window: Window, keys: list[str], history: History) -> list[Run]:
         ids = [id for id in history.tables if history.plan.trials[id].grid in window.grids]
@@ -155,8 +159,8 @@ class LoopTask(Task):
         setting, pace = self._settings[window.id], None
         if own["purpose"] == RACED:
             lanes = self.lanes(window, history.zoom, history)
-            place = _place(trial, list(dict(lanes[0].start)))
-            pace = next(lane.pace for lane in lanes if lane.holds(place))
+            paces = {listed(lane.start, lane.keys): lane.pace for lane in lanes}
+            pace = paces[listed(_place(trial, list(dict(lanes[0].start))), lanes[0].keys)]
         known = {"eta": trial.eta, "lam": trial.lam, "seed": own["seed"], "epochs": setting.epochs}
         arguments = {name: known[name] for name in known if name in setting.takes}
         arguments |= {name.removeprefix("args."): own[name] for name, _ in setting.spans}

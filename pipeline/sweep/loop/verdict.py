@@ -45,6 +45,7 @@ def conclusion(
     results = [Result(each.lane, each.run, each.repeats[:seeds]) for each in results]
     results.sort(key=lambda result: mean(result.repeats))
     steps = [_step_facts(each) for each in results if "eta" in dict(each.run.place)]
+    steps = steps if lanes[0].keys else steps[:1]  # listed values of η have no neighbours
     words = _Words(evidence, metric, app)
     best = None
     if results:
