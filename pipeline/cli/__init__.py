@@ -78,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="etasweep",
         usage="etasweep COMMAND ...",
-        description=f"Find the step size and penalty for a linear model.\n\ncommands:\n{listing}",
+        description=f"Find the step size and penalty for your model.\n\ncommands:\n{listing}",
         epilog="example:\n  etasweep run data.path=houses.csv data.target=price",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
