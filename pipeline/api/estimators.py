@@ -17,6 +17,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pipeline import api
 from pipeline.api import stages
+from pipeline.api.in_memory import Pending
+from pipeline.api.results import Results
 from pipeline.config.app import compose
 from pipeline.config.overrides import from_python
 from pipeline.config.passed import Passed
@@ -54,6 +56,27 @@ class _Given(ScikitLearn):
     @property
     def name(self) -> str:
         return "cv"
+
+
+class _Run:
+    """Holds a search, with its table, only until the results are read or pickled."""
+
+    def __init__(self, state: Results | Pending) -> None:
+        self._state = state
+
+    @property
+    def results(self) -> Results:
+        if isinstance(state := self._state, Pending):
+            self._state = state = state.results()
+        return state
+
+    def winner(self) -> tuple[Model, float]:
+        if isinstance(self._state, Pending) and (found := self._state.winner()):
+            return found
+        return self.results.fitted(), (self.results.best or {"lambda": np.nan})["lambda"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Run, (self.results,)
 
 
 class _Sweep(BaseEstimator):
@@ -137,21 +160,26 @@ class _Sweep(BaseEstimator):
                     replace(g, setting=replace(g.setting, validation=given)) for g in sweep.grids
                 )
                 sweep = replace(sweep, grids=tuple(grids))
-            self.results_ = (
-                stages.start(sweep, api.Observer()) if self.tracking else stages.in_memory(sweep)
+            self._run = _Run(
+                stages.start(sweep, api.Observer()) if self.tracking else Pending(sweep)
             )
-            model = self.results_.fitted()
+            self._model, self.lambda_ = self._run.winner()
         except UserError as error:
             raise InputError(
                 f"{error} (n_samples={len(y)})" if len(y) < 2 else str(error)
             ) from None
-        self.features_, self.coef_ = _by_column(model)
-        self.lambda_ = (self.results_.best or {"lambda": np.nan})["lambda"]
-        self.intercept_ = model.intercept
+        self.features_, self.coef_ = _by_column(self._model)
+        self.intercept_ = self._model.intercept
+
+    @property
+    def results_(self) -> Results:
+        """The sweep. Its verdict is worked out when it is first read."""
+        check_is_fitted(self)
+        return self._run.results
 
     def _mean(self, X: Any, linear: bool = False) -> Array:
         check_is_fitted(self)
-        X, model = self._table(X, reset=False), self.results_.fitted()
+        X, model = self._table(X, reset=False), self._model
         try:
             return model.linear(model.encoder.transform(X)[0]) if linear else model.mean(X)[0]
         except UserError as error:
@@ -166,7 +194,7 @@ class SweepRegressor(RegressorMixin, _Sweep):
         exposed = "data.exposure" in (self.options or {})
         usual = {"loss": "squared"} if self.loss == "auto" and not exposed else {}
         self._search(X, y, sample_weight, groups, usual)
-        if self.results_.fitted().names_classes:
+        if self._model.names_classes:
             raise InputError(f"loss={self.loss} is for classes. Use SweepClassifier.")
         return self
 
@@ -188,7 +216,7 @@ class SweepClassifier(ClassifierMixin, _Sweep):
         if len(names) == 2 and "data.positive" not in (self.options or {}):
             keys["data.positive"] = names[1]
         self._search(X, y, sample_weight, groups, keys)
-        if not LINKS[(model := self.results_.fitted()).link].classifies:
+        if not LINKS[(model := self._model).link].classifies:
             raise InputError(f"loss={self.loss} is for numbers. Use SweepRegressor.")
         theirs = [label_key(label) for label in model.encoder.classes or ()]
         self._order = [theirs.index(name) for name in names]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.api.manifest import check_same_data, edited_code, new_manifest, unrecorded_code
-from pipeline.api.results import NOWHERE, Results
+from pipeline.api.results import Results
 from pipeline.config.build import Sweep
 from pipeline.config.parts import importing_from
 from pipeline.config.site import Site
@@ -40,7 +40,7 @@ def start(sweep: Sweep, observer: Observer, original: Record | None = None) -> R
     site, old = sweep.site, original.manifest if original else None
     if site.tracking:
         tracker.prepare(site.output_dir, site.tracking.address)
-    with _prepared(sweep, old, observer) as (plan, runner):
+    with prepared(sweep, old, observer) as (plan, runner):
         manifest = new_manifest(sweep, plan, old)
         folder = _create(site, manifest)
         with _sole_writer(folder):
@@ -68,7 +68,7 @@ def extend(sweep: Sweep, original: Record, added: Any, observer: Observer) -> Re
             for winner in original.summary["winners"]
         ],
     }
-    with _prepared(sweep, old | {"extends": extends}, observer, original.folder) as (plan, runner):
+    with prepared(sweep, old | {"extends": extends}, observer, original.folder) as (plan, runner):
         kept = [batch for batch in plan.batches if plan.study.task.scores_alike(batch, original)]
         plan.begin()
         was, now = old["configs"][0], sweep.configs[0]
@@ -113,15 +113,7 @@ def _tries_expansions(configs: list[Config]) -> bool:
     return any(config["data"].get("expand") in ("auto", ["auto"]) for config in configs)
 
 
-def in_memory(sweep: Sweep) -> Results:
-    """Run a sweep that leaves nothing behind, and so has no folder."""
-    with _prepared(sweep, None, Observer()) as (plan, runner):
-        searched = search(plan, runner=runner)
-        manifest, conclusion = new_manifest(sweep, plan, None), conclude(searched)
-    return Results(**vars(_recorded(NOWHERE, manifest, searched.tables, conclusion)))
-
-
-def _recorded(folder: Path, manifest: Manifest, tables: Tables, conclusion: Conclusion) -> Record:
+def recorded(folder: Path, manifest: Manifest, tables: Tables, conclusion: Conclusion) -> Record:
     summary: Summary = {
         "name": manifest["name"],
         "command": manifest["command"],
@@ -146,7 +138,7 @@ def carry_on(folder: Path, site: Site, thaw: Callable[[], Sweep], observer: Obse
         if work is None:
             sweep = thaw()
             _check_same_code(sweep, journal.manifest, observer)
-            work = stack.enter_context(_prepared(sweep, journal.manifest, observer, folder))
+            work = stack.enter_context(prepared(sweep, journal.manifest, observer, folder))
             journal.original = _original_of(journal.manifest, site)
         return _finish(site, journal, work)
 
@@ -173,7 +165,7 @@ def _original_of(manifest: Manifest, site: Site) -> Record | None:
 
 
 @contextmanager
-def _prepared(
+def prepared(
     sweep: Sweep, stored: Manifest | None, observer: Observer, continuing: Path | None = None
 ) -> Iterator[tuple[Plan, Runner]]:
     """`continuing` is the stored sweep's folder, if new trials are to join its own."""
@@ -207,6 +199,7 @@ class _Journal(Listener):
     """The sweep that this one replays."""
     comparison: Comparison | None = None
     log: tracker.Tracker | None = None
+    reported: bool = False
 
     def planned(self, plan: Plan) -> None:
         self.manifest["format_version"], self.manifest["plan"] = FORMAT_VERSION, plan.entries
@@ -247,7 +240,7 @@ class _Journal(Listener):
             write_table(folder / name, frame)
         if manifest["format_version"] < FORMAT_VERSION:
             self.planned(plan)
-        record = _recorded(folder, manifest, tables, conclusion)
+        record = recorded(folder, manifest, tables, conclusion)
         if self.original:
             self.comparison = compare(self.original, record)
             manifest["reproduced"] = self.comparison.reproduced
@@ -264,6 +257,7 @@ class _Journal(Listener):
             where=() if home == catalog.output_dir({}) else (f"output_dir={home}",),
             in_memory=had_a_frame or any(each["passed"] for each in self.manifest["configs"]),
             tracked=self.log is not None,
+            reported=self.reported,
             datasets=len(self.manifest["datasets"]),
         )
 
@@ -274,6 +268,7 @@ class _Journal(Listener):
 def _finish(site: Site, journal: _Journal, work: Record | tuple[Plan, Runner]) -> Results:
     folder, observer = journal.folder, journal.observer
     observer.started(folder)
+    journal.reported = site.report
     report = site.report and not (folder / "report.html").exists()
     if report:
         from pipeline.report import page

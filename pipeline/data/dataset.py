@@ -4,6 +4,7 @@ import hashlib
 import json
 import zlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,6 @@ class Dataset:
     test: Rows
     encoder: Encoder
     notes: tuple[str, ...]
-    fingerprint: str
     truth: dict[str, float] | None
     suspects: tuple[Ties, ...]
     """Other ways to split the training rows, which the user may have meant."""
@@ -47,6 +47,10 @@ class Dataset:
     respelt: Respelt
     overlap: Overlap | None = None
     """What the file of `data.test_path` shares with the training rows, if there is one."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return _fingerprint(self.encoder, self.train, self.test)
 
 
 def load(spec: DataSpec) -> Dataset:
@@ -126,7 +130,7 @@ def load(spec: DataSpec) -> Dataset:
 
     others = _suspects(table, roles, split, train.y, reading, hidden, text)
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
-    found = tuple(notes), _fingerprint(encoder, train, test), given.truth, others, shipped
+    found = tuple(notes), given.truth, others, shipped
     respelt = Respelt.of(given.table, table, columns)
     return Dataset(name, origin, train, test, encoder, *found, respelt, overlap)
 

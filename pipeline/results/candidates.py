@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from statistics import fmean
 
 import numpy as np
@@ -74,6 +75,7 @@ def of_each_trial(tables: Tables, gap: float | None = None) -> list[Candidate]:
     """Costs count until `gap` if that is given, and otherwise until a trial converged."""
     trials = tables.trials
 
+    @cache
     def column(name: str) -> Array:
         return trials[name].to_numpy()
 
@@ -175,7 +177,9 @@ def choose(field: Sequence[Candidate]) -> Candidate | None:
     if not ranked:
         return None
     best = next((c for c in ranked if c.converged), ranked[0])
-    return ranked[0] if beats(ranked[0], best) else _quickest_to(best, field)
+    return (
+        ranked[0] if best is not ranked[0] and beats(ranked[0], best) else _quickest_to(best, field)
+    )
 
 
 def _by_score(candidate: Candidate) -> tuple[float, float, float]:

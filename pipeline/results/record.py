@@ -58,6 +58,11 @@ class Record(Tables):
         return self._table("landscape")
 
     @property
+    def path(self) -> pd.DataFrame | None:
+        """Weights at more values of λ than were tried, where a report needs them."""
+        return self._table("path")
+
+    @property
     def starts(self) -> pd.DataFrame | None:
         """Of a function: the trials at each window's best setting, and the minimum of each."""
         return self._table("starts")
@@ -79,7 +84,7 @@ class Record(Tables):
 
     def checked(self) -> Self:
         """Raises `Damaged` for a file that is otherwise read only when it is needed."""
-        _ = self.landscape, self.starts, self._table("winner")
+        _ = self.landscape, self.path, self.starts, self._table("winner")
         for winner in self.summary["winners"]:
             for name in filter(
                 None, (winner["model"], winner["model_1se"], *winner["bases"].values())

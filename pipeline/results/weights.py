@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, count
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,19 @@ def weights_of(
     tables: Tables, trial: int, features: Sequence[str], classes: Sequence[object] = ()
 ) -> Array:
     """In the user's units, with the intercept last. With `classes`, a row for each."""
-    rows = tables.weights[tables.weights["trial"] == trial]
+    table = tables.weights
+    own = np.flatnonzero(table["trial"].to_numpy() == trial)
 
-    def row(own: pd.DataFrame) -> list[float]:
-        known = dict(zip(own["feature"].tolist(), own["weight"].tolist(), strict=True))
-        return [known.get(feature, 0.0) for feature in (*features, INTERCEPT)]
+    def places(column: str, names: Sequence[str]) -> Array:
+        """Among `names`. One that is not there gets a place past their end."""
+        labels, known = pd.Categorical(table[column].array[own]), dict(zip(names, count()))
+        found = [known.get(name, len(names)) for name in labels.categories.tolist()]
+        return np.array(found, dtype=int)[labels.codes]
 
-    return np.array([row(rows[rows["class"] == str(c)]) for c in classes] or row(rows))
+    weights = np.zeros((len(classes) + 1, len(features) + 2))
+    rows = places("class", [*map(str, classes)]) if classes else 0
+    weights[rows, places("feature", [*features, INTERCEPT])] = table["weight"].to_numpy()[own]
+    return weights[:-1, :-1] if classes else weights[0, :-1]
 
 
 def model_of(tables: Tables, trial: int, base: Model) -> Model:

@@ -91,6 +91,14 @@ class Window:
         return [10.0**power for power in range(-4, 1)]
 
     @property
+    def walks(self) -> bool:
+        """Whether its trials are exact, and go down its own even grid of λ from the top.
+
+        They are then rough if `epochs` gives them a budget.
+        """
+        return False
+
+    @property
     def lambda_max(self) -> float:
         """The unit of a typed λ such as `0.5*lambda_max`."""
         return math.nan

@@ -3,7 +3,7 @@
 `optima` certifies them. `rough.py` finds them only as nearly as a ranking by score needs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,13 +11,13 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.exact.descent import Descent
 from pipeline.core.exact.models import MAX_SIDE
-from pipeline.core.exact.passes import Passes, Walk
+from pipeline.core.exact.passes import Passes, T, Walk
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.objective import Objective
 from pipeline.core.optimality import steepest_slope
 from pipeline.core.outcome import ROUNDING
 from pipeline.core.penalties import Penalty
-from pipeline.core.threads import parallel_map, serial_blas
+from pipeline.core.threads import THREAD_WORK, parallel_map, serial_blas
 
 _GROUP = 12  # fits that advance together: ten folds and the whole, but not a thousand Hessians
 _STRIDE = 4.0  # the greatest ratio of one λ to the next at which a warm start is still warm
@@ -43,11 +43,22 @@ class Optima:
 
     @classmethod
     def of(
-        cls, whole: LinearProblem, penalty: Penalty, lams: Array, weights: Array, steps: Array
+        cls,
+        whole: LinearProblem,
+        penalty: Penalty,
+        lams: Array,
+        weights: Array,
+        steps: Array,
+        certificate: Array | None = None,
     ) -> "Optima":
-        """Measures the first fit's weights. The others get no certificate."""
-        W, certificate = weights[0], np.full(weights.shape[:2], np.nan)
-        objective, loss, certificate[0] = _measured(whole, penalty, lams, W)
+        """Without a `certificate`, the first fit's is measured and the others get none."""
+        W = weights[0]
+        if certificate is None:
+            certificate = np.full(weights.shape[:2], np.nan)
+            loss, certificate[0] = _measured(whole, penalty, lams, W)
+        else:
+            loss = whole.value(W)
+        objective = loss + lams * (penalty.value(W) @ whole.mask)
         free = lams * (penalty.kink + penalty.curvature) == 0
         exists = np.array([not (f and _separates(whole, w)) for f, w in zip(free, W, strict=True)])
         return cls(weights, certificate, objective, loss, steps, exists)
@@ -71,44 +82,43 @@ def optima(
     weights = np.zeros((len(problems), len(lams), whole.size))
     certificate, steps = np.full(weights.shape[:2], np.inf), np.ones(weights.shape[:2], dtype=int)
     closed = whole.leaps(penalty) and (len(lams) > _FEW or not whole.narrow)
-    is_guessed = closed or np.ndim(start) == 2
-    if is_guessed and not closed:
-        weights[:] = start
 
     def decompose(i: int) -> None:
         kept = len(problems) * whole.size * min(whole.size, whole.rows) <= _KEPT_NUMBERS
         problem = problems[i] if kept or not i else _copied(problems[i])
         weights[i] = _ridge(problem, penalty.curvature * lams)
-        certificate[i] = _measured(problem, penalty, lams, weights[i])[2]
+        certificate[i] = _measured(problem, penalty, lams, weights[i])[1]
 
-    def walk(i: int) -> Walk[None]:
+    def walk(i: int, places: Sequence[int]) -> Walk[None]:
         fit = Descent(problems[i], penalty, whole)
-        # Columns of very different sizes cost a decomposition its digits, which steps restore.
-        for count, j in enumerate(np.flatnonzero(~(certificate[i] <= tol))):
-            before, lam = fit.steps, float(lams[j])
-            if is_guessed:
+        for j in places:
+            before = fit.steps
+            if closed:  # columns of very different sizes cost a decomposition its digits
                 yield from fit.begin(weights[i, j].copy())
-            elif count:
-                yield from _lead_down(fit, lams[j - 1], lam)
+            elif np.ndim(start) == 2:
+                yield from fit.begin(start[j])  # type: ignore[index]
+            elif j:
+                yield from _lead_down(fit, lams[j - 1], lams[j])
             else:
                 yield from fit.begin(fit.problem.null if start is None else start)
-                yield from _lead_down(fit, _balancing_lambda(fit, whole), lam)
-            certificate[i, j] = yield from fit.certify(lam, tol)
+                yield from _lead_down(fit, _balancing_lambda(fit), lams[j])
+            certificate[i, j] = yield from fit.certify(float(lams[j]), tol)
             weights[i, j], steps[i, j] = fit.w, fit.steps - before
 
     with np.errstate(all="ignore"), serial_blas():
         if closed:
-            parallel_map(decompose, range(len(problems)), pays=whole.size > 64)
-        for group in groups(problems):
-            if not (certificate[group] <= tol).all():
-                Passes([problems[i] for i in group]).run([walk(i) for i in group])
-        found = Optima.of(whole, penalty, lams, weights, steps[0])
-    return replace(found, certificate=certificate)
+            parallel_map(decompose, range(len(problems)), pays=whole.design.work > THREAD_WORK / 10)
+        tasks = [(i, np.flatnonzero(~(own <= tol)).tolist()) for i, own in enumerate(certificate)]
+        if np.ndim(start) == 2:  # no λ waits for another, so they share their passes
+            tasks = [(i, [j]) for i, places in tasks for j in places]
+        for group in groups(tasks, whole):
+            Passes([problems[i] for i, _ in group]).run([walk(*task) for task in group])
+        return Optima.of(whole, penalty, lams, weights, steps[0], certificate)
 
 
-def groups(problems: Sequence[LinearProblem]) -> Iterator[range]:
-    size = _GROUP if problems[0].size <= MAX_SIDE / 2 else _GROUP // 2
-    return (range(i, min(i + size, len(problems))) for i in range(0, len(problems), size))
+def groups(fits: Sequence[T], whole: LinearProblem) -> list[Sequence[T]]:
+    size = _GROUP if whole.size <= MAX_SIDE / 2 else _GROUP // 2
+    return [fits[i : i + size] for i in range(0, len(fits), size)]
 
 
 def _copied(problem: LinearProblem) -> LinearProblem:
@@ -131,7 +141,7 @@ def _lead_down(fit: Descent, lam: float, goal: float) -> Walk[None]:
         yield from fit.approach(lam)
 
 
-def _balancing_lambda(fit: Descent, whole: LinearProblem) -> float:
+def _balancing_lambda(fit: Descent) -> float:
     """The λ that its weights nearly solve: where the penalty holds the gradient in balance."""
     mask, penalty = fit.problem.mask, fit.penalty
     if pull := penalty.kink + np.abs(penalty.derivative(fit.w) * mask).max():
@@ -144,12 +154,12 @@ def _balancing_lambda(fit: Descent, whole: LinearProblem) -> float:
 
 def _measured(
     problem: LinearProblem, penalty: Penalty, lams: Array, W: Array
-) -> tuple[Array, Array, Array]:
-    """J, the mean loss and the certificate."""
+) -> tuple[Array, Array]:
+    """The mean loss and the certificate."""
     mean_loss = problem.mean_loss(np.inf if problem.quadratic else 0)
     J = Objective(mean_loss, penalty, lams[:, None], np.ones((len(lams), 1)), problem.mask)
-    value, loss, gradient = J.evaluate(W)
-    return value, loss, steepest_slope(J, W, gradient) / problem.gradient_scale
+    _, loss, gradient = J.evaluate(W)
+    return loss, steepest_slope(J, W, gradient) / problem.gradient_scale
 
 
 def _separates(problem: LinearProblem, w: Array) -> bool:

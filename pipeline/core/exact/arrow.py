@@ -11,6 +11,7 @@ from pipeline.core.arrays import Array, Matrix
 from pipeline.core.exact.models import MAX_NUMBERS, Model, cholesky, jitter, solve
 from pipeline.core.linear.design import Design
 
+_GLANCE = 200  # rows
 _CELLS = 80  # in a row, on average: forming H costs their square
 
 
@@ -35,14 +36,15 @@ class Uncentred:
     @classmethod
     def of(cls, design: Design) -> "Uncentred | None":
         """None unless that leaves a small matrix."""
-        cells = sum(block.rows.size for block in design.blocks) / design.n
-        if (
-            not (design.is_sparse and design.intercept and cells <= _CELLS)
-            or design.transform is None
-        ):
+        if not (design.is_sparse and design.intercept) or design.transform is None:
+            return None
+        # Whichever the other columns are, those in the middle must be levels. A few rows tell.
+        most, rows = int(MAX_NUMBERS / 2 / design.p), design.blocks[0].rows[:_GLANCE]
+        middle = rows[:, most : max(most, design.p - most)]
+        if rows.nnz > _CELLS * rows.shape[0] or middle.nnz > rows.shape[0]:
             return None
         found = cls(design)
-        return found if len(found.rest) * design.p <= MAX_NUMBERS / 2 else None
+        return found if len(found.rest) <= most else None
 
 
 class Arrow(Model):

@@ -1,5 +1,6 @@
 """Chooses a fit's model of the curvature, and keeps it while that is cheaper than a better one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.exact.arrow import Arrow, Uncentred
-from pipeline.core.exact.models import MAX_SIDE, Model, Outline, Primal
+from pipeline.core.exact.models import MAX_SIDE, Blocks, Diagonal, Model, Outline, Primal
 from pipeline.core.linear.design import Block, Design
 from pipeline.core.linear.mean_loss import QuadraticLoss
 from pipeline.core.linear.problem import LinearProblem
@@ -17,8 +18,11 @@ from pipeline.core.threads import lazy
 
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
 _LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a robust loss's Hessian regular
+_LEAST_BEND = 1e-6  # of the loss's greatest curvature, where it is straight in all sampled rows
 _SAMPLE = 500  # rows that give a fit's mean loss and mean curvature well enough
 _CHEAP = 4.0  # steps: a Hessian that costs no more is built without trying the outline
+_DEAR = 15.0  # steps: a softmax Hessian that costs more is built class by class
+_SELDOM = 300.0  # steps: more than a diagonal costs, since it gains little from being new
 _STEP_WORK = 1e6  # multiplications that take as long as Python's part in a step
 _JOINT_ROWS = 1024
 
@@ -73,42 +77,69 @@ class Curvature:
         return model
 
     def _built(self, w: Array, smooth: Array, kink: Array | None) -> Model:
-        problem, design, columns = self._problem, self._design, np.arange(len(w))
-        if kink is not None and not self.quadratic:
+        columns = np.arange(len(w))
+        if self.quadratic:
+            self.newton, self.debt = True, 0.0
+            return Primal(self.quadratic.hessian, columns, price=1.0)
+        if kink is not None:
             # The working set: the weights in use, and half as many of those that are nearest to it.
             used = (w != 0) | (kink == 0)
             size = max(_LEAST_COLUMNS, 3 * int(used.sum()) // 2)
             if size < len(w):
                 columns = np.sort(np.argpartition(np.where(used, -inf, -abs(smooth)), size)[:size])
-        m, step = len(columns), 2 * design.work * problem.outputs + _STEP_WORK
-        price = (
-            2 + (design.n * m * (m / 3 + 20) + m**3 / 10) / step if m <= MAX_SIDE else Arrow.price
-        )
-        self.newton |= price <= _CHEAP or bool(self.quadratic)
-        if not self.newton:
-            correlations = self._whole.correlations
-            bends = np.atleast_2d(self.sampled(w)[1])
-            return Outline(bends.T * correlations.squares, correlations, price)
-        self.debt = 0.0
-        if self.quadratic:
-            return Primal(self.quadratic.hessian, columns, price=1.0)
-        if m <= MAX_SIDE and problem.loss.joint:
-            return Primal(_joint_hessian(problem, w, columns), columns, price)
-        if m <= MAX_SIDE:
-            return Primal(design.inner(self.bends(w), columns), columns, price)
-        if kink is None and self._uncentred:
-            return Arrow(self._uncentred, self.bends(w))
-        return Outline(
-            design.squares(np.atleast_2d(self.bends(w))), self._whole.correlations, 300.0
-        )
+        price, build = self._hessian(w, columns, kink is not None)
+        self.newton |= price <= _CHEAP
+        if self.newton:
+            self.debt = 0.0
+            return build()
+        known, bends = self._whole.correlations, self._mean_bends(w)
+        if kink is None:
+            return Outline(bends * known.squares, known, price)
+        if len(known.values) == len(w):  # XᵀX is at hand
+            return Primal(bends / self._whole.mass * self._whole.gram, np.arange(len(w)), price)
+        return Diagonal(bends * known.squares, price)
 
-    def sampled(self, w: Array) -> tuple[float, Array]:
-        """The mean loss and each output's mean ℓ″, on an even sample of the rows."""
+    def _hessian(self, w: Array, columns: Array, kinked: bool) -> tuple[float, Callable[[], Model]]:
+        """As much of it as the shape allows: its price, and how to build it."""
+        problem, design, outputs = self._problem, self._design, self._problem.outputs
+        price = self._price(len(columns))
+        fits_by_class = outputs > 1 and not kinked and outputs * design.p**2 <= MAX_SIDE**2
+        if fits_by_class and price > _DEAR:
+            price = self._price(design.p, outputs)
+            return price, lambda: Blocks([*map(design.inner, self.bends(w))], price)
+        if len(columns) <= MAX_SIDE and outputs > 1:
+            return price, lambda: Primal(_joint_hessian(problem, w, columns), columns, price)
+        if len(columns) <= MAX_SIDE:
+            return price, lambda: Primal(design.inner(self.bends(w), columns), columns, price)
+        if not kinked and (table := self._uncentred):
+            return Arrow.price, lambda: Arrow(table, self.bends(w))
+
+        def diagonal() -> Model:
+            squares = design.squares(np.atleast_2d(self.bends(w)))
+            known = self._whole.correlations
+            return Diagonal(squares, _SELDOM) if kinked else Outline(squares, known, _SELDOM)
+
+        return inf if problem.quadratic else _DEAR, diagonal
+
+    def _price(self, side: int, count: int = 1) -> float:
+        """The steps that take as long as forming and factoring such matrices, as measured."""
+        design = self._design
+        work = count * (design.n * side * (side / 3 + 20) + side**3 / 10)
+        return 2 + work / (2 * design.work * self._problem.outputs + _STEP_WORK)
+
+    def loss_at(self, w: Array) -> float:
+        """The mean loss, on a sample of the rows."""
+        design, own = self._sample
+        return own.mean(own.value(design.predict(w.reshape(-1, design.p))))
+
+    def _mean_bends(self, w: Array) -> Array:
+        """Each output's mean ℓ″ on the same sample, (outputs, 1)."""
         design, own = self._sample
         P = design.predict(w.reshape(-1, design.p))
-        bends = own.loss.second_derivative(own.shaped(P), own.y).reshape(len(P), -1)
-        bends = np.average(np.broadcast_to(bends, P.shape), axis=1, weights=own.weights)
-        return own.mean(own.value(P)), np.maximum(bends, 1e-6 * self._problem.curvature)
+        p = own.shaped(P)
+        bends = np.broadcast_to(own.loss.second_derivative(p, own.y), p.shape)
+        means = np.average(bends.reshape(P.shape), axis=1, weights=own.weights, keepdims=True)
+        return np.maximum(means, _LEAST_BEND * self._problem.curvature)
 
     @lazy
     def _sample(self) -> tuple[Design, Targets]:

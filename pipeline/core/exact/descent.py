@@ -20,8 +20,9 @@ from pipeline.core.penalties import Penalty, soft_threshold
 ROUGH_STEPS = 200
 """The most that a rough fit takes at one λ."""
 _ENOUGH = 1e-4  # of the loss: a rough fit ends with a step that promises no more
-_OF_PULL = 0.3
+_OF_PULL = 0.3  # of the penalty's pull, which falls to a third from one rung to the next
 _MEMORY = 8  # steps that correct the model
+_KEPT = 4  # of those, from one λ to the next
 _FAST = 0.03  # a step that leaves more of the certificate counts against the model
 _OVERSHOOT = 0.3  # the upward slope that a step may end on, relative to the one it started down
 _UNDERSHOOT = 0.7  # the same for the downward slope at the end of a shortened step
@@ -42,6 +43,7 @@ class Descent:
         self.problem, self.penalty, self._whole = problem, penalty, whole
         self.curvature = Curvature(problem, whole.design, newton)
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self._ridge = 0.0 * problem.mask
         self.steps = 0
         """The gradients that it has taken."""
 
@@ -57,7 +59,7 @@ class Descent:
         """Step until little is left to gain at λ. Returns the end of the last step, unchecked."""
         self._aim_at(lam, slack=0.0)
         loss = abs(self.problem.null_loss)
-        enough = _ENOUGH * np.fmin(abs(self.curvature.sampled(self.w)[0]), loss) + ROUNDING * loss
+        enough = _ENOUGH * np.fmin(abs(self.curvature.loss_at(self.w)), loss) + ROUNDING * loss
         for step in range(ROUGH_STEPS):
             if not self._look() > _NEAR_ROUNDING * self._whole.gradient_scale:
                 break
@@ -102,7 +104,8 @@ class Descent:
             return True
         penalty, w = self.penalty, self.w
         pull = self._strength * (penalty.derivative(w) + penalty.subgradient(w))
-        return self._steepness <= _OF_PULL * sqrt(pull @ pull)
+        least = self._strength.max() * penalty.kink  # the pull once a first weight leaves zero
+        return bool(self._steepness <= _OF_PULL * max(sqrt(pull @ pull), least))
 
     def _aim_at(self, lam: float, slack: float) -> None:
         self._strength = lam * self.problem.mask
@@ -152,8 +155,7 @@ class Descent:
         model = curvature.current(self.w, self._gradient, self._slope if step else None, self._kink)
         self._model, self._is_new = model, model is not old and curvature.newton
         if model is not old or step == 0:
-            model.regularise(self._strength * self._penalty_bends())
-            self._pairs.clear()
+            self._regularise()
         if self._pairs:
             z = self._corrected(model)
             if (fall := self._fall(z)) > 0:
@@ -161,6 +163,14 @@ class Descent:
             self._pairs.clear()
         z = model.minimise(self.w, self._gradient, self._kink, self._slack)
         return z, self._fall(z)
+
+    def _regularise(self) -> None:
+        """At a new λ, an outline keeps what the last few steps have shown of the loss."""
+        before, self._ridge = self._ridge, self._strength * self._penalty_bends()
+        self._model.regularise(self._ridge)
+        kept = [] if self.curvature.newton else list(self._pairs)[-_KEPT:]
+        pairs = ((s, y + (self._ridge - before) * s) for s, y, _ in kept)
+        self._pairs = deque(((s, y, s @ y) for s, y in pairs if s @ y > 0), _MEMORY)
 
     def _corrected(self, model: Model) -> Array:
         """L-BFGS's two loops around the model's step, among the signs that the model chose."""

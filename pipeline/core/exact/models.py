@@ -96,47 +96,93 @@ class Primal(Model):
         return z
 
 
-class Outline(Model):
-    """H as if all rows of a class bent the loss alike: the columns' correlations, rescaled.
+class ByClass(Model):
+    """Leaves out how the classes' weights depend on each other, but for one direction.
 
-    It costs next to nothing to build, since those are decomposed once for every λ, fit and class.
-    `diagonal` is H's, of shape (outputs, p).
+    Raising them all alike changes no loss, so only the ridge bends J that way.
     """
 
-    def __init__(self, diagonal: Array, correlations: Correlations, price: float) -> None:
-        self._diagonal = np.maximum(diagonal, jitter(diagonal))
-        self._correlations, self.price = correlations, price
-        self.columns = np.arange(diagonal.size)
+    _shape: tuple[int, ...]
 
     def regularise(self, ridge: Array) -> None:
-        ridge, known = ridge.reshape(self._diagonal.shape), self._correlations
-        self._roots, self._length = (self._diagonal + ridge) ** -0.5, 1.0
-        # Scaled to a diagonal of ones, the model is a blend of the correlations and the identity.
-        share = (self._diagonal * self._roots**2).mean(axis=1, keepdims=True)
-        self._rest = 1 / (share * known.rest + 1 - share)
-        self._gains = 1 / (share * known.values + 1 - share) - self._rest
+        ridge, self._length = ridge.reshape(self._shape), 1.0
         self._alike = 1 / np.where(ridge.all(axis=0), ridge.mean(axis=0), np.inf)
+        self._prepare(ridge)
 
     def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
-        self._kinked = kink is not None
-        self.is_partial = self._kinked or len(self._correlations.values) < self._roots.shape[1]
-        v = w - self._length * self._solved(g)
-        if kink is None:
-            return v
-        return soft_threshold(v, self._length * self._roots.ravel() ** 2 * kink)
+        return w - self._length * self._solved(g)
 
     def learn(self, s: Array, y: Array) -> None:
         self._length = (s @ y) / (y @ self._solved(y))
 
     def _solved(self, g: Array) -> Array:
-        roots, vectors = self._roots, self._correlations.vectors
-        if self._kinked:  # only a diagonal has a proximal map in closed form
-            return g * roots.ravel() ** 2
-        g = g.reshape(roots.shape)
-        # Raising all classes' weights alike changes no loss, so only the ridge bends J that way.
-        shared = g.mean(axis=0) if len(g) > 1 else 0.0
-        g = (g - shared) * roots
-        step = roots * (self._rest * g + (g @ vectors * self._gains) @ vectors.T)
-        if len(g) > 1:
-            step += shared * self._alike - step.mean(axis=0)
-        return step.ravel()
+        g = g.reshape(self._shape)
+        if len(g) == 1:
+            return self._each_solved(g).ravel()
+        shared = g.sum(axis=0) / len(g)
+        step = self._each_solved(g - shared)
+        return (step + (shared * self._alike - step.sum(axis=0) / len(g))).ravel()
+
+    def _prepare(self, ridge: Array) -> None:
+        raise NotImplementedError
+
+    def _each_solved(self, g: Array) -> Array:
+        raise NotImplementedError
+
+
+class Blocks(ByClass):
+    """Each class's own block of H."""
+
+    def __init__(self, blocks: list[Array], price: float) -> None:
+        self._blocks, self.price, self._shape = blocks, price, (len(blocks), len(blocks[0]))
+        self.columns = np.arange(len(blocks) * len(blocks[0]))
+
+    def _prepare(self, ridge: Array) -> None:
+        pairs = zip(self._blocks, ridge, strict=True)
+        self._factors = [cholesky(H, own + jitter(H.diagonal())) for H, own in pairs]
+
+    def _each_solved(self, g: Array) -> Array:
+        return np.array(list(map(solve, self._factors, g)))
+
+
+class Outline(ByClass):
+    """H as if all rows bent the loss alike: the columns' correlations, scaled to H's `diagonal`.
+
+    It costs next to nothing, since those are decomposed once for every λ, fit and class.
+    """
+
+    def __init__(self, diagonal: Array, correlations: Correlations, price: float) -> None:
+        self._diagonal, self._shape = np.maximum(diagonal, jitter(diagonal)), diagonal.shape
+        self._known, self.price, self.columns = correlations, price, np.arange(diagonal.size)
+        self.is_partial = len(correlations.values) < diagonal.shape[1]
+
+    def _prepare(self, ridge: Array) -> None:
+        self._roots = (self._diagonal + ridge) ** -0.5
+        # Scaled to a diagonal of ones, the model is a blend of the correlations and the identity.
+        share = (self._diagonal * self._roots**2).mean(axis=1, keepdims=True)
+        self._rest = 1 / (share * self._known.rest + 1 - share)
+        self._gains = 1 / (share * self._known.values + 1 - share) - self._rest
+
+    def _each_solved(self, g: Array) -> Array:
+        g, vectors = g * self._roots, self._known.vectors
+        return self._roots * (self._rest * g + (g @ vectors * self._gains) @ vectors.T)
+
+
+class Diagonal(Model):
+    """H's diagonal, scaled to the curvature along the last step. It can take a kink."""
+
+    is_partial = True
+
+    def __init__(self, diagonal: Array, price: float) -> None:
+        self._diagonal = np.maximum(diagonal, jitter(diagonal)).ravel()
+        self.price, self.columns = price, np.arange(diagonal.size)
+
+    def regularise(self, ridge: Array) -> None:
+        self._steps = 1 / (self._diagonal + ridge)
+
+    def minimise(self, w: Array, g: Array, kink: Array | None, slack: float) -> Array:
+        v = w - self._steps * g
+        return v if kink is None else soft_threshold(v, self._steps * kink)
+
+    def learn(self, s: Array, y: Array) -> None:
+        self._steps *= (s @ y) / (y @ (self._steps * y))

@@ -19,6 +19,7 @@ Piece = tuple[Matrix, Matrix, Targets, list[int]]
 """Some rows, their transpose and targets, and the fits that train on them."""
 
 _PIECE_BYTES = 400_000  # of dense rows, which the CPU's cache keeps between two products
+_THREAD_SIZE = 1_000  # weights, from which on a fit's own step is worth a thread
 _SHARES = 2
 _PACKING_PAYS = 8  # fits; for fewer, a product each is faster than one for all
 
@@ -79,9 +80,6 @@ class Passes:
         }
 
 
-_THREAD_SIZE = 5_000
-
-
 def _product(A: Array, M: Matrix, transposed: Matrix) -> Array:
     """A M"""
     if not isinstance(M, np.ndarray):
@@ -109,6 +107,7 @@ def _pieces(problems: Sequence[LinearProblem], precision: type) -> list[Piece]:
         own = Targets.joined([found[block][0] for block in blocks], precision)
         for rows in runs([block.single for block in blocks] if precision is np.float32 else blocks):
             (n, width), dense = rows.shape, isinstance(rows, np.ndarray)
+            width = max(width, len(fits) * own.outputs // 2)  # its predictions count too
             size = max(128, _PIECE_BYTES // width // rows.dtype.itemsize) if dense else n
             for start in range(0, n, size):
                 cut = slice(start, min(start + size, n))

@@ -9,7 +9,7 @@ No fold starts from the fit on all rows. Stopped early, it would still know its 
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.exact import Optima, groups
 from pipeline.core.exact.descent import Descent
-from pipeline.core.exact.models import Primal
+from pipeline.core.exact.models import MAX_SIDE
 from pipeline.core.exact.passes import Passes, Walk
 from pipeline.core.linear.lambdas import rungs
 from pipeline.core.linear.problem import LinearProblem
@@ -46,17 +46,17 @@ class Ladder:
         self._whole, self._penalty = problems[0], penalty
         self._lams = rungs(self._whole, penalty, _DECADES)
         self._fits = [Descent(problem, penalty, self._whole) for problem in problems]
-        self._groups = list(groups(problems))
+        self._groups = groups(range(len(problems)), self._whole)
         self._rungs: list[list[Stand]] = []
         self._single = all(map(_suits_single, problems))
+        self._passes: tuple[Hashable, Passes] | None = None  # the last, and what it was made for
         self._lock = threading.Lock()
 
     @property
     def held(self) -> int:
         """About how many numbers it remembers."""
-        models = (fit.curvature.model for fit in self._fits)
-        sides = (len(model.columns) for model in models if isinstance(model, Primal))
-        return sum(2 * side**2 for side in sides) + len(self._fits) * self._whole.size * 40
+        side = min(self._whole.size, MAX_SIDE) * (len(self._groups) == 1)
+        return len(self._fits) * (2 * side**2 + 2 * _DECADES * self._whole.size)
 
     def optima(self, lams: Array) -> Optima:
         import scipy.linalg  # noqa: F401  slow to import, and its BLAS must be there to be limited
@@ -98,7 +98,9 @@ class Ladder:
 
         single, stands = self._single and lam >= _SINGLE_DEPTH * self._lams[0], []
         for group in self._groups:
-            passes = Passes([fits[i].problem for i in group], single)
+            if self._passes is None or (group, single) != self._passes[0]:
+                self._passes = (group, single), Passes([fits[i].problem for i in group], single)
+            passes = self._passes[1]
             stands += passes.run([walk(fits[i], starts[i]) for i in group])
         return stands
 
@@ -107,7 +109,7 @@ def _suits_single(problem: LinearProblem) -> bool:
     design = problem.design
     if design.work < _SINGLE_WORK or design.transform is None:
         return False
-    factors, spread = abs(design.transform.diagonal()), math.sqrt(abs(problem.null_loss))
+    factors, spread = abs(design.transform[:-1].data), math.sqrt(abs(problem.null_loss))
     sizes = np.r_[factors[factors > 0], design.unit, spread, design.mass / design.n]
     offset = np.r_[abs(design.constants), abs(problem.null) / spread].max()
     return bool(offset < _SINGLE_OFFSET and (abs(np.log(sizes)) < np.log(_SINGLE_RANGE)).all())

@@ -19,7 +19,7 @@ _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in
 _SHARES = 8
 _RUN_ROWS = 1024  # enough for a product to outweigh adding it to the others
 _FILLED = 0.05  # the share of cells above which dense products beat a sparse one
-_MANY_BLOCKS = 20
+MANY_BLOCKS = 20  # from which on Python's time for each outweighs the arithmetic
 
 Piece = tuple[Matrix, slice]
 
@@ -39,6 +39,11 @@ def _gram(rows: Matrix, roots: Array | None = None) -> Array:
     return to_dense(rows.T @ rows)
 
 
+def _times(W: Array, rows: Matrix) -> Array:
+    """W rowsᵀ, without the transposed objects that SciPy would make."""
+    return W @ rows.T if isinstance(rows, np.ndarray) else (rows @ W.T).T
+
+
 def _sandwich(outer: Matrix | None, symmetric: Array) -> Array:
     return symmetric if outer is None else outer @ (outer @ symmetric).T
 
@@ -48,6 +53,9 @@ class Block:
     rows: Matrix
     weights: Array | None = None
     """How many rows each counts as."""
+
+    def take(self, index: Array) -> "Block":
+        return Block(self.rows[index], None if self.weights is None else self.weights[index])
 
     @lazy
     def single(self) -> "Block":
@@ -218,7 +226,7 @@ class Design:
     def densified(self) -> "Design":
         X = np.empty((self.n, self.p))
         for rows, span in self.pieces(max(1, 16 * _CACHED_NUMBERS // self.p)):
-            X[span] = to_dense(rows) if self.transform is None else to_dense(rows) @ self.transform
+            X[span] = self.from_raw(to_dense(rows))
         return replace(self, blocks=(Block(X, self.weights),), transform=None)
 
     def written_out(self) -> Array:
@@ -240,7 +248,7 @@ class Design:
     def predict(self, W: Array) -> Array:
         """W Xᵀ, of shape (k, n)."""
         raw = self.to_raw(W)
-        return np.hstack([raw @ rows.T for rows in runs(self.blocks)])
+        return np.hstack([_times(raw, rows) for rows in runs(self.blocks)])
 
     def combine(self, A: Array) -> Array:
         """A X, of shape (k, p)."""
@@ -296,7 +304,7 @@ class Design:
 
 def runs(blocks: Sequence[Block]) -> Iterator[Matrix]:
     """The blocks' rows in order. Many small ones are joined, since each costs Python's time."""
-    step = 1 if len(blocks) <= _MANY_BLOCKS else max(1, _RUN_ROWS // blocks[0].rows.shape[0])
+    step = 1 if len(blocks) <= MANY_BLOCKS else max(1, _RUN_ROWS // blocks[0].rows.shape[0])
     for start in range(0, len(blocks), step):
         first, *rest = (block.rows for block in blocks[start : start + step])
         if not rest:

@@ -110,6 +110,12 @@ class LinearProblem(Problem):
         many = not self.loss.quadratic and evaluations * self.design.n > _COMPILING_PAYS
         return replace(self.by_rows, compiled=many)
 
+    def value(self, W: Array) -> Array:
+        """The mean loss. A quadratic one uses XᵀX, which the fits on these rows have formed."""
+        if self.quadratic and self.narrow:
+            return self.mean_loss(np.inf).evaluate(W)[0]
+        return self.by_rows.value(W)
+
     @lazy
     def hessian(self) -> Array:
         """Of the mean loss; its upper bound where the loss is not quadratic."""

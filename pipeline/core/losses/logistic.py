@@ -32,6 +32,14 @@ class Logistic(Loss):
         odds = exp(-np.abs(p))
         return odds / (1.0 + odds) ** 2
 
+    def best_constant(
+        self, y: Array, weights: Array | None = None, offset: Array | None = None
+    ) -> Array | float:
+        share = np.average(y > 0, weights=weights)
+        if offset is not None or not 0 < share < 1:
+            return super().best_constant(y, weights, offset)
+        return float(np.log(share / (1 - share)))
+
     def estimator(self, alpha: float, ratio: float, n: int) -> Estimator:
         if _installed_scikit_learn() >= _ALPHA_REPLACES_C:
             strength = f"alpha={n * alpha:.6g}"

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.linear.design import Block, Design, to_dense
+from pipeline.core.linear.design import MANY_BLOCKS, Block, Design, to_dense
 from pipeline.core.threads import parallel_map
 from pipeline.data.expansion.terms import Expansion
 from pipeline.data.ranges import far_outside
@@ -98,6 +98,7 @@ class Folds:
         self._stored.update(zip(map(id, new), made, strict=True))
         stored = [self._stored[id(rows)] for rows in partition.blocks]
         self._blocks = [block for block, _ in stored]
+        self._masses = np.array([block.sums[-1] for block in self._blocks])
         self._moments = np.array([moments for _, moments in stored])
         low, high = np.fmin.reduce(self._moments[:, 3]), np.fmax.reduce(self._moments[:, 4])
         ends = ((end + self._shift)[: X.shape[1]] for end in (low, high))
@@ -110,6 +111,13 @@ class Folds:
     @cached_property
     def splits(self) -> list[Split]:
         return [*map(self._split, self._partition.folds, self._own[1:])]
+
+    @cached_property
+    def _joined(self) -> Block:
+        """All of a small table. A fold takes its rows from it sooner than it joins its blocks."""
+        rows = np.vstack([to_dense(block.rows) for block in self._blocks])
+        order = np.concatenate(self._partition.blocks)
+        return Block(rows, None if self._weights is None else self._weights[order])
 
     def _can_store(self, X: Matrix) -> bool:
         return isinstance(X, np.ndarray) and bool(np.isin(_survey(X)[1], self._holed).all())
@@ -147,8 +155,8 @@ class Folds:
         return block, np.array([counts, sums[:d], squares, low, high])
 
     def _split(self, fold: Fold, own: Expansion) -> Split:
-        train, held, positions = list(fold.train), fold.held_out, self._partition.blocks
-        n = sum(self._blocks[i].sums[-1] for i in train)
+        train, held, positions = np.array(fold.train), fold.held_out, self._partition.blocks
+        n = self._masses[train].sum()
         counts, sums, squares, lows, highs = self._moments[train].transpose(1, 0, 2)
         low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
         mean = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-12 * n)
@@ -174,11 +182,19 @@ class Folds:
         sizes = np.where(learnt, factor * np.hypot(spread, mean - centre), factor)[columns]
         unit = float(sizes[sizes > 0].min(initial=1.0 if self._intercept else sizes.max())) or 1.0
 
-        def subset(indices: Sequence[int], blocks: Sequence[Block]) -> Subset:
+        small = min(_SMALL, _ALL_SMALL // len(positions))
+
+        def subset(blocks: Sequence[Block], rows: Array) -> Subset:
             design = Design(tuple(blocks), transform, self._intercept, unit)
-            if design.n * design.p <= min(_SMALL, _ALL_SMALL // len(positions), design.work):
-                design = design.densified()
-            return Subset(design, np.concatenate([positions[i] for i in indices]))
+            is_small = design.n * design.p <= min(small, design.work)
+            return Subset(design.densified() if is_small else design, rows)
+
+        if len(train) > MANY_BLOCKS and self._X.shape[0] * transform.shape[0] <= small:
+            joined = self._joined.take(self._partition.among_all(train))
+            trained = subset([joined], self._partition.rows(train))
+        else:
+            rows = np.concatenate([positions[i] for i in fold.train])
+            trained = subset([self._blocks[i] for i in fold.train], rows)
 
         span = np.where(varies, [low + self._shift, high + self._shift], 0.0)[:, :encoded]
         held_out, wild = [], list[WildCell]()
@@ -188,9 +204,9 @@ class Folds:
                 X, cells = tame(self._X[positions[i]], *span)
                 block = self._store(X, positions[i])[0]
                 wild += [cell._replace(row=positions[i][cell.row]) for cell in cells]
-            held_out.append(subset([i], [block]))
+            held_out.append(subset([block], positions[i]))
         return Split(
-            train=subset(train, [self._blocks[i] for i in train]),
+            train=trained,
             held_out=tuple(held_out),
             centre=(centre + self._shift)[columns],
             factor=factor[columns],
@@ -201,12 +217,15 @@ class Folds:
         )
 
     def _transform(self, centre: Array, factor: Array, fill: Array, used: Array) -> Matrix:
-        d, holed = self._d, self._holed
-        columns, ones = np.arange(d), d + len(holed)
-        entries = np.r_[factor, (fill * factor)[holed], -centre * factor, 1.0]
-        rows = np.r_[np.arange(ones), np.full(d + 1, ones)]
-        transform = sparse.csr_array((entries, (rows, np.r_[columns, holed, columns, d])))
-        return transform[:, np.append(used, d) if self._intercept else used]
+        """Each raw column feeds one column at most, and the last, of ones, feeds them all."""
+        place, p = np.full(self._d, -1), len(used) + self._intercept
+        place[used] = np.arange(len(used))
+        feeds = np.concatenate([place, place[self._holed]])
+        entries = np.concatenate([factor, (fill * factor)[self._holed]])[feeds >= 0]
+        entries = np.concatenate([entries, np.append((-centre * factor)[used], 1.0)[:p]])
+        columns = np.concatenate([feeds[feeds >= 0], np.arange(p)])
+        ends = np.concatenate([[0], np.cumsum(feeds >= 0), [len(columns)]])
+        return sparse.csr_array((entries, columns, ends), shape=(len(feeds) + 1, p))
 
 
 def _taken(X: Matrix, rows: Array) -> Matrix:

@@ -5,11 +5,13 @@ import warnings
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from pipeline.core.arrays import Array, Matrix
+from pipeline.core.linear.design import MANY_BLOCKS
 from pipeline.data.limits import require_room
 from pipeline.data.splitting.ties import Ties, cuts, shuffled
 from pipeline.data.wording import count, quoted
@@ -52,8 +54,20 @@ class Partition:
     source: str = ""
     """Who chose the folds, unless the rows' ties did."""
 
-    def rows(self, blocks: Sequence[int]) -> Array:
+    def rows(self, blocks: Sequence[int] | Array) -> Array:
+        if len(blocks) > MANY_BLOCKS:
+            return self._joined[0][self.among_all(blocks)]
         return np.concatenate([self.blocks[i] for i in blocks])
+
+    def among_all(self, blocks: Sequence[int] | Array) -> Array:
+        """Which rows are theirs, where all blocks are joined. It takes no loop over the blocks."""
+        return np.bincount(blocks, minlength=len(self.blocks)).astype(bool)[self._joined[1]]
+
+    @cached_property
+    def _joined(self) -> tuple[Array, Array]:
+        """Each row's position and block."""
+        sizes = [len(block) for block in self.blocks]
+        return np.concatenate(self.blocks), np.repeat(np.arange(len(sizes)), sizes)
 
     @property
     def training_share(self) -> float:

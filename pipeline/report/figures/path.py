@@ -1,5 +1,7 @@
 """The regularisation path: each weight against λ, and the order in which columns enter."""
 
+from dataclasses import replace
+
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -10,6 +12,7 @@ from pipeline.report.scales import Place, log_axis
 from pipeline.report.text import distinct, listing, sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record
+from pipeline.results.schema import Kind
 from pipeline.results.weights import columns_of
 
 _ENTERING = 3
@@ -27,7 +30,7 @@ def plot(record: Record) -> Plot | None:
     if not found:
         return None
     points = ranking.evenly(found[0].profile, _LAMBDAS)
-    plain = views.weights_of(record, points).set_axis(points["lambda"])
+    plain = _weights(record, points)
     bases = levels.bases(record, plain)
     every = levels.differences(record, plain, bases)
     every *= views.spreads(record)[every.columns]
@@ -46,7 +49,9 @@ def plot(record: Record) -> Plot | None:
     if compared:
         _draw_counts(axes[1], record, found)
     table = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
-    unconverged, top = (points["outcome"] != "converged").sum(), points["lambda_max"].iloc[0]
+    rough = (points["kind"] == Kind.EXACT) & (points["outcome"] == "unfinished")
+    unconverged = ((points["outcome"] != "converged") & ~rough).sum()
+    top = points["lambda_max"].iloc[0]
     caption = sentences(
         f"From λ_max = {number(top)} up, all weights are 0." if top > 0 else "",
         _entering(first) or _shrinking(points),
@@ -55,6 +60,16 @@ def plot(record: Record) -> Plot | None:
         views.left_out(weights.shape[1], every.shape[1], "weights"),
     )
     return Plot("The regularisation path", caption, figure, table.reset_index())
+
+
+def _weights(record: Record, points: pd.DataFrame) -> pd.DataFrame:
+    """By λ: those of these trials' window from the dense path, if the record has one."""
+    path = record.path
+    if path is None or (path := path[path["window"] == points["window"].iloc[0]]).empty:
+        return views.weights_of(record, points).set_axis(points["lambda"])
+    lams = pd.DataFrame({"trial": sorted({*path["lambda"], points["lambda"].max()})})
+    as_trials = replace(record, weights=path.rename(columns={"lambda": "trial"}))
+    return views.weights_of(as_trials, lams).rename_axis("lambda")
 
 
 def _columns(record: Record, weights: pd.DataFrame) -> pd.Series:

@@ -28,6 +28,7 @@ class Commands:
     in_memory: bool = False
     """Whether its data or its code would have to be passed again, which no command can do."""
     tracked: bool = False
+    reported: bool = False
     datasets: int = 1
 
     def line(self, command: str, *words: str) -> str:

@@ -9,12 +9,13 @@ from pipeline.sweep.planning.study import Study
 from pipeline.sweep.spec import Trial
 from pipeline.sweep.task import Window
 
+_LEAST_STEPS = 3  # down from the top, in the first round
 _WALKING_ROUNDS = 8  # with fewer, a walk down λ might end before the score has turned
 
 
 def first_trials(window: Window, study: Study) -> Iterator[Trial]:
     auto, rounds = window.first_lambdas(), study.zoom.rounds
-    if getattr(window, "walks", False) and window.epochs and rounds:
+    if window.walks and window.epochs and rounds:
         yield from _rough_start(window, study, auto)
         auto = ()
     for index, grid in window.grids.items():
@@ -24,7 +25,8 @@ def first_trials(window: Window, study: Study) -> Iterator[Trial]:
 
 def _rough_start(window: Window, study: Study, lams: Sequence[float]) -> list[Trial]:
     """The largest values of λ, and all where a guided window starts. The search walks on."""
-    low = lams[-1 - 2 * len(window.lambda_reach) :][0] * (study.zoom.rounds >= _WALKING_ROUNDS)
+    count = 1 + max(2 * len(window.lambda_reach), _LEAST_STEPS)
+    low = lams[-count:][0] if study.zoom.rounds >= _WALKING_ROUNDS else 0.0
     guided = (other for other in study.windows if other.guide == window.id)
     low = min([low, *(lam for other in guided for lam in other.first_lambdas())])
     index = next(index for index, grid in window.grids.items() if grid.lam.auto)

@@ -15,6 +15,7 @@ from pipeline.sweep.task import Window
 _COARSE = replace(LAMBDA, resolution=1.5)  # for values of λ that do not decide the winner
 _ROUNDED = 0.99  # a value counts as having reached a mark from this share of it, as it is rounded
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
+_LONG_WALK = 12  # values of λ, after which one a round might use up the rounds
 _OVERFITTED = 0.25  # a score this much above the best will not come down again at a smaller λ
 
 
@@ -48,13 +49,9 @@ def certify(window: Window, history: History) -> Proposal:
     return Proposal([trial for c in chosen for trial in window.trials(None, c.lam, 0, Kind.EXACT)])
 
 
-def _is_walked(window: Window) -> bool:
-    return getattr(window, "walks", False)
-
-
 def _neat(window: Window, lam: float) -> float:
     """With three digits. Rounding does not carry a value off the grid of a walk."""
-    if _is_walked(window):
+    if window.walks:
         top, ratio = window.first_lambdas()[-1], window.lambda_reach[0]
         nearest = top / ratio ** round(math.log(top / lam, ratio))
         lam = nearest if math.isclose(lam, nearest, rel_tol=1 - _ROUNDED) else lam
@@ -99,13 +96,19 @@ def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Sto
             return True
         return (best == 0 or profile.as_good_as_best(edge)) and not bottomed
 
-    axis = replace(LAMBDA, high=_ROUNDED * top, reach=window.lambda_reach)
+    reach = window.lambda_reach
+    if window.walks and len(reach) == 1 and len(lams) > _LONG_WALK:
+        reach = tuple(reach[0] ** i for i in (1, 2, 3))
+    axis = replace(LAMBDA, high=_ROUNDED * top, reach=reach)
     centre, stop = max(best, lams[0]), Stop.LAMBDA_FOUND
     if best >= axis.high:  # all values from there up are alike, so look beside the first of them
         centre, stop = next(lam for lam in lams if lam >= axis.high), Stop.NO_SIGNAL
         axis = replace(axis, resolution=_COARSE.resolution)
     new = refine(axis, lams, centre, promising, lambda lam: profile.level(lam, centre, PARABOLA))
-    if new and lams[0] < new[0] < lams[-1] and lams[0] < best < lams[-1] and _is_walked(window):
+    # Under a kink the score has corners, so a parabola is only for fits that go one a round.
+    is_smooth = math.isnan(window.lambda_max) or len(window.lambda_reach) == 1
+    is_inside = bool(new) and all(lams[0] < lam < lams[-1] for lam in (best, *new))
+    if window.walks and is_smooth and is_inside:
         return _at_the_vertex(profile), stop
     return new, stop
 
@@ -138,9 +141,7 @@ def _beside_the_simplest(window: Window, profile: Profile) -> list[float]:
     if not (simplest and beyond):
         return []
     low, high = simplest.lam, beyond[0]
-    if not (
-        _is_walked(window) and math.isfinite(rise := profile.excess(high) - profile.excess(low))
-    ):
+    if not (window.walks and math.isfinite(rise := profile.excess(high) - profile.excess(low))):
         return _COARSE.between(low, high)
     # Where a straight line between their scores reaches the limit. A valley's side lies below it.
     room = float(standard_error(profile.best.folds)) - profile.excess(low)
@@ -152,7 +153,7 @@ def _below_a_plateau(window: Window, profile: Profile, low: float) -> list[float
     """A value in each decade from `low` down to the weak λ, unless the score has clearly turned."""
     if profile.excess(profile.lams[0]) > _OVERFITTED * abs(profile.best.score):
         return []
-    if _is_walked(window) and window.epochs and low < profile.lams[0]:
+    if window.walks and window.epochs and low < profile.lams[0]:
         return []
     decades = math.floor(math.log10(max(low / window.weak_lambda, 1)))
     return [low / 10**i for i in range(1, decades + 1)]

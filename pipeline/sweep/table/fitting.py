@@ -67,7 +67,7 @@ def fit(workloads: Sequence[Workload], batch: Batch, fitting: Fitting) -> Tables
         trials["lambda_max"] = points.scale * lambda_max(problem, method.penalty)
         trials["optimum"] = optimum
         drawn = curves(ids, solution, optimum, _path(workload, solution))
-        return batch.tables(trials, drawn, _weights(workload, ids, solution))
+        return batch.tables(trials, drawn, weights_table(workload, ids, solution.weights))
 
 
 Fitted = tuple[Solution, dict[str, Any], Array]  # the whole fit, the columns of scores, and J*
@@ -80,16 +80,14 @@ def _walk(
     method, problems = fitting.method, [fit.train for fit in fits]
     known = [fitting.optima.get(each) for each in batch.column("problem")]
     ladder = workload.ladder(fitting.loss, fitting.penalty) if method.epochs else None
-    own, starts = (
-        np.full(len(known), not all(known)),
-        [*map(workload.in_solver_units, fitting.starts)],
-    )
-    start = np.array(starts) if all(known) else next(iter(starts), None)
-    whole, *folds = solve_exactly(
-        problems if own[0] else problems[:1], method, points, start, ladder
-    )
-    scores = validate(workload, fits[1:], folds, own, fitting.metric)
-    _take_scores(scores, known, ~own)
+    starts = [workload.in_solver_units(start) for start in fitting.starts]
+    if certifies := all(known):
+        whole, *folds = solve_exactly(problems[:1], method, points, np.array(starts))
+    else:
+        whole, *folds = solve_exactly(problems, method, points, next(iter(starts), None), ladder)
+    taking = np.full(len(known), certifies)
+    scores = validate(workload, fits[1:], folds, ~taking, fitting.metric)
+    _take_scores(scores, known, taking)
     optimum = np.where(whole.outcome == UNFINISHED, np.nan, whole.final(whole.objective))
     return whole, scores, optimum
 
@@ -156,8 +154,8 @@ def _path(workload: Workload, solution: Solution) -> dict[str, Array]:
     return {f"w{i}": coordinate for i, coordinate in enumerate(path)}
 
 
-def _weights(workload: Workload, ids: Array, solution: Solution) -> pd.DataFrame:
-    table = workload.in_user_units(solution.weights)
+def weights_table(workload: Workload, ids: Array, W: Array) -> pd.DataFrame:
+    table = workload.in_user_units(W)
     trial, output, feature = at = np.nonzero(np.abs(table) > 0)
     columns = {
         "trial": ids[trial],

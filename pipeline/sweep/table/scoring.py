@@ -33,8 +33,8 @@ def validate(
         stalled[alive] += solution.outcome == STALLED
         swings = ~np.isnan(solution.counterpart[:, 0])
         for part in fold.held_out:
-            loss = _mean_loss(part, solution.weights)
-            measure = partial(_by_metric, workload, metric) if metric else _mean_loss
+            loss = part.value(solution.weights)
+            measure = partial(_by_metric, workload, metric) if metric else LinearProblem.value
             found = measure(part, solution.weights) if metric else loss.copy()
             if swings.any():
                 # An odd or even count of epochs would decide the side, so the worse one counts.
@@ -53,13 +53,6 @@ def validate(
         "score_se": standard_error(scores),
         "score_folds": list(scores),
     }
-
-
-def _mean_loss(part: LinearProblem, W: Array) -> Array:
-    """For a quadratic loss by XᵀX, which the folds that train on these rows have formed."""
-    if part.loss.quadratic and part.narrow:
-        return part.mean_loss(np.inf).evaluate(W)[0]
-    return part.by_rows.value(W)
 
 
 def _by_metric(workload: Workload, metric: str, part: LinearProblem, W: Array) -> Array:

@@ -28,7 +28,7 @@ from pipeline.sweep.table.setting import Setting
 from pipeline.sweep.table.workload import Workload
 
 _DENSE = 10  # values of λ in a decade, where one decomposition gives them all
-_COSTLY_PATH = 1e8  # multiplications in a gradient, from which on every λ costs about a second
+_COSTLY_PATH = 3e6  # multiplications in a gradient, from which on a λ costs more than a round
 _SAFE = 0.95  # of the limit of stability, for a step that must not diverge
 
 
@@ -83,7 +83,7 @@ class TableWindow(SteppingWindow):
         return [eta * self.solver_unit(lam) for eta in etas]
 
     def first_lambdas(self) -> Sequence[float]:
-        """Ascending. A guided window's are among its guide's, so that their optima are known."""
+        """Ascending. A guided window's are among its guide's, so that their scores are known."""
         penalty, design = self.setting.penalty.value, self.problem.design
         alone = self.kind != Kind.EXACT and not self._guided
         if math.isnan(self.lambda_max):
@@ -113,9 +113,8 @@ class TableWindow(SteppingWindow):
     def lambda_reach(self) -> tuple[float, ...]:
         if self.kind != Kind.EXACT:
             return super().lambda_reach
-        count = 2 * _DENSE if self._in_closed_form else self._per_decade
-        if not self._in_closed_form and self.problem.gradient_work > _COSTLY_PATH:
-            count = 1
+        count = 1 if self.problem.gradient_work > _COSTLY_PATH else self._per_decade
+        count = 2 * _DENSE if self._in_closed_form else count
         return tuple(10 ** (i / self._per_decade) for i in range(1, count + 1))
 
     @cached_property

@@ -7,6 +7,7 @@ from pipeline.data.model import Model
 from pipeline.data.ranges import rounded_out
 from pipeline.results.files import as_stored
 from pipeline.results.schema import Attempt, Best
+from pipeline.results.tables import Tables
 from pipeline.results.weights import model_of
 from pipeline.sweep.concluding.evidence import Addition, Evidence
 from pipeline.sweep.table.findings import cautions, expansions, sentences
@@ -22,6 +23,7 @@ from pipeline.sweep.table.findings.final_scores import (
 from pipeline.sweep.table.findings.insights import describe_data
 from pipeline.sweep.table.findings.landscape import landscape
 from pipeline.sweep.table.findings.other_rows import Refitter, other_splits
+from pipeline.sweep.table.findings.path import dense_path
 from pipeline.sweep.table.findings.refit import Refitted, refit, with_test_rows
 from pipeline.sweep.table.findings.split import describe_split, over_time, scored_rows
 from pipeline.sweep.table.metrics import SQUARED_ERROR
@@ -49,6 +51,9 @@ def findings(
     own.files["split.parquet"] = scored_rows(first.table, first.dataset)
     if (drawn := landscape(windows, evidence.tables)) is not None:
         own.files["landscape.parquet"] = drawn
+    exact = window if window.guide is None else windows[window.guide]
+    if evidence.commands.reported and (path := dense_path(exact, evidence.trials)) is not None:
+        own.files["path.parquet"] = path
     return own
 
 
@@ -58,7 +63,7 @@ def _add_winner(
     winner, simplest, facts = evidence.winner, evidence.simplest, own.facts
     assert winner
     window = windows[winner.window]
-    model = model_of(evidence.tables, winner.trial, _base(window))
+    model = trained_model(window, evidence.tables, winner.trial)
     tested, sample = on_test(window, model), training_sample(window)
     trained = Predicted.by(window, model, sample)
     own.scores = score_on_test(window, tested)
@@ -89,6 +94,11 @@ def _add_winner(
             simple = own.files[facts["model_1se"]]
         own.details.append(sentences.simpler_model(window, simpler, simple))
     own.details += expansions.details(window, facts["expansions"])
+
+
+def trained_model(window: TableWindow, tables: Tables, trial: int) -> Model:
+    """A trial's model, as it was fitted on the training rows."""
+    return model_of(tables, trial, _base(window))
 
 
 def _base(window: TableWindow) -> Model:
