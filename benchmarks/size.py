@@ -41,6 +41,8 @@ def size():
         ("100,000 × 100, `loss=softmax`", partial(dense, counts=True), 100_000, 100, ".parquet"),
         ("500,000 × 100, `loss=poisson`", partial(dense, counts=True), 500_000, 100, ".parquet"),
         ("100,000 × 100, `solver=saga`", dense, 100_000, 100, ".parquet"),
+        ("100,000 × 100, `data.expand=splines`", dense, 100_000, 100, ".parquet"),
+        ("1,000,000 × 100, `data.expand=auto`", dense, 1_000_000, 100, ".parquet"),
     ):
         with tempfile.TemporaryDirectory() as folder:
             path, numbers = write(*shape, Path(folder, "table"))

@@ -55,7 +55,7 @@ def test_auto_keeps_what_the_target_is_made_of_and_says_so(run):
     assert tried[4]["expand"] == ["log", "calendar", "splines", "pairs"]
     assert results.best["test_loss"] < 0.2 < 10 < tried[0]["score"]
     assert_allclose(results.best["score"], expanding.chosen(tried)["score"], rtol=1e-4)
-    assert "Validation chose data.expand=[log,calendar,splines,pairs" in results.verdict
+    assert "With data.expand=[log,calendar,splines,pairs" in results.verdict
     assert "data.expand=auto" not in results.verdict
     found = results.coefficients
     assert_allclose(found["day: weekday=Sun"] - found["day: weekday=Sat"], 4, atol=0.3)

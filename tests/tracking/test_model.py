@@ -66,7 +66,8 @@ def test_the_parent_and_the_winner_lead_to_one_model_that_takes_the_users_types(
 
 def test_a_model_of_an_array_takes_an_array(tmp_path):
     X = np.random.default_rng(0).standard_normal((40, 3))
-    sweep = api.run("solver=exact", data=X, y=X[:, 0] ** 3, report=False, output_dir=tmp_path)
+    keys = "solver=exact", "data.expand=[splines,pairs]"
+    sweep = api.run(*keys, data=X, y=X[:, 0] ** 3, report=False, output_dir=tmp_path)
     model = mlflow.pyfunc.load_model(files_of(sweep))
     for form in (np.array, sparse.csr_array, sparse.csc_matrix, pd.DataFrame):
         assert_allclose(model.predict(form(X)), sweep.predict(X))

@@ -20,7 +20,7 @@ from pipeline.data.splitting.splitters import Rows
 from pipeline.errors import UserError
 
 _MOST_ADDED = 1000  # features, since a fit's time grows with their square or more
-_FREE_CELLS, _SHARE_OF_TABLE = 20_000_000, 0.5  # added cells that keep the limit on memory
+_FREE_CELLS, _SHARE_OF_TABLE = 30_000_000, 0.5  # added cells that keep the limit on memory
 _LEAST_KNOTS, _USUAL_KNOTS = 3, (5, 12)  # within these, the cube root of the rows
 _MOST_PAIRS, _ROWS_A_PAIR = 66, 10  # all the pairs of twelve columns, if the rows allow
 _RARE = 0.02  # of the rows: a feature that is 0 in all others says too little about a product

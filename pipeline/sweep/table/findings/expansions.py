@@ -38,8 +38,8 @@ def remarks(window: TableWindow, tried: list[Attempt]) -> Iterator[str]:
         yield f"No column suits data.expand={spelt(idle)}, so that changes nothing."
     if tried and (last := chosen(tried))["expand"]:
         yield (
-            f"Validation chose data.expand={spelt(window.setting.data.expand)}, which took its "
-            f"{_measure(window)} from {_score(window, tried[0])} to {_score(window, last)}."
+            f"With data.expand={spelt(window.setting.data.expand)} the validation "
+            f"{_measure(window)} went from {_score(window, tried[0])} to {_score(window, last)}."
         )
     elif tried:
         yield "No expansion of the columns did clearly better, so they stay as they are."
