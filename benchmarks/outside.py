@@ -31,9 +31,9 @@ def installed():
     return found
 
 
-def fit(name, X, y, lams=None, **keys):
-    """A lasso path's weights, flattened; without `lams`, a tuned intercept and weights."""
-    arrays = {"y": y} if lams is None else {"y": y, "lams": lams}
+def fit(name, X, y, **keys):
+    """The tuned intercept and weights."""
+    arrays = {"y": y}
     if sparse.issparse(X):
         X = X.tocsc()
         arrays |= {"X": X.data, "indices": X.indices, "indptr": X.indptr}

@@ -1,8 +1,7 @@
 """The core alone, beside scikit-learn and JAX. Neither side records a curve or stops early."""
 
 import warnings
-from functools import cache, partial
-from timeit import repeat
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +9,8 @@ import numpy as np
 import optax
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression, SGDRegressor
-from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import HEADER, compare, duration, side_by_side, table
+from benchmarks.measure import HEADER, compare, side_by_side, table
 from benchmarks.tables import regression, scattered
 from pipeline.core.linear.design import Design
 from pipeline.core.linear.problem import LinearProblem
@@ -26,12 +24,10 @@ from pipeline.core.solvers.gd import GradientDescent
 from pipeline.core.solvers.momentum import Momentum
 from pipeline.core.solvers.saga import Saga
 from pipeline.core.solvers.sgd import StochasticGradientDescent
-from pipeline.core.threads import thread_count
 from pipeline.core.trials import Method, Points
 
 jax.config.update("jax_enable_x64", True)
 
-TRIALS = 1, 16, 256
 RULES = {"momentum": partial(optax.sgd, momentum=0.9), "Adam": optax.adam}
 
 
@@ -47,31 +43,6 @@ def ours(X, y, loss, solver, eta, lam, epochs, penalty=None):
     points = Points(eta, lam, np.ones(len(eta)), np.zeros((len(eta), X.shape[1])))
     method = Method(penalty or L2(), solver, epochs=epochs, tol=0, spacing=epochs)
     return solve(LinearProblem(Design.of(X), y, loss), method, points).weights
-
-
-@cache
-def multiplications_a_second():
-    """Of all cores, in a product of large matrices."""
-    A = np.ones((1500, 1500))
-    return len(A) ** 3 / min(repeat(lambda: A @ A, number=1, repeat=8))
-
-
-def floor(X, trials, epochs, shuffled):
-    """The time of the steps' two products at the machine's best, or of reading X once an epoch.
-
-    Shuffling the row numbers is added.
-    """
-    cores = min(trials, thread_count()) / thread_count() if shuffled else 1
-    products = 2 * X.size * trials * epochs / (cores * multiplications_a_second())
-    v = np.ones(X.shape[1])
-    with threadpool_limits(1 if shuffled else None):  # a trial's steps follow one another
-        reading = epochs * min(repeat(lambda: X @ v, number=3, repeat=5)) / 3
-    shuffle = partial(np.random.default_rng().permutation, len(X))
-    drawing = shuffled * epochs * min(repeat(shuffle, number=1, repeat=20))
-    return (
-        f"{duration(drawing + max(products, reading))}, "
-        f"{'products' if products > reading else 'memory'}"
-    )
 
 
 def in_threads(fit, eta, lam):
@@ -154,12 +125,12 @@ def sampled_case(rule, d, trials, size):
     calls = [partial(ours, X, y, HalfSquared(), solver_for(rule, size), eta, lam, epochs), with_jax]
     calls += [partial(scikit_learn_sgd, X, y, eta, lam, epochs)] * (size == 1)
     mine, by_jax, *others = side_by_side(*calls, repeats=3)
-    job, least = f"{rule} by {size}, {d} features, {plural(trials)}", floor(X, trials, epochs, True)
+    job = f"{rule} by {size}, {d} features, {plural(trials)}"
     for other in others:  # it shuffles in its own way, so the losses agree but not the weights
         np.testing.assert_allclose(*mean_squares(X, y, mine, other), rtol=0.03)
-        compare(job, "scikit-learn", mine, other, 5 if trials == 256 else 2, least)
+        compare(job, "scikit-learn", mine, other, 2)
     np.testing.assert_allclose(mine.result, by_jax.result, atol=1e-9)
-    compare(job, "JAX", mine, by_jax, 2, least)
+    compare(job, "JAX", mine, by_jax, 2)
 
 
 def full_case(rule, n, d, trials, epochs, logistic):
@@ -173,79 +144,57 @@ def full_case(rule, n, d, trials, epochs, logistic):
     np.testing.assert_allclose(mine.result, peer.result, atol=1e-9)
     kind = "logistic" if logistic else "least-squares"
     job = f"{kind} {rule}, {n:,} × {d}, {plural(trials)}, {epochs:,} steps"
-    compare(job, "JAX", mine, peer, 2, floor(X, trials, epochs, False) if logistic else "")
+    compare(job, "JAX", mine, peer, 2)
 
 
-def sgd():
-    table(*HEADER, "floor")
-    for size in (1, 32):
-        for d in (10, 50, 500):
-            for trials in TRIALS:
-                sampled_case("SGD", d, trials, size)
-
-
-def gd():
-    table(*HEADER, "floor")
-    full_case("GD", 442, 10, 256, 1000, logistic=False)
-    full_case("GD", 20_000, 50, 256, 100, logistic=False)
-    full_case("GD", 20_000, 50, 256, 1000, logistic=False)
-    full_case("GD", 569, 30, 16, 1000, logistic=True)
-    full_case("GD", 569, 30, 256, 300, logistic=True)
-    full_case("GD", 20_000, 50, 16, 100, logistic=True)
-    full_case("GD", 20_000, 50, 256, 20, logistic=True)
-
-
-def rules():
-    table(*HEADER, "floor")
-    for rule in RULES:
-        for trials in TRIALS:
-            full_case(rule, 2000, 50, trials, 1000, logistic=False)
-        for trials in TRIALS:
-            full_case(rule, 2000, 30, trials, 500, logistic=True)
-        for trials in TRIALS:
-            sampled_case(rule, 50, trials, 32)
-
-
-def saga():
+def saga_case(d, trials):
     """scikit-learn chooses its own η, and we take that. It draws other rows."""
-    warnings.simplefilter("ignore")
-    table(*HEADER)
     n, epochs = 9600, 10
-    for d, trials in ((d, trials) for d in (10, 100) for trials in TRIALS):
-        X, y = regression(n, d)
-        y, lam = np.sign(y), grid(trials, 1)[1]
-        L = (X**2).sum(axis=1).max() / 4 + 2 * lam
-        eta = 1 / (2 * L + np.minimum(4 * n * lam, L))
+    X, y = regression(n, d)
+    y, lam = np.sign(y), grid(trials, 1)[1]
+    L = (X**2).sum(axis=1).max() / 4 + 2 * lam
+    eta = 1 / (2 * L + np.minimum(4 * n * lam, L))
 
-        def fit(_, lam, X=X, y=y):
-            keys = {"solver": "saga", "tol": 0, "fit_intercept": False, "random_state": 0}
-            return (
-                LogisticRegression(C=1 / (2 * n * lam), max_iter=epochs, **keys).fit(X, y).coef_[0]
-            )
+    def fit(_, lam):
+        keys = {"solver": "saga", "tol": 0, "fit_intercept": False, "random_state": 0}
+        return LogisticRegression(C=1 / (2 * n * lam), max_iter=epochs, **keys).fit(X, y).coef_[0]
 
-        mine, peer = side_by_side(
-            partial(ours, X, y, Logistic(), Saga(), eta, lam, epochs),
-            partial(in_threads, fit, eta, lam),
-            repeats=3,
-        )
-        losses = (Logistic().value(side.result @ X.T, y).mean(axis=1) for side in (mine, peer))
-        np.testing.assert_allclose(*losses, rtol=2e-3)
-        compare(f"logistic SAGA, {d} features, {plural(trials)}", "scikit-learn", mine, peer, 2)
+    mine, peer = side_by_side(
+        partial(ours, X, y, Logistic(), Saga(), eta, lam, epochs),
+        partial(in_threads, fit, eta, lam),
+        repeats=3,
+    )
+    losses = (Logistic().value(side.result @ X.T, y).mean(axis=1) for side in (mine, peer))
+    np.testing.assert_allclose(*losses, rtol=2e-3)
+    compare(f"logistic SAGA, {d} features, {plural(trials)}", "scikit-learn", mine, peer, 2)
 
 
-def sparse_sgd():
-    table(*HEADER)
+def sparse_case(trials):
     X, y = scattered(100_000, 50_000)
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    for name, penalty in (("l2", L2()), ("l1", L1())):
-        for trials in (1, 16):
-            eta, lam = grid(trials, 0.01)
-            steps = eta, lam / 1000, 10
-            mine, peer = side_by_side(
-                partial(ours, X, y, HalfSquared(), StochasticGradientDescent(), *steps, penalty),
-                partial(scikit_learn_sgd, X, y, *steps, name),
-                repeats=3,
-            )
-            np.testing.assert_allclose(*mean_squares(X, y, mine, peer), rtol=0.03)
-            job = f"`{name}`, 100,000 × 50,000, 0.1% filled, {plural(trials)}"
-            compare(job, "scikit-learn", mine, peer, 2)
+    eta, lam = grid(trials, 0.01)
+    settings = eta, lam / 1000, 10
+    mine, peer = side_by_side(
+        partial(ours, X, y, HalfSquared(), StochasticGradientDescent(), *settings, L1()),
+        partial(scikit_learn_sgd, X, y, *settings, "l1"),
+        repeats=3,
+    )
+    np.testing.assert_allclose(*mean_squares(X, y, mine, peer), rtol=0.03)
+    compare(
+        f"sparse lasso by SGD, 100,000 × 50,000, {plural(trials)}", "scikit-learn", mine, peer, 2
+    )
+
+
+def steps():
+    warnings.simplefilter("ignore")
+    table(*HEADER)
+    sampled_case("SGD", 10, 1, size=1)
+    sampled_case("SGD", 50, 256, size=1)
+    sampled_case("SGD", 500, 16, size=32)
+    sampled_case("Adam", 50, 256, size=32)
+    full_case("GD", 20_000, 50, 256, 1000, logistic=False)
+    full_case("GD", 20_000, 50, 256, 20, logistic=True)
+    full_case("momentum", 2000, 30, 16, 500, logistic=True)
+    full_case("Adam", 2000, 50, 1, 1000, logistic=False)
+    saga_case(100, 16)
+    sparse_case(1)

@@ -26,8 +26,7 @@ FURTHER = {
     "fgl": ("MASS", "type"),
     "Default": ("ISLR", "default"),
 }
-TOO_LONG = "meats", "loans_full_schema"  # the plain loop would take many minutes on each
-TABLES = [name for name in (*BUILT_IN, *real.TABLES, *FURTHER) if name not in TOO_LONG]
+TABLES = (*BUILT_IN, "ames", "mpg", "OJ", "cells", *FURTHER)
 
 
 def read(name):

@@ -23,3 +23,9 @@ def scattered(n, d):
     rng = np.random.default_rng(0)
     X = sparse.random_array((n, d), density=0.001, rng=rng, format="csr")
     return X, X @ rng.standard_normal(d) + rng.standard_normal(n)
+
+
+def labelled(n, d, classes):
+    X, rng = regression(n, d, correlation=0.5)[0], np.random.default_rng(0)
+    scores = X @ rng.normal(0, 1.5 / d**0.5, (d, classes))
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)

@@ -10,20 +10,13 @@ X <- if (file.exists("indptr")) {
 } else matrix(numbers("X"), keys$n)
 y <- numbers("y")
 
-if (file.exists("lams")) {
-  lams <- numbers("lams")
-  fit <- function(X, y) as.matrix(glmnet(
-    X, y, lambda = lams, standardize = FALSE, intercept = FALSE, thresh = keys$tol,
-    type.gaussian = if (keys$gram) "covariance" else "naive", maxit = 1e7)$beta)
-} else {
-  family <- if (keys$classes) "binomial" else if (is.null(keys$counts)) "gaussian" else "poisson"
-  forks <- keys$threads > 1 && requireNamespace("doMC", quietly = TRUE)
-  if (forks) doMC::registerDoMC(keys$threads)
-  fit <- function(X, y) as.numeric(coef(cv.glmnet(
-    X, y, family = family, alpha = keys$l1_ratio,
-    nfolds = 5, nlambda = keys$count, lambda.min.ratio = keys$depth, parallel = forks),
-    s = "lambda.min"))
-}
+family <- if (keys$classes) "binomial" else if (is.null(keys$counts)) "gaussian" else "poisson"
+forks <- keys$threads > 1 && requireNamespace("doMC", quietly = TRUE)
+if (forks) doMC::registerDoMC(keys$threads)
+fit <- function(X, y) as.numeric(coef(cv.glmnet(
+  X, y, family = family, alpha = keys$l1_ratio,
+  nfolds = 5, nlambda = keys$count, lambda.min.ratio = keys$depth, parallel = forks),
+  s = "lambda.min"))
 
 set.seed(0)
 invisible(fit(matrix(rnorm(500), 100), rep(0:1, 50)))  # R loads a package's code on first use

@@ -13,15 +13,6 @@ shape = int(keys["n"]), int(keys["d"])
 common = {"n_threads": int(keys["threads"]), "progress_bar": False}
 
 
-def path(X, y):
-    options = common | {"lmda_path": np.fromfile("lams"), "tol": keys["tol"], "early_exit": False}
-    if keys["gram"]:
-        state = ad.gaussian_cov((X.T @ X).T / len(y), y @ X / len(y), **options)
-    else:
-        state = ad.grpnet(X, ad.glm.gaussian(y), intercept=False, **options)
-    return state.betas.toarray().ravel()
-
-
 def tuned(X, y):
     """The columns are all of one size already, so it is spared the scaling."""
     X = ad.matrix.sparse(X, n_threads=common["n_threads"]) if sparse.issparse(X) else X
@@ -39,8 +30,7 @@ if Path("indptr").exists():
     X = sparse.csc_matrix((X, *index), shape)
 else:
     X = X.reshape(shape, order="F")
-fit = path if Path("lams").exists() else tuned
-fit(np.random.default_rng(0).standard_normal((5, 100)).T, np.arange(100.0) % 2)
+tuned(np.random.default_rng(0).standard_normal((5, 100)).T, np.arange(100.0) % 2)
 started = time.perf_counter()
-weights = fit(X, y)
+weights = tuned(X, y)
 np.r_[time.perf_counter() - started, weights].tofile("answer")

@@ -38,9 +38,8 @@ def weak_lambda(problem: LinearProblem, penalty: Penalty) -> float:
         return np.inf
     flatness = values[values > _RANK * values.max()].min() / (problem.first_curvature or 1.0)
     # A ridge competes with a direction's curvature, and a kink with its slope.
-    return (
-        _RELEASED * strong_lambda(problem, penalty) * flatness ** (1 if penalty.curvature else 0.5)
-    )
+    released = _RELEASED * flatness if penalty.curvature else _RELEASED**2 * flatness**0.5
+    return released * strong_lambda(problem, penalty)
 
 
 def rungs(
