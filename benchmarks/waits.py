@@ -1,5 +1,6 @@
 """What users wait for, through each interface, beside the import that the usual tools need."""
 
+import shutil
 import sys
 import tempfile
 from functools import partial
@@ -46,6 +47,12 @@ def waits():
         )
         show("`--help`", command("--help"))
         show("`list`", command("list"))
+        sweep = next(Path(home).glob("outputs/sweeps/*"))
+        for copy in (Path(home, "many/sweeps", str(number)) for number in range(1000)):
+            copy.mkdir(parents=True)
+            for name in ("manifest.json", "summary.json"):
+                shutil.copy(sweep / name, copy)
+        show("`list` of 1,000 sweeps", command("list output_dir=many"))
         show("a refused override", partial(command("run eta=-1"), status=2))
         methods = "solver=gd,momentum,adam,saga", "solver=momentum solver.beta=0.5..0.99"
         for keys in ("penalty=l1", "data=breast_cancer", "solver=sgd", *methods):

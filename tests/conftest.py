@@ -34,6 +34,7 @@ SLOW = [
     "core/test_rules.py",
     "end_to_end/test_hydra.py",
     "end_to_end/test_commands.py",
+    "project/test_delete.py",
     "end_to_end/test_dask.py",
     "sweep/test_combinations.py",
     "sweep/test_zoom.py",
@@ -51,6 +52,9 @@ SLOW = [
     "tracking/test_model.py",
     "end_to_end/test_damage.py",
     "end_to_end/test_fingerprint.py",
+    "project/test_list.py",
+    "project/test_moved.py",
+    "project/test_extension.py",
     "core/test_cache.py",
 ]
 PLACES = {Path(__file__).parent / file: place for place, file in enumerate(SLOW)}

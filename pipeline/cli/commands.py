@@ -150,7 +150,9 @@ def _listed(entry: listing.Entry) -> list[str]:
     def numbers(values: dict[str, float | None]) -> str:
         return ", ".join(f"{name} {number(v, 4)}" for name, v in values.items() if v is not None)
 
-    winner = _NO_RESULT.get(entry.status) or numbers({"η": row["eta"], "λ": row["lambda"]})
+    is_own_code = entry.values("function") or entry.values("train")  # which seldom has a penalty
+    lam = None if is_own_code and not row["lambda"] else row["lambda"]
+    winner = _NO_RESULT.get(entry.status) or numbers({"η": row["eta"], "λ": lam})
     is_doubtful = manifest and manifest.rerun_of and not manifest.reproduced
     mark = f" ({doubt})" if is_doubtful and (doubt := catalog.doubt_about(entry.folder)) else ""
     return [

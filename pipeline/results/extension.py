@@ -94,7 +94,8 @@ def _changes(record: Record, winner: Winner, before: Mapping[str, Any]) -> Itera
         yield f"The winner changes {_difference(record, was, best)}{score}."
     else:
         yield f"It had {'a' if was else 'no'} winner, and now has {'one' if best else 'none'}."
-    if step_was and step and step_was["trial"] != step["trial"]:
+    # A loop's best η is its winner's, and has no cost to compare.
+    if step_was and step and step_was["trial"] != step["trial"] and not config["train"]:
         steps = (f"η = {number(row['eta'])} ({_run(row)})" for row in (step_was, step))
         yield "The best step size changes from {} to {}.".format(*steps)
 

@@ -72,6 +72,8 @@ def closing(summary: Summary, translator: Translator, links: dict[str, str], loa
     }
     if best:
         tags["best_trial"] = str(best["trial"])
+        if best["score"] is None:  # without validation, the objective ranks the trials
+            tags["metric"] = "final_objective"
     return Run(
         status="FINISHED",
         start=translator.start,

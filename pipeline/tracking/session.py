@@ -123,7 +123,7 @@ class Session:
 
     def arrange(self, record: Record) -> None:
         """Save the finished sweep's view, and give its trials what the view needs."""
-        save_view(self._store, self.experiment_id, self._manifest, record.trials)
+        save_view(self._store, self.experiment_id, self._manifest, record)
         runs = marks(record, self._translator, self._trials, recolour=not self._marked)
         runs.append(Run(id=self.run_id, tags=dict([MARKED])))
         size = self._store.chunk_size()

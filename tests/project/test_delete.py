@@ -18,7 +18,7 @@ from pipeline import api
 from pipeline.errors import UserError
 from pipeline.tracking.receipt import read_receipt
 from tests.end_to_end.command import in_process
-from tests.tracking.readback import assert_logged_once, embedded, runs_of
+from tests.tracking.readback import assert_logged_once, embedded, embedded_uri, runs_of
 from tests.tracking.server import mlflow_server
 from tests.tracking.sweeps import log, make_record, real_model
 
@@ -167,12 +167,8 @@ def test_a_registered_model_is_refused_until_its_version_is_deleted(home, source
     sweep, client = add(home, f"{DATE}one"), embedded(home)
     (model,) = client.search_logged_models(["1"])
     names = {"run": sweep.manifest["id"], "model": model.model_id}
-    client.create_registered_model("prices")
-    store = client._get_registry_client()  # the client itself looks for models in the default store
-    store.store.create_model_version("prices", model.artifact_location)
-    with closing(sqlite3.connect(home / "mlflow.db")) as db, db:
-        text = source.format(**names, location=model.artifact_location)
-        db.execute("UPDATE model_versions SET source = ?, storage_location = NULL", (text,))
+    with _use_tracking_uri(embedded_uri(home)):
+        mlflow.register_model(source.format(**names, location=model.artifact_location), "prices")
     assert "as prices version 1" in delete(home, "one", "--yes", status=2)
     assert_logged_once(client, sweep)
     client.delete_model_version("prices", "1")

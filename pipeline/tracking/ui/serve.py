@@ -78,5 +78,5 @@ def _route(store: Store, folder: Path, run_id: str | None) -> str | None:
     if record and MARKED not in run.tags.items():
         Session(store, "", manifest, "", run.id, lambda: False).arrange(record)
     else:
-        save_view(store, run.experiment_id, manifest, record.trials if record else None)
+        save_view(store, run.experiment_id, manifest, record)
     return view_route(run.experiment_id, manifest["id"])

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from pipeline.data.wording import count
+from pipeline.results.record import Record
 from pipeline.results.schema import Manifest
 from pipeline.results.tables import stepping
 from pipeline.tracking.loops import translator_of
@@ -46,10 +47,8 @@ def model_route(experiment_id: str, model_id: str) -> str:
     return f"#/experiments/{experiment_id}/models/{model_id}?{WORKFLOW}"
 
 
-def save_view(
-    store: Store, experiment_id: str, manifest: Manifest, trials: pd.DataFrame | None
-) -> None:
-    """Save this sweep's view, without `trials` as of one that is still running.
+def save_view(store: Store, experiment_id: str, manifest: Manifest, record: Record | None) -> None:
+    """Save this sweep's view, without `record` as of one that is still running.
 
     The views of deleted sweeps are dropped, and the oldest of the others. Users' own stay.
     """
@@ -66,10 +65,10 @@ def save_view(
         return json.dumps({"name": name, "createdAt": created, "state": json.dumps(state)})
 
     name = title(manifest)[:100]
-    if trials is not None and len(trials) > FIRST_SCREEN:
-        name = f"{FIRST_SCREEN} of {len(trials):,} in {name}"
+    if record and len(record.trials) > FIRST_SCREEN:
+        name = f"{FIRST_SCREEN} of {len(record.trials):,} in {name}"
     changes: dict[str, str | None] = dict.fromkeys(others - set(newest[: VIEWS_KEPT - 1]))
-    changes[VIEW_TAG + manifest["id"]] = view(name, translator.start, _state(translator, trials))
+    changes[VIEW_TAG + manifest["id"]] = view(name, translator.start, _state(translator, record))
     changes[VIEW_TAG + _ALL] = view("All sweeps", translator.start + 1, _of_all(sweeps))
     store.tag_experiment(experiment_id, changes)
 
@@ -101,15 +100,17 @@ def _table(search: str, order: str, ascending: bool, columns: list[str]) -> dict
     }
 
 
-def _state(translator: Translator, trials: pd.DataFrame | None) -> dict[str, object]:
+def _state(translator: Translator, record: Record | None) -> dict[str, object]:
+    trials = record.trials if record else None
     search = f"tags.role = 'trial' AND tags.sweep_id = '{translator.tags['sweep_id']}'"
     axes, settings = {key: translator.axis(key) for key in ("eta", "lambda")}, []
-    if trials is None:
+    if record is None or trials is None:
         order = score = translator.score if translator.learning_curve else "val_loss"
         legend = [f"Unfinished: the first {FIRST_SCREEN} trials at most"]
     else:
         order, score = "rank", _score(translator, trials)
-        legend = [_shown(trials), "winner green", *Palette.of(trials).legend(trials)]
+        winner = ["winner green"] if any(w["best"] for w in record.summary["winners"]) else []
+        legend = [_shown(trials), *winner, *Palette.of(trials).legend(trials)]
         search += " AND tags.charted = 'true'" * (len(trials) > FIRST_SCREEN)
         axes["lambda"], _ = lambda_axis(translator, trials)
         axes = {key: axis for key, axis in axes.items() if (trials[key] > 0).any()}
@@ -199,8 +200,8 @@ def _charts(
     }
     if not translator.knows_optimum:
         is_positive = trials is not None and not (trials["final_objective"] < 0).any()
-        scale = {"scaleType": "log" if is_positive else "linear", "range": {}}
-        convergence |= {"metricKey": "curve/objective", **scale}
+        scale = "log" if is_positive else "linear"
+        convergence |= {"metricKey": "curve/objective", "scaleType": scale, "range": {}}
     parallel = {
         "type": "PARALLEL",
         "selectedParams": settings,
