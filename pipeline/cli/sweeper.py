@@ -41,6 +41,7 @@ def sweep(context: Any, function: Any, config: Any, words: list[str]) -> None:
     terminal.summary(results)
     if results.comparison:
         terminal.say(str(results.comparison))
+        sys.exit(0 if results.comparison.reproduced else 1)
 
 
 def _run(app: App, terminal: Terminal) -> Results:
@@ -53,7 +54,7 @@ def _run(app: App, terminal: Terminal) -> Results:
     if options.extend:
         return api.extend(str(options.extend), f"zoom.budget={options.budget}", **keys)
     passed = Passed()
-    configs = app.configs(passed.named({"train": app})["train"])
+    configs = app.configs(passed.named({"train": app})["train"], _command())
     prepared = api.prepare(configs, [], None, "config", passed)
     return stages.start(replace(prepared, command=_command()), terminal)
 

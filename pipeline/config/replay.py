@@ -25,9 +25,9 @@ _GROUPS = ("tracking", "executor")
 def thaw(manifest: Manifest, changes: Mapping[str, str], passed: Passed) -> Sweep:
     """`changes` may say where the data is now, and where to run and log; nothing else."""
     command = manifest["command"]
-    if manifest["configs"][0]["choices"].get("app") and "train" not in passed.keys:
+    if (app := manifest["configs"][0]["choices"].get("app")) and "train" not in passed.keys:
         raise UserError(
-            f"This sweep tuned a Hydra app, so that app has to go on with it: {command} "
+            f"This sweep tuned a Hydra app, so that app has to go on with it: {app} "
             f"hydra.sweeper.resume={manifest['name']} (or .extend= or .rerun=)"
         )
     if "tracking.uri=" in command and manifest["format_version"] == 1:  # it may hold credentials

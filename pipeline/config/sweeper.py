@@ -86,8 +86,8 @@ class App(Launcher):
             own = [str(key) for key in config if key != "hydra"]
             yield OmegaConf.to_yaml(OmegaConf.masked_copy(config, own))
 
-    def configs(self, train: str) -> list[Config]:
-        """Those of a sweep of this app, which goes by the name `train`."""
+    def configs(self, train: str, command: str) -> list[Config]:
+        """Those of a sweep of this app, which goes by the name `train` and starts by `command`."""
         keys: dict[str, Any] = {role: self._values[key] for role, key in self.keys.items()}
         keys |= {"train": train, "zoom.budget": self.options.budget}
         for key in ("epochs", "metric", "maximise", "name", "output_dir", "tracking", "report"):
@@ -98,7 +98,7 @@ class App(Launcher):
         with patch.object(store, "repo", hydras):
             seeds = compose([from_python(key, value) for key, value in keys.items()])
         return [
-            config | {"args": case, "choices": config["choices"] | {"app": self.__name__}}
+            config | {"args": case, "choices": config["choices"] | {"app": command}}
             for case in self._cases
             for config in seeds
         ]

@@ -12,7 +12,7 @@ def shown_score(config: Any, row: Mapping[Any, Any]) -> tuple[str | None, Number
     score = row.get("score")
     if score is not None and config.get("train"):
         metric = metric_of(config)
-        return metric.name, metric.sign * score, None
+        return metric.name, metric.sign * row.get("mean_score", score), None
     if score is not None and config.get("metric") not in (None, "loss"):
         return config["metric"], -score, row.get("test_metric")
     if row.get("val_loss") is not None:

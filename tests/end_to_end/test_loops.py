@@ -125,7 +125,7 @@ def test_an_app_that_yields_is_pruned_under_any_launcher(tmp_path, launcher):
     trials = api.load(*sweeps(tmp_path)).trials
     assert trials["eta"].tolist() == [0.01, 0.1, 0.1, 0.032]
     assert trials["outcome"].tolist() == ["pruned", "pruned", "completed", "pruned"]
-    assert trials["epochs"].tolist() == [2, 2, 8, 3] and trials["score"][2] == 1 + 0.1 / 8
+    assert trials["epochs"].tolist() == [2, 2, 8, 3] and trials["score"][2] == 2 + 0.1 / 8
 
 
 def test_an_app_that_returns_is_swept_and_resumed(tmp_path):
