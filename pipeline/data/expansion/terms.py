@@ -16,7 +16,6 @@ from msgspec import Struct, structs
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.linear.design import to_dense
 from pipeline.data.reading.table import unique
 
 Step = Callable[[Any], Any]
@@ -215,7 +214,8 @@ class Expansion:
         """Fills `out` with the terms of these encoded rows."""
         X, d = X.tocsc() if sparse.issparse(X) else X, len(self.encoded)
         for term, place in self.places.items():
-            out[:, place.start - d : place.stop - d] = term(to_dense(X[:, term.inputs]))
+            cells = X[:, term.inputs].toarray() if sparse.issparse(X) else X[:, term.inputs]
+            out[:, place.start - d : place.stop - d] = term(cells)
         return out
 
     def beside(self, X: Matrix) -> Matrix:
