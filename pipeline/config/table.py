@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.config.parts import Parts
 from pipeline.config.stepping import grid_of, stepping
 from pipeline.config.values import one_of, typed
-from pipeline.data.spec import TEXT_FIELDS, DataSpec
-from pipeline.data.splitting.folds import SCALES
+from pipeline.data.spec import SCALES, TEXT_FIELDS, DataSpec
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import Config
 from pipeline.sweep.spec import Grid

@@ -8,6 +8,7 @@ from pipeline.errors import UserError, nearest
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 TEXT_FIELDS = ("target", "positive", "weight", "exposure", "time", "group", "fold")
+SCALES = ("standard", "minmax", "none")
 EXPANSIONS = ("log", "calendar", "splines", "pairs", "unscaled")  # in the order that `auto` tries
 AUTO = ("auto",)
 _CHOICES = {"decimal": ["point", "comma"], "date_order": ["dmy", "mdy", "ymd"]}

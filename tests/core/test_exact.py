@@ -22,7 +22,8 @@ from pipeline.core.losses.huber import Huber
 from pipeline.core.objective import Objective
 from pipeline.core.optimality import steepest_slope
 from pipeline.core.penalties.l1 import L1
-from pipeline.data.splitting.folds import SCALES, Folds
+from pipeline.data.spec import SCALES
+from pipeline.data.splitting.folds import Folds
 from pipeline.data.splitting.splitters import KFold, NoValidation, Rows
 from tests.options import LOSSES, PENALTIES
 

@@ -21,7 +21,6 @@ from pipeline.data.splitting.noise import rounding_noise
 from pipeline.data.splitting.splitters import Fold, Partition
 from pipeline.data.splitting.wild import WildCell, tame
 
-SCALES = ("standard", "minmax", "none")
 _SMALL = 250_000  # numbers in a design that is cheaper to write out than to transform on the fly
 _ALL_SMALL = 50_000_000  # numbers in such designs of all the folds together
 
