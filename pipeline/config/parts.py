@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module, invalidate_caches
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,7 +46,8 @@ def importing_from(folders: Sequence[str]) -> Iterator[None]:
     """A console script does not look in the working folder by itself."""
     added = [folder for folder in folders if folder not in sys.path]
     sys.path += added
-    invalidate_caches()
+    for folder in folders:  # Python may hold a listing from before a file was written
+        sys.path_importer_cache.pop(folder, None)
     try:
         yield
     finally:
