@@ -134,8 +134,7 @@ def test_a_winner_that_is_no_optimum_gets_no_line(run):
         assert run(keys).summary["scikit_learn"] is None
 
 
-@pytest.mark.parametrize("loss", ["squared", "poisson", "logistic", "softmax"])
-def test_the_exported_pipeline_predicts_the_same_without_etasweep(run, tmp_path, loss):
+def sweep_and_new_rows(run, loss):
     X, y = messy(loss)
     X = X.assign(
         day=pd.date_range("2020-01-05", periods=150).strftime("%d/%m/%Y")[::-1][
@@ -152,21 +151,28 @@ def test_the_exported_pipeline_predicts_the_same_without_etasweep(run, tmp_path,
     new = X[::-1].assign(
         town=np.resize([" oslo", "Bern", None], 150), zip=np.resize([1002, np.nan], 150)
     )
-    (tmp_path / "kept").write_bytes(pickle.dumps((results.to_sklearn(), new)))
+    return results, new
+
+
+def test_the_exported_pipeline_predicts_the_same_without_etasweep(run, tmp_path):
+    losses = "squared", "poisson", "logistic", "softmax"
+    cases = [sweep_and_new_rows(run, loss) for loss in losses]
+    (tmp_path / "kept").write_bytes(pickle.dumps([(r.to_sklearn(), new) for r, new in cases]))
     script = """
 import pickle, sys
 sys.modules["pipeline"] = None
-model, rows = pickle.loads(open("kept", "rb").read())
-labels = model.predict(rows)
-found = labels, model.predict_proba(rows)[:, -1] if hasattr(model, "classes_") else labels
+found = []
+for model, rows in pickle.loads(open("kept", "rb").read()):
+    labels = model.predict(rows)
+    last = model.predict_proba(rows)[:, -1] if hasattr(model, "classes_") else labels
+    found.append((labels, last))
 sys.stdout.buffer.write(pickle.dumps(found))
 """
-    labels, last = pickle.loads(
-        subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
-    )
-    ours = results.predict(new).iloc[:, -1]
-    assert_allclose(last, 1 - ours if positive else ours, rtol=1e-9)
-    assert_allclose(labels, results.predict(new)["prediction"])
+    found = pickle.loads(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
+    for loss, (results, new), (labels, last) in zip(losses, cases, found, strict=True):
+        ours = results.predict(new).iloc[:, -1]
+        assert_allclose(last, 1 - ours if loss == "logistic" else ours, rtol=1e-9, err_msg=loss)
+        assert_allclose(labels, results.predict(new)["prediction"], err_msg=loss)
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

@@ -4,6 +4,7 @@ import numpy as np
 
 from pipeline.core.linear.design import Design
 from pipeline.core.linear.problem import LinearProblem
+from pipeline.core.linear.shortcuts import Kernels
 from pipeline.core.loop import solve
 from pipeline.core.objective import smoothness
 from pipeline.core.trials import Method, Points
@@ -20,6 +21,11 @@ def table(loss="squared", n=40, d=5, seed=0, centred=True):
 
 def problem_of(X, y, loss="squared"):
     return LinearProblem(Design.of(X, intercept=True), y, LOSSES[loss])
+
+
+def in_numpy(monkeypatch):
+    for name in ("full_steps", "sampled_steps"):
+        monkeypatch.setattr(Kernels, name, lambda *_: False)
 
 
 def fit(problem, c, lam=0.0, penalty="l2", solver="gd", schedule="constant", **keys):

@@ -20,7 +20,7 @@ from pipeline.core.solvers.gd import GradientDescent
 from pipeline.core.trials import Method, Points
 from pipeline.data.splitting.splitters import Rows, ScikitLearn
 from pipeline.errors import UserError
-from tests.core.problems import fit, problem_of, table
+from tests.core.problems import fit, in_numpy, problem_of, table
 from tests.options import INITS, LOSSES, PENALTIES, SCHEDULES, SOLVERS, SPLITTERS
 
 POINTS = np.linspace(-6, 6, 1201)
@@ -121,17 +121,17 @@ def test_a_compiled_derivative_is_numpys_to_rounding(loss):
 
 @pytest.mark.parametrize(("solver", "schedule"), list(product(SOLVERS, SCHEDULES)))
 @pytest.mark.parametrize("penalty", ["l2", "l1"])
-def test_a_solvers_shortcuts_take_its_own_steps(solver, schedule, penalty):
+def test_a_solvers_shortcuts_take_its_own_steps(solver, schedule, penalty, monkeypatch):
     stated, parts = SOLVERS[solver], (PENALTIES[penalty], SCHEDULES[schedule])
     if stated.refusal(*parts) or overlooked(stated, *parts):
         assert SCHEDULES[schedule].searches  # the one thing that a solver may lack
         return
     # A class that defines `step` anew inherits no shortcut.
     plain = type("Plain", (type(stated),), {"step": type(stated).step})(**vars(stated))
-    fast, slow = (
-        fit(problem_of(*table()), 0.003, 0.1, penalty, each, schedule, epochs=420, tol=0)
-        for each in (stated, plain)
-    )
+    keys = {"epochs": 45 if stated.stochastic else 420, "tol": 0}  # full steps compile from 400 on
+    fast = fit(problem_of(*table()), 0.003, 0.1, penalty, stated, schedule, **keys)
+    in_numpy(monkeypatch)  # or each new class would have a kernel compiled
+    slow = fit(problem_of(*table()), 0.003, 0.1, penalty, plain, schedule, **keys)
     assert not plain.rotates
     np.testing.assert_allclose(fast.path, slow.path, rtol=1e-8, atol=1e-12)
 

@@ -14,7 +14,6 @@ from scipy import sparse
 from pipeline.core.exact import optima
 from pipeline.core.linear.design import Design
 from pipeline.core.linear.problem import LinearProblem
-from pipeline.core.linear.shortcuts import Kernels
 from pipeline.core.loop import solve
 from pipeline.core.losses.softmax import Softmax
 from pipeline.core.objective import smoothness
@@ -25,7 +24,7 @@ from pipeline.core.solvers.saga import Saga
 from pipeline.core.solvers.sgd import StochasticGradientDescent as SGD
 from pipeline.core.solvers.svrg import Svrg
 from pipeline.core.trials import Method, Points
-from tests.core.problems import fit, problem_of, table
+from tests.core.problems import fit, in_numpy, problem_of, table
 from tests.core.with_optax import CASES, EPOCHS, ETA, LAMBDA
 from tests.options import LOSSES, PENALTIES, SCHEDULES, SOLVERS
 
@@ -45,11 +44,6 @@ def run(problem, solver, eta, lam, penalty="l2", schedule=None, **keys):
     points = Points(eta, lam + 0 * eta, 1 + 0 * eta, np.zeros((len(eta), problem.size)))
     method = Method(PENALTIES[penalty], solver, schedule or Constant(), **keys)
     return solve(problem, method, points)
-
-
-def in_numpy(monkeypatch):
-    for name in ("full_steps", "sampled_steps"):
-        monkeypatch.setattr(Kernels, name, lambda *_: False)
 
 
 def plain_loop(X, y, solver, eta, lam, epochs):

@@ -9,7 +9,9 @@ from pipeline.errors import UserError
 from tests.end_to_end.command import assert_same_tables, running
 from tests.tracking.server import free_port
 
-SWEEP = "data=breast_cancer eta=1/L..10/L epochs=300 batch_trials=1 zoom.rounds=1"
+SWEEP = (
+    "data=breast_cancer eta=1/L..10/L epochs=100 batch_trials=1 zoom.rounds=1 validation.folds=2"
+)
 
 
 def test_a_local_cluster_gives_the_local_result(run):
@@ -41,6 +43,12 @@ def test_a_whole_search_on_a_cluster_gives_the_local_result(run, cluster):
     assert_same_tables(run(f"{keys} executor=dask executor.address={cluster[0]}").folder, run(keys))
 
 
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calm")
+    return api.run(*SWEEP.split(), tracking="none", report=False, output_dir=folder)
+
+
 class Killer(api.Observer):
     def __init__(self, process):
         self.process = process
@@ -50,23 +58,25 @@ class Killer(api.Observer):
             self.process.kill()
 
 
-def test_a_sweep_survives_the_death_of_one_of_two_workers(run, cluster):
+def test_a_sweep_survives_the_death_of_one_of_two_workers(run, cluster, undisturbed):
     address, _, worker, _ = cluster
     results = run(f"{SWEEP} executor=dask executor.address={address}", observer=Killer(worker))
     assert worker.poll() is not None
-    assert_same_tables(results.folder, run(SWEEP))
+    assert_same_tables(results.folder, undisturbed)
     with Client(address, set_as_default=False) as client:
         (plugins,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     assert not any("etasweep" in name for name in plugins)
 
 
-def test_a_sweep_that_loses_its_scheduler_says_so_and_resumes_locally(run, cluster, tmp_path):
+def test_a_sweep_that_loses_its_scheduler_says_so_and_resumes_locally(
+    run, cluster, undisturbed, tmp_path
+):
     """This ends the shared cluster, so it stands after the other tests that use it."""
     address, scheduler, *_ = cluster
     with pytest.raises(UserError, match="lost its scheduler"):
         run(f"{SWEEP} executor=dask executor.address={address}", observer=Killer(scheduler))
     resumed = api.resume(output_dir=tmp_path / "outputs", executor="local")
-    assert_same_tables(resumed.folder, run(SWEEP))
+    assert_same_tables(resumed.folder, undisturbed)
 
 
 def test_a_scheduler_that_is_not_there_is_named_before_any_sweep_exists(run, tmp_path, monkeypatch):

@@ -51,8 +51,8 @@ def test_run_works_in_an_empty_folder(installed, tmp_path):
 
 
 def test_losses_from_the_users_folder(installed, tmp_path):
-    for line in write_examples(tmp_path)[:2]:
-        installed(tmp_path, *shlex.split(line), "report=false")
+    for line in write_examples(tmp_path)[:2]:  # steps would compile them anew in each process
+        installed(tmp_path, *shlex.split(line), "solver=exact", "report=false")
     loss, counts = (api.load(folder) for folder in sweeps(tmp_path))
     assert (loss.best["loss"], loss.best["outcome"]) == ("log_cosh", "converged")
     assert loss.best["val_loss"] < 0.7 * loss.best["baseline_val_loss"]

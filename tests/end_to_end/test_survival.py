@@ -1,21 +1,18 @@
-"""Sweeps that are killed, crowded, cut off from their server or out of disk."""
+"""Sweeps that are killed, crowded or out of disk."""
 
 import os
 import resource
 import signal
 import sqlite3
-import time
 from contextlib import ExitStack, closing
 
 import pytest
-from mlflow import MlflowClient
 
 from pipeline import api
 from pipeline.errors import UserError
 from tests.end_to_end.command import assert_same_tables, etasweep, in_process, running, sweeps
 from tests.tracking.processes import wait_until
 from tests.tracking.readback import assert_logged_once, embedded
-from tests.tracking.server import free_port, mlflow_server
 
 SWEEP = ["batch_trials=4", "zoom.rounds=2", "validation.folds=3"]
 
@@ -105,43 +102,6 @@ def test_four_sweeps_started_at_once_in_an_empty_folder_all_complete(tmp_path, u
     for folder in sweeps(tmp_path):
         assert_same_tables(folder, undisturbed)
         assert_logged_once(embedded(tmp_path / "outputs"), api.load(folder))
-
-
-def test_a_sweep_outlives_its_server_and_resume_logs_the_rest(tmp_path):
-    few = "eta=0.1/L,1/L,3/L", "lambda=0.01,0.1,1,10", "batch_trials=2", "epochs=20"
-    undisturbed = api.run(*few, tracking="none", report=False, output_dir=tmp_path / "calm")
-    port, store = free_port(), tmp_path / "server"
-    store.mkdir()
-    uri = f"http://me:s3cret@127.0.0.1:{port}"
-    words = ["run", *few, f"tracking.uri={uri}", "report=false"]
-    started = time.monotonic()
-    down = etasweep(tmp_path, *words, "name=down")
-    assert time.monotonic() - started < 60  # MLflow's own retries take four minutes
-    with mlflow_server(store, port) as server, running(tmp_path, *words, "name=midway") as process:
-        wait_until(
-            lambda: list(tmp_path.glob("outputs/sweeps/*midway/tracking.json")), 120, process
-        )
-        client = MlflowClient(server.uri)
-
-        def runs():
-            return client.search_runs([e.experiment_id for e in client.search_experiments()])
-
-        wait_until(lambda: len(runs()) > 2, 120, process)
-        server.kill()
-        midway = "".join(process.communicate(timeout=60))
-    assert process.returncode == 0
-    for printed in (down.stdout + down.stderr, midway):
-        assert "Cannot log to MLflow" in printed
-        assert undisturbed.verdict.splitlines()[0] in printed
-        assert "s3cret" not in printed
-    with mlflow_server(store, port):
-        for folder in sweeps(tmp_path):
-            etasweep(tmp_path, "resume", folder, env=os.environ | {"MLFLOW_TRACKING_URI": uri})
-            assert_same_tables(folder, undisturbed)
-            assert_logged_once(client, api.load(folder))
-    assert not [
-        path for path in tmp_path.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()
-    ]
 
 
 def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(tmp_path, undisturbed):

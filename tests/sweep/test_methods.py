@@ -42,10 +42,10 @@ def test_a_range_is_even_in_its_own_scale(key, text, values):
 @given(share=st.floats(-0.3, 1.3))
 def test_refining_ends_near_the_best_value_within_the_bounds(key, text, share):
     found = span(key, text)
-    low, high = (np.log(found._warped(end)) for end in found.scale.bounds)
+    low, high = (np.log(found.warped(end)) for end in found.scale.bounds)
 
     def miss(value):
-        return abs(np.log(found._warped(value)) - low - np.clip(share, 0, 1) * (high - low))
+        return abs(np.log(found.warped(value)) - low - np.clip(share, 0, 1) * (high - low))
 
     tried = found.first()
     while new := found.further(tried, min(tried, key=miss), lambda value: False):
@@ -101,8 +101,11 @@ def test_a_key_of_the_problem_ends_level_with_a_dense_grid(run, part, key, given
 @pytest.mark.parametrize(
     "keys",
     [
-        "solver=sgd,adam solver.batch_size=1..256 seed=0,1 epochs=5 lambda=0.1",
-        "solver=momentum solver.beta=0.5..0.9 solver.batch_size=all,8..64 lambda=0.1 epochs=10",
+        "solver=sgd,adam solver.batch_size=16..256 seed=0,1 epochs=5 lambda=0.1 eta=0.01,0.1",
+        "solver=sgd solver.batch_size=1..256:2 seed=0,1 epochs=5 lambda=0.1 zoom.rounds=3",
+        "solver=momentum solver.beta=0.5..0.9 solver.batch_size=all,8..64 lambda=0.1 eta=0.01,0.1 "
+        "epochs=10",
+        "solver=momentum solver.beta=0.9..0.99 lambda=0.1",
         "solver=gd,momentum penalty=elastic_net penalty.l1_ratio=0.5..0.9 eta=1/L",
         "init=normal init.sigma=0.1..10 lambda=0.1 validation=none",
         "schedule=cosine schedule.warmup=auto lambda=0.1 epochs=30",
@@ -114,7 +117,10 @@ def test_an_interrupted_zoom_resumes_to_the_same_trials(run, keys):
             if round >= 0.7 * whole.trials["round"].max():
                 raise KeyboardInterrupt
 
+    keys += "" if "validation" in keys else " validation=holdout"
     whole = run(keys)
+    if "solver.beta" in keys or "adam" in keys:
+        assert whole.manifest["variants"]  # the zoom has added values to a range
     with pytest.raises(KeyboardInterrupt):
         run(keys, observer=Impatient())
     pd.testing.assert_frame_equal(

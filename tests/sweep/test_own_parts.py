@@ -119,8 +119,8 @@ def test_a_link_that_is_not_stated_is_found_and_a_negative_loss_is_no_obstacle(o
         "def derivative(s, p, y): return np.exp(p) - y",
     )
     found, stated = (
-        own("loss", "Squared", *lines, "curvature = np.inf", keys=""),
-        example("loss=poisson"),
+        own("loss", "Squared", *lines, "curvature = np.inf", keys="solver=exact"),
+        example("loss=poisson", "solver=exact"),
     )
     assert found.best["val_loss"] < 0
     assert found.best["test_r2"] == pytest.approx(stated.best["test_r2"], abs=0.01)

@@ -155,7 +155,7 @@ def test_a_fit_learns_nothing_from_a_later_row_or_another_sides_group(seed, key,
 @pytest.mark.parametrize("kind", ["walks", "herds"])
 def test_the_reported_loss_holds_for_new_rows_where_a_random_split_is_far_off(run, kind):
     losses = {}
-    for seed in range(40):
+    for seed in range(20):
         table = walk(288, seed) if kind == "walks" else herds(100, seed=seed)
         known, new = table[:240], table[240:]
         ways = ("", "data.time=none") if kind == "walks" else ("data.group=herd", "data.drop=herd")

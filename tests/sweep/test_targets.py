@@ -127,6 +127,7 @@ def test_lambda_max_is_where_the_first_weight_enters_and_total_is_average_rescal
 def test_every_solver_nears_the_optimum_and_a_huge_step_diverges(run, loss, solver):
     results = run(
         f"loss={loss} solver={solver} lambda=0.1 eta=0.01/L,0.3/L,1e9/L epochs=300",
+        validation="holdout",
         data=framed(loss),
         target="y",
     )

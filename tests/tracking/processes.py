@@ -39,6 +39,7 @@ def start(code: str, *args: object, guard: Path | None = None, **env: object) ->
     environment = {key: os.environ[key] for key in kept if key in os.environ}
     environment["PYTHONPATH"] = os.pathsep.join(str(path) for path in (guard, ROOT) if path)
     prelude = "import sys; from pathlib import Path; args = list(map(Path, sys.argv[1:]))\n"
+    prelude += "import gc; gc.set_threshold(100_000)\n"  # as the command does
     return subprocess.Popen(
         [sys.executable, "-u", "-c", prelude + code, *map(str, args)],
         env=environment | {key: str(value) for key, value in env.items()},
@@ -64,11 +65,15 @@ def wait_until(
     condition: Callable[[], object], seconds: float = 60, process: subprocess.Popen | None = None
 ) -> None:
     """Fails early, with what it printed, if `process` ends first."""
-    deadline = time.monotonic() + seconds
+    asked = time.monotonic()
+    deadline = asked + seconds
     while not condition():
+        cost = time.monotonic() - asked
         assert process is None or process.poll() is None, process.communicate()
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.003)
+        # Asking a server without a pause would take a core from what is being waited for.
+        time.sleep(min(max(0.003, 3 * cost), 0.05))
+        asked = time.monotonic()
 
 
 LOG_TO = """

@@ -98,7 +98,7 @@ def mlflow_server(folder: Path, port: int | None = None, password: str = "") -> 
 
 
 @contextmanager
-def without_routes(server: Server, *lacking: str) -> Iterator[str]:
+def proxy_for(server: Server, *lacking: str, port: int = 0) -> Iterator[str]:
     """The URI of a proxy for the server, which answers 404 where the path holds one of these."""
 
     class Proxy(BaseHTTPRequestHandler):
@@ -115,7 +115,7 @@ def without_routes(server: Server, *lacking: str) -> Iterator[str]:
 
         do_GET = do_POST = do_PUT = do_PATCH = forward
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+    with ThreadingHTTPServer(("127.0.0.1", port), Proxy) as proxy:
         Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{proxy.server_port}"

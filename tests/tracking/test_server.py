@@ -21,9 +21,10 @@ from pipeline.tracking.address import parse
 from pipeline.tracking.fetch import fetch
 from pipeline.tracking.receipt import read_receipt
 from pipeline.tracking.ui.serve import serve
+from tests.end_to_end.command import assert_same_tables, etasweep, in_process, running, sweeps
 from tests.tracking.processes import LOG_TO, contacted, output, start, wait_until
 from tests.tracking.readback import assert_logged_once, embedded, history, runs_of
-from tests.tracking.server import free_port, mlflow_server, without_routes
+from tests.tracking.server import free_port, mlflow_server, proxy_for
 from tests.tracking.sweeps import log, make_record, part, real_model, tracker
 
 PASSWORD = "s3cr%2Ft"
@@ -37,8 +38,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    with mlflow_server(folder) as running:
-        yield running
+    with mlflow_server(folder) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +131,7 @@ def test_ctrl_c_ends_the_parent_promptly_and_leaves_no_run_running(tmp_path, ser
 
 def test_a_server_without_logged_models_gets_the_model_among_the_artifacts(tmp_path, server):
     client = MlflowClient(server.uri)
-    with without_routes(server, "/logged-models", "/runs/outputs") as uri:  # as MLflow 2 is
+    with proxy_for(server, "/logged-models", "/runs/outputs") as uri:  # as MLflow 2 is
         keys = "solver=exact", "lambda=1", "report=false", f"output_dir={tmp_path}"
         record = api.run(*keys, tracking__uri=uri)
     parent = client.get_run(record.logged.run_id)
@@ -145,7 +146,7 @@ def test_a_server_without_logged_models_gets_the_model_among_the_artifacts(tmp_p
 
 def test_a_server_that_cannot_search_models_gets_one_however_often_it_is_sent(tmp_path, server):
     record, client = make_record(tmp_path, 2, "v", real_model()), MlflowClient(server.uri)
-    with without_routes(server, "/logged-models/search") as uri:
+    with proxy_for(server, "/logged-models/search") as uri:
         for _ in range(2):
             with tracker(record, uri, []) as tracking:
                 assert tracking.finish(record).complete
@@ -166,11 +167,12 @@ def test_a_server_that_is_down_at_the_start_is_reported_within_seconds(tmp_path)
     assert read_receipt(record.folder)["complete"] is False
 
 
-def test_a_server_that_goes_away_midway_gets_the_rest_later(tmp_path, server, folder, monkeypatch):
-    """This ends the shared server, so it stands last."""
+def test_a_server_that_goes_away_midway_gets_the_rest_later(tmp_path, server, monkeypatch):
     monkeypatch.setattr(tracker_module, "RETRY_SECONDS", 0)
     record, warnings, client = make_record(tmp_path), [], MlflowClient(server.uri)
-    with ExitStack() as stack, tracker(record, server.uri, warnings) as tracking:
+    port, stack = free_port(), ExitStack()
+    uri = stack.enter_context(proxy_for(server, port=port))
+    with stack, tracker(record, uri, warnings) as tracking:
         tracking.log(part(record, range(2)))
         wait_until(lambda: len(runs_of(client, record, "trial")) == 2)
         # What a crash and a repeated request leave: a half-written run, and a twin.
@@ -179,15 +181,46 @@ def test_a_server_that_goes_away_midway_gets_the_rest_later(tmp_path, server, fo
         client.create_run(experiment, tags=first.data.tags)
         half = client.create_run(experiment, tags=first.data.tags | {"trial": "2"})
         client.log_batch(half.info.run_id, [Metric("diverged", 0, start_time, 0)])
-        server.kill()
+        stack.close()
         tracking.log(part(record, range(2, 4)))
         wait_until(lambda: warnings, 20)
-        stack.enter_context(mlflow_server(folder, server.port))
+        stack.enter_context(proxy_for(server, port=port))
         assert tracking.finish(record).complete
         assert len(warnings) == 1
         assert_logged_once(client, record)
         assert runs_of(client, record, "trial")[2].info.run_id == half.info.run_id
         assert history(client, half, "curve/objective")[0] == (0, 2)
+
+
+def test_a_sweep_outlives_its_server_and_resume_logs_the_rest(
+    tmp_path, server, folder, monkeypatch
+):
+    """This ends the shared server, so it stands after the other tests that use it."""
+    few = "eta=0.1/L,1/L,3/L", "lambda=0.01,0.1,1,10", "batch_trials=2", "epochs=20"
+    undisturbed = api.run(*few, tracking="none", report=False, output_dir=tmp_path / "calm")
+    uri, client = server.uri.replace("//", "//me:s3cret@"), MlflowClient(server.uri)
+    words = ["run", *few, f"tracking.uri={uri}", "tracking.experiment=outlived", "report=false"]
+    experiment = client.create_experiment("outlived")
+    with running(tmp_path, *words, "name=midway") as process:
+        wait_until(lambda: len(client.search_runs([experiment])) > 2, 120, process)
+        server.kill()
+        midway = "".join(process.communicate(timeout=60))
+    assert process.returncode == 0
+    started = time.monotonic()
+    down = etasweep(tmp_path, *words, "name=down")
+    assert time.monotonic() - started < 60  # MLflow's own retries take four minutes
+    for printed in (down.stdout + down.stderr, midway):
+        assert "Cannot log to MLflow" in printed
+        assert undisturbed.verdict.splitlines()[0] in printed
+        assert "s3cret" not in printed
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    with mlflow_server(folder, server.port):
+        for sweep in sweeps(tmp_path):
+            in_process(tmp_path, "resume", sweep)
+            assert_same_tables(sweep, undisturbed)
+            assert_logged_once(client, api.load(sweep))
+    files = [path for root in (tmp_path, folder) for path in root.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"s3cret" in path.read_bytes()]
 
 
 def test_a_server_that_asks_for_a_login_gets_the_sweep_and_its_later_report(tmp_path, monkeypatch):
