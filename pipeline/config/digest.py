@@ -10,7 +10,7 @@ import inspect
 import zlib
 from collections.abc import Iterator
 from functools import partial
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,44 +18,48 @@ import numpy as np
 _ASSIGNING = ("STORE_GLOBAL", "STORE_DEREF")
 
 
-def digest_of_object(thing: Any) -> str:
-    inner = inspect.unwrap(thing.func if isinstance(thing, partial) else thing)
-    module = getattr(inner, "__module__", None)
-    words = list(_words(thing, {"__main__", module}, set()))
-    if not isinstance(inner, FunctionType | np.ndarray):  # such as a loss, with its numbers
-        state = type(inner), *getattr(inner, "__dict__", {}).values()
-        words += _words(state, {"__main__", module}, set())
-    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
+class Digest:
+    def __init__(self, thing: Any) -> None:
+        inner = inspect.unwrap(thing.func if isinstance(thing, partial) else thing)
+        self._own = {"__main__", getattr(inner, "__module__", None)}
+        self._seen: set[int] = set()
+        self.modules = self._own - {"__main__", None}
+        """Those that it comes from or uses, which have files to take digests of."""
+        words = list(self._words(thing))
+        if not isinstance(inner, FunctionType | np.ndarray):  # such as a loss, with its numbers
+            words += self._words((type(inner), *getattr(inner, "__dict__", {}).values()))
+        self.text = hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
 
+    def _words(self, thing: Any) -> Iterator[str]:
+        """Lists and other objects are left out, since running a function may well change them."""
+        if thing is None or isinstance(thing, str | bytes | int | float | np.number):
+            yield repr(thing)
+        elif isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
+            yield f"{thing.shape} {zlib.crc32(thing.tobytes())}"
+        elif isinstance(thing, ModuleType):
+            self.modules.add(thing.__name__)
+        else:
+            for part in self._parts(thing):
+                yield from self._words(part)
 
-def _words(thing: Any, own: set[str | None], seen: set[int]) -> Iterator[str]:
-    """Lists and other objects are left out, since running a function may well change them."""
-    if thing is None or isinstance(thing, str | bytes | int | float | np.number):
-        yield repr(thing)
-    elif isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
-        yield f"{thing.shape} {zlib.crc32(thing.tobytes())}"
-    else:
-        for part in _parts(thing, own, seen):
-            yield from _words(part, own, seen)
-
-
-def _parts(thing: Any, own: set[str | None], seen: set[int]) -> list[Any]:
-    if isinstance(thing, tuple):
-        return list(thing)
-    if isinstance(thing, partial):
-        return [thing.func, thing.args, *thing.keywords.items()]
-    if isinstance(thing, CodeType):
-        return [thing.co_code, thing.co_names, thing.co_consts]
-    if not callable(thing) or id(thing) in seen:
-        return []
-    seen.add(id(thing))
-    thing = inspect.unwrap(getattr(thing, "__func__", thing))
-    if getattr(thing, "__module__", None) not in own:
-        return []
-    if isinstance(thing, FunctionType):
-        return [thing.__code__, thing.__defaults__, *_read_by(thing)]
-    members = vars(thing).items() if isinstance(thing, type) else ()
-    return [member for name, member in members if callable(member) or name[0] != "_"]
+    def _parts(self, thing: Any) -> list[Any]:
+        if isinstance(thing, tuple):
+            return list(thing)
+        if isinstance(thing, partial):
+            return [thing.func, thing.args, *thing.keywords.items()]
+        if isinstance(thing, CodeType):
+            return [thing.co_code, thing.co_names, thing.co_consts]
+        if not callable(thing) or id(thing) in self._seen:
+            return []
+        self._seen.add(id(thing))
+        thing = inspect.unwrap(getattr(thing, "__func__", thing))
+        if (module := getattr(thing, "__module__", None)) not in self._own:
+            self.modules |= {module} - {None}
+            return []
+        if isinstance(thing, FunctionType):
+            return [thing.__code__, thing.__defaults__, *_read_by(thing)]
+        members = vars(thing).items() if isinstance(thing, type) else ()
+        return [member for name, member in members if callable(member) or name[0] != "_"]
 
 
 def _read_by(function: FunctionType) -> list[Any]:

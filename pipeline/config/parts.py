@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
-from pipeline.config.digest import digest_of_object
+from pipeline.config.digest import Digest
 from pipeline.config.own_code import digest_of, files_of, is_installed
 from pipeline.config.passed import GROUPS, Passed
 from pipeline.core.check import check_gradient
@@ -113,10 +113,12 @@ class Parts:
         name = config["passed"][key]
         thing, entry = self.passed.find(key, name), f"{key}={name}"
         if entry not in self.own_code:
-            kind, digest = key.partition(".")[0], digest_of_object(thing)
-            self.own_code[entry] = OwnFile(module=entry, path=entry, digest=digest, parts=[kind])
-            if (module := getattr(thing, "__module__", "__main__")) != "__main__":
-                self._note_files(kind, f"{module}.{name}", type(thing), installed=False)
+            kind, digest = key.partition(".")[0], Digest(thing)
+            self.own_code[entry] = OwnFile(
+                module=entry, path=entry, digest=digest.text, parts=[kind]
+            )
+            for module in sorted(map(str, digest.modules)):
+                self._note_files(kind, f"{module}.", None, installed=False)
         return thing
 
     def spans(self, config: Any) -> dict[str, Span]:

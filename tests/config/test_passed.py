@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.config.digest import digest_of_object
+from pipeline.config.digest import Digest
 from pipeline.core.losses.huber import Huber
 from pipeline.core.penalties.l2 import L2
 from pipeline.core.solvers.momentum import Momentum
@@ -65,7 +65,7 @@ def digest_of_cell(source, calls=0):
     exec(source, notebook)
     for _ in range(calls):
         notebook["loss"](1.0)
-    return digest_of_object(notebook["loss"])
+    return Digest(notebook["loss"]).text
 
 
 def test_a_digest_follows_what_a_function_computes_and_not_where_or_how_often():
@@ -73,3 +73,13 @@ def test_a_digest_follows_what_a_function_computes_and_not_where_or_how_often():
     assert digest_of_cell("\n\n# moved\n" + CELL, calls=2) == first
     edits = [("0, 3", "0, 4"), ("np.ones", "np.zeros"), ("w * WIDTH", "w / WIDTH"), ("+ w", "- w")]
     assert len({first, *(digest_of_cell(CELL.replace(*edit)) for edit in edits)}) == 5
+
+
+def test_the_files_that_a_notebooks_function_uses_are_in_the_fingerprint(tmp_path, monkeypatch):
+    (tmp_path / "my_bowls.py").write_text("def bowl(w):\n    return w @ w, 2 * w\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    notebook = {"__name__": "__main__"}
+    exec("import numpy, my_bowls\ndef f(w): return my_bowls.bowl(numpy.array(w))", notebook)
+    keys = QUIET | {"output_dir": tmp_path, "function": notebook["f"], "start": [1.0]}
+    files = api.run(**keys).manifest["own_code"]
+    assert [file["module"] for file in files] == ["function=<f>", "my_bowls"]
