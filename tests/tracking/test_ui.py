@@ -55,7 +55,7 @@ class Ui:
             "data=breast_cancer metric=roc_auc lambda=0,0.01,1 eta=0.01,0.5,4,20,1000 epochs=1500"
         )
         self.auc = api.run(*keys.split(), **where)
-        self.reported = api.run("eta=0.1", "lambda=1", **where | {"report": True})
+        self.reported = api.run("eta=0.1", "lambda=1", "data.seed=0,1", **where | {"report": True})
         self.output_dir = (root / "old").rename(root / "a b%41?c")
         self.guard = root / "guard"
         folder = self.output_dir / "sweeps" / self.record.name
@@ -222,7 +222,7 @@ def test_each_solvers_best_is_charted_in_its_colour_and_the_view_says_what_is_le
 
 def test_runs_in_the_sidebar_lists_every_sweep_with_its_score_on_screen(ui, page):
     page.goto(ui.view_of(ui.reported))
-    page.get_by_text("1 matching run").wait_for()
+    page.get_by_text("2 matching runs").wait_for()
     page.get_by_role("link", name="Runs", exact=True).click()
     page.get_by_text("4 matching runs").wait_for()
     for metric in ("val_loss", "test_loss", "val_roc_auc"):
@@ -271,8 +271,8 @@ def test_the_reports_links_give_their_files_and_the_report_stays(ui, page):
         file = folder / link.get_attribute("href")
         assert download.value.suggested_filename == file.name
         assert download.value.path().read_bytes() == file.read_bytes()
-    report.locator('a[href="#trials"]').click()
-    assert abs(report.locator("#trials").evaluate("e => e.getBoundingClientRect().top")) < 800
+    report.locator('a[href="#verdict-2"]').click()
+    assert abs(report.locator("#verdict-2").evaluate("e => e.getBoundingClientRect().top")) < 50
     assert report.locator("h1").first.inner_text() == ui.reported.name
 
 
