@@ -112,7 +112,11 @@ class Terminal(Observer):
             )
             for note in data["notes"]:
                 self.say(f"  {note}")
-        counts = ", ".join(f"{count:,} {name}" for name, count in summary["outcomes"].items())
+        trials = results.trials
+        rough = ((trials["kind"] == "exact") & (trials["outcome"] == "unfinished")).sum()
+        outcomes = summary["outcomes"] | {"unfinished": summary["outcomes"]["unfinished"] - rough}
+        counts = ", ".join(f"{count:,} {name}" for name, count in outcomes.items())
+        counts += f", {rough:,} fitted only far enough to score" if rough else ""
         rounds = results.trials["round"].max() + 1
         self.say(
             f"Trials: {len(results.trials):,} in {rounds} round{'s' * int(rounds > 1)}; {counts}."

@@ -190,7 +190,8 @@ def test_a_whole_weight_fits_as_that_many_copies(run, loss, keys):
     keys += f" loss={loss.replace('wide', 'squared')} lambda=0.3 tol=1e-10 data.fold=f"
     weighed = run(f"{keys} data.weight=w", data=rows, target="y")
     copied = run(keys, data=rows.loc[rows.index.repeat(rows.pop("w"))], target="y")
-    for key in ("L", "train_loss", "val_loss", "baseline_val_loss", "score_folds"):
+    stepped = [] if weighed.best["kind"] == "exact" else ["L"]
+    for key in (*stepped, "train_loss", "val_loss", "baseline_val_loss", "score_folds"):
         assert weighed.best[key] == pytest.approx(copied.best[key], rel=1e-6)
     with pytest.warns(UserWarning, match="filled"):
         assert_allclose(

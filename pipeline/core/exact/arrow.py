@@ -9,10 +9,10 @@ from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.exact.models import MAX_NUMBERS, Model, cholesky, jitter, solve
-from pipeline.core.linear.design import Design
+from pipeline.core.linear.design import Block, Design
 
 _GLANCE = 200  # rows
-_CELLS = 80  # in a row, on average: forming H costs their square
+_CELLS = 80  # in a row, on average: with more, dense products form H sooner
 
 
 class Uncentred:
@@ -41,7 +41,7 @@ class Uncentred:
         # Whichever the other columns are, those in the middle must be levels. A few rows tell.
         most, rows = int(MAX_NUMBERS / 2 / design.p), design.blocks[0].rows[:_GLANCE]
         middle = rows[:, most : max(most, design.p - most)]
-        if rows.nnz > _CELLS * rows.shape[0] or middle.nnz > rows.shape[0]:
+        if middle.nnz > rows.shape[0]:
             return None
         found = cls(design)
         return found if len(found.rest) <= most else None
@@ -54,8 +54,13 @@ class Arrow(Model):
         from pipeline.core.compiled.gram import gram_rows
 
         self._table, self.columns = table, np.arange(table.Z.shape[1])
-        rows, self._diagonal = gram_rows(table.Z, bends, table.rest)
-        self._corner, self._edge = rows[:, table.rest], rows[:, table.levels]
+        if table.Z.nnz <= _CELLS * len(bends):
+            rows, self._diagonal = gram_rows(table.Z, bends, table.rest)
+            self._corner, self._edge = rows[:, table.rest], rows[:, table.levels]
+        else:
+            rest, levels = table.Z[:, table.rest], table.Z[:, table.levels]
+            self._corner, self._diagonal = Block(rest, bends).gram, bends @ table.Z**2
+            self._edge = ((levels * bends[:, None]).T @ rest).toarray().T
 
     def regularise(self, ridge: Array) -> None:
         table, ridge = self._table, ridge + jitter(self._diagonal)

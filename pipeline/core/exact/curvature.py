@@ -1,15 +1,14 @@
 """Chooses a fit's model of the curvature, and keeps it while that is cheaper than a better one."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from math import inf
 
 import numpy as np
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import Array, Matrix
 from pipeline.core.exact.arrow import Arrow, Uncentred
 from pipeline.core.exact.models import MAX_SIDE, Blocks, Diagonal, Model, Outline, Primal
-from pipeline.core.linear.design import Block, Design
+from pipeline.core.linear.design import Design
 from pipeline.core.linear.mean_loss import QuadraticLoss
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
@@ -19,7 +18,7 @@ from pipeline.core.threads import lazy
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
 _LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a robust loss's Hessian regular
 _LEAST_BEND = 1e-6  # of the loss's greatest curvature, where it is straight in all sampled rows
-_SAMPLE = 500  # rows that give a fit's mean loss and mean curvature well enough
+_SAMPLE = 300  # rows that give a fit's mean loss and mean curvature well enough
 _CHEAP = 4.0  # steps: a Hessian that costs no more is built without trying the outline
 _DEAR = 15.0  # steps: a softmax Hessian that costs more is built class by class
 _SELDOM = 300.0  # steps: more than a diagonal costs, since it gains little from being new
@@ -67,6 +66,8 @@ class Curvature:
         The `slope` is None in the first step at a new λ.
         """
         model = self.model
+        if slope is None and not self.newton:  # a Hessian would need a new factor at each λ too
+            self.debt /= 2
         if model is not None and self.debt >= model.price:
             model, self.newton = None, True
         if model is not None and len(model.columns) < len(w):
@@ -129,24 +130,27 @@ class Curvature:
 
     def loss_at(self, w: Array) -> float:
         """The mean loss, on a sample of the rows."""
-        design, own = self._sample
-        return own.mean(own.value(design.predict(w.reshape(-1, design.p))))
+        _, own, shares = self._sample
+        return float(own.value(self._sampled(w))[0] @ shares)
 
     def _mean_bends(self, w: Array) -> Array:
         """Each output's mean ℓ″ on the same sample, (outputs, 1)."""
-        design, own = self._sample
-        P = design.predict(w.reshape(-1, design.p))
+        (_, own, shares), P = self._sample, self._sampled(w)
         p = own.shaped(P)
-        bends = np.broadcast_to(own.loss.second_derivative(p, own.y), p.shape)
-        means = np.average(bends.reshape(P.shape), axis=1, weights=own.weights, keepdims=True)
-        return np.maximum(means, _LEAST_BEND * self._problem.curvature)
+        bends = (own.loss.second_derivative(p, own.y) + 0 * p).reshape(P.shape)
+        return np.maximum(bends @ shares, _LEAST_BEND * self._problem.curvature)[:, None]
+
+    def _sampled(self, w: Array) -> Array:
+        return (self._sample[0] @ self._design.to_raw(w.reshape(-1, self._design.p)).T).T
 
     @lazy
-    def _sample(self) -> tuple[Design, Targets]:
+    def _sample(self) -> tuple[Matrix, Targets, Array]:
+        """Raw rows, their targets, and their shares of a mean."""
         rows, span = next(self._design.pieces(self._design.n))
         stride = -(-span.stop // _SAMPLE)
-        sample = replace(self._design, blocks=(Block(rows[::stride]),))
-        return sample, self._problem.targets[: span.stop : stride]
+        own = self._problem.targets[: span.stop : stride]
+        shares = own.weighed(np.ones(len(own)))
+        return rows[::stride], own, shares / shares.sum()
 
     @lazy
     def _uncentred(self) -> Uncentred | None:

@@ -5,6 +5,7 @@ import numpy as np
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.penalties import Penalty
 
+_LARGE, _OBLONG = 500, 3  # there, a decomposition would take longer than the whole search
 _RANK = 1e-13  # of the top eigenvalue: a smaller one is zero but for rounding
 DROWNED = 1000  # times the strong λ leaves next to no weight under any penalty
 _RELEASED = 0.1  # a penalty this much weaker than a direction's curvature hardly shrinks it
@@ -33,7 +34,10 @@ def strong_lambda(problem: LinearProblem, penalty: Penalty) -> float:
 
 def weak_lambda(problem: LinearProblem, penalty: Penalty) -> float:
     """Under `average`, the λ at which the penalty frees the loss's flattest direction, if known."""
-    values = problem.spectrum[0] if problem.decomposable else np.zeros(0)
+    # A large square table has directions of every flatness, and so no plateau to look below.
+    sides = sorted([problem.design.n, problem.design.p])
+    is_square = not problem.quadratic and sides[0] > _LARGE and sides[1] < _OBLONG * sides[0]
+    values = problem.spectrum[0] if problem.decomposable and not is_square else np.zeros(0)
     if not len(values):
         return np.inf
     flatness = values[values > _RANK * values.max()].min() / (problem.first_curvature or 1.0)

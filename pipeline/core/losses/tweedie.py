@@ -25,6 +25,8 @@ class Tweedie(Loss):
     def value(self, p: Array, y: Array) -> Array:
         # The integral of `derivative` from p = log y, in a form that has limits at both powers.
         log = np.log(np.where(y > 0, y, 1.0))
+        if self.power == 1:  # the same, in a third of the time
+            return 2.0 * (np.exp(p) - y - y * (p - log))
         a, b = 2.0 - self.power, 1.0 - self.power
         rise = (np.expm1(a * (p - log)) / a if a else p - log) - (
             np.expm1(b * (p - log)) / b if b else p - log

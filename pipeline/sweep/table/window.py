@@ -28,7 +28,8 @@ from pipeline.sweep.table.setting import Setting
 from pipeline.sweep.table.workload import Workload
 
 _DENSE = 10  # values of λ in a decade, where one decomposition gives them all
-_COSTLY_PATH = 3e6  # multiplications in a gradient, from which on a λ costs more than a round
+_COSTLY_PATH = 3e7  # multiplications for a λ, from which on one too many costs more than a round
+_TALL, _STEPS_UNLESS_TALL = 200, 10  # with so many rows for each weight, a λ takes about one step
 _SAFE = 0.95  # of the limit of stability, for a step that must not diverge
 
 
@@ -113,7 +114,9 @@ class TableWindow(SteppingWindow):
     def lambda_reach(self) -> tuple[float, ...]:
         if self.kind != Kind.EXACT:
             return super().lambda_reach
-        count = 1 if self.problem.gradient_work > _COSTLY_PATH else self._per_decade
+        problem = self.problem
+        steps = 1 if problem.rows > _TALL * problem.size else _STEPS_UNLESS_TALL
+        count = 1 if steps * problem.gradient_work > _COSTLY_PATH else self._per_decade
         count = 2 * _DENSE if self._in_closed_form else count
         return tuple(10 ** (i / self._per_decade) for i in range(1, count + 1))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.exact.rough import Ladder
 from pipeline.core.exact.solutions import solve_exactly
 from pipeline.core.loop import solve
 from pipeline.core.objective import smoothness
@@ -23,7 +24,6 @@ from pipeline.sweep.table.workload import Fit, Workload
 
 _FOLDS = 5
 _LATER = 3  # of the forward folds: the earlier ones lose by having few rows
-_ROUGH = 1e-4  # a tolerance that is enough to tell whether a split is much worse
 _WORSE = 0.5  # of the loss, or else of its gain over a constant
 _NOTICED = 0.25  # but at least this much of the loss
 _NEGLIGIBLE = 1e-3  # of the constant's loss, which matters where the fit is nearly perfect
@@ -48,7 +48,17 @@ class Refitter:
     def exact(self) -> bool:
         return self.at_optimum and self.window.solvable
 
-    def solutions(self, workload: Workload, fits: list[Fit], tol: float = 0.0) -> list[Solution]:
+    def in_folds(self, workload: Workload) -> list[Solution]:
+        """As exact as a score needs."""
+        window, fits = self.window, workload.fits(self.window.loss)
+        penalty = window.setting.penalty
+        if not (self.exact and self.best["lambda"]) or window.problem.leaps(penalty.value):
+            return self.solutions(workload, fits[1:])
+        return self.solutions(workload, fits, workload.ladder(window.loss, penalty))[1:]
+
+    def solutions(
+        self, workload: Workload, fits: list[Fit], ladder: Ladder | None = None
+    ) -> list[Solution]:
         """With the same λ per row and, where it steps, the same start, epochs and η × L."""
         window, best = self.window, self.best
         method = window.method(best["budget"], best["seed"])
@@ -60,9 +70,7 @@ class Refitter:
         problems = [fit.train for fit in fits]
         if self.exact:
             near = self.weights_in(workload)
-            return solve_exactly(
-                problems, replace(method, tol=max(method.tol, tol)), point(np.nan, near), near
-            )
+            return solve_exactly(problems, method, point(np.nan, near), near, ladder)
         pace = (best["eta"] or 0) * (best["L"] or 0)
         start = starting(problems[0], self._grid().init.value, best["seed"])
         etas = [pace / smoothness(problem, method.penalty, lam, scale) for problem in problems]
@@ -101,9 +109,7 @@ def _under(refitter: Refitter, best: Best, ties: Ties) -> OtherSplit | None:
     except UserError:  # too few groups, or a class in one of them
         return None
     folds = workload.fits(window.loss)[1:]
-    scores = validate(
-        workload, folds, refitter.solutions(workload, folds, _ROUGH), np.ones(1, bool), None
-    )
+    scores = validate(workload, folds, refitter.in_folds(workload), np.ones(1, bool), None)
     (loss,) = scores["val_loss"]
     ours, constant = best["val_loss"] or 0, best["baseline_val_loss"] or 0
     bar = max(

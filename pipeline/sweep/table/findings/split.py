@@ -127,7 +127,7 @@ def over_time(refitter: Refitter, tested: Predicted | None) -> list[Period]:
     if train.ties.kind != "time":
         return []
     folds, parts = workload.fits(window.loss)[1:], []
-    solutions = refitter.solutions(workload, folds) if 0 < len(folds) <= _FOLDS else []
+    solutions = refitter.in_folds(workload) if 0 < len(folds) <= _FOLDS else []
     for split, fold, solution in zip(workload.splits, folds, solutions, strict=False):
         targets = Targets.joined([held.targets for held in fold.held_out])
         P = np.hstack([held.predict(solution.weights) for held in fold.held_out])
