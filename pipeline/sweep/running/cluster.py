@@ -1,4 +1,4 @@
-"""Batches on Dask. Workers get the data once, over the network, and write nothing."""
+"""Batches on Dask. Workers get the data once, over the network, and need no shared disk."""
 
 import logging
 import sys
