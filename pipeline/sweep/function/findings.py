@@ -93,9 +93,9 @@ def _weights(window: FunctionWindow, evidence: Evidence, winner: Candidate) -> A
 
 def _result(window: FunctionWindow, row: pd.Series, weights: Array, test: float | None) -> str:
     if window.rows is None:
-        what = "value with the penalty" if row["lambda"] else "value"
+        what = "penalised value" if row["lambda"] else "value"
         place = f", at w = [{', '.join(number(w, 4) for w in weights)}]"
-        found = f"The lowest {what} found is {number(row['final_objective'], 4)}"
+        found = f"The winner reaches the {what} {number(row['final_objective'], 4)}"
         return f"{found}{place if len(weights) <= _SPELT else ''}."
     losses = [f"{number(row['train_loss'])} in training"]
     if window.validated:
