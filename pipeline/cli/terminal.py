@@ -114,7 +114,9 @@ class Terminal(Observer):
                 self.say(f"  {note}")
         trials = results.trials
         rough = ((trials["kind"] == "exact") & (trials["outcome"] == "unfinished")).sum()
-        outcomes = summary["outcomes"] | {"unfinished": summary["outcomes"]["unfinished"] - rough}
+        outcomes = {
+            k: n - rough if k == "unfinished" else n for k, n in summary["outcomes"].items()
+        }
         counts = ", ".join(f"{count:,} {name}" for name, count in outcomes.items())
         counts += f", {rough:,} fitted only far enough to score" if rough else ""
         rounds = results.trials["round"].max() + 1

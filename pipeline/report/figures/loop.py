@@ -13,6 +13,7 @@ from pipeline.results.record import Record
 
 _SYMBOLS = {"eta": "step size η", "lambda": "penalty λ"}
 _MOST_KEYS, _MOST_CURVES = 6, 10
+_FAR = 4  # a loss that falls by this factor hides its late epochs on a linear axis
 _IN_VIEW = 0.6  # the share of the scores that is shown: the worst would flatten all the others
 
 
@@ -110,7 +111,9 @@ def curves(record: Record) -> Plot | None:
             sound.max() if measure.sign < 0 else 2 * sound.groupby(rows["trial"]).first().median()
         )
         in_view = sound[(sound <= max(ceiling, winning[key].max())) | (ceiling <= 0)]
-        y = scales.fitting_axis(ax.yaxis, in_view, text.short(name))
+        is_falling_loss = measure.sign > 0 and 0 < _FAR * in_view.min() < in_view.max()
+        axis = scales.log_axis if is_falling_loss else scales.fitting_axis
+        y = axis(ax.yaxis, in_view, text.short(name))
         low, high = np.nanmin(y(in_view)), np.nanmax(y(in_view))
         for (_, trial), colour in zip(own.iterrows(), canvas.ramp(len(own)), strict=True):
             curve = rows[rows["trial"] == trial["trial"]]
