@@ -3,8 +3,10 @@
 The sweep then races step sizes on one problem, and only one expanded table is in memory at a time.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 from pipeline.data.dataset import Dataset
 from pipeline.data.expansion.learning import Expander, TooLarge
@@ -18,6 +20,7 @@ from pipeline.sweep.planning.study import Study
 from pipeline.sweep.searching.search import search
 from pipeline.sweep.spec import Grid, Zoom
 from pipeline.sweep.table.setting import Setting
+from pipeline.sweep.table.window import TableWindow
 from pipeline.sweep.task import Task
 
 
@@ -32,6 +35,10 @@ def attempts(grid: Grid, data: Dataset, new_task: Callable[[], Task]) -> list[At
     def best(kinds: tuple[str, ...]) -> Candidate | None:
         own = replace(grid, setting=expanded(grid.setting, kinds), spans={}, labels={})
         study = Study(new_task(), [own], Zoom())
+        for window in cast(list[TableWindow], study.windows):
+            # Looking below a plateau would take most of the time. The sweep itself still does.
+            if kinds and not window.loss.value.quadratic:
+                window.weak_lambda = math.inf
         history = search(Plan(study)).history
         return choose([c for window in study.windows for c in history.field(window)])
 
