@@ -13,7 +13,12 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV, KFold, train_test_split
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    PolynomialFeatures,
+    SplineTransformer,
+    StandardScaler,
+)
 
 from benchmarks import real
 from benchmarks.measure import duration, row, table, timed
@@ -45,7 +50,14 @@ def ours(X, y, expand):
 
 def trees(X, y):
     kind = HistGradientBoostingClassifier if y.dtype == bool else HistGradientBoostingRegressor
-    return kind(early_stopping=True, max_iter=1000, random_state=0).fit(X, y)
+    labels = {name: X[name].value_counts().index for name in X.select_dtypes("category")}
+    commonest = {name: list(own[:255]) for name, own in labels.items() if len(own) > 255}
+
+    def capped(rows):  # the trees take no more labels than that
+        return rows.assign(**{n: rows[n].cat.set_categories(own) for n, own in commonest.items()})
+
+    model = kind(early_stopping=True, max_iter=1000, random_state=0)
+    return make_pipeline(FunctionTransformer(capped), model).fit(X, y)
 
 
 def grid_search(X, y):
