@@ -15,7 +15,6 @@ from mlflow.exceptions import MlflowException
 from requests import PreparedRequest, Session
 
 from pipeline.tracking.address import Address
-from pipeline.tracking.stores.schema import Schema
 from pipeline.tracking.stores.store import DATASET_CONTEXT, NOTE_TAG, Run, Stored
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
@@ -30,6 +29,9 @@ class ClientStore:
         os.environ.setdefault(_TIMEOUT, "8")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
         if address.is_sql:
+            # SQLAlchemy takes a quarter of the time to start, and a server needs none of it.
+            from pipeline.tracking.stores.schema import Schema
+
             Schema(address).check(create)
         uri = _log_in(address) if address.is_http else address.uri
         os.environ["MLFLOW_TRACKING_URI"] = uri
