@@ -76,14 +76,14 @@ def test_every_row_gets_a_prediction_and_an_empty_line_is_no_row(loaded, write, 
     assert found == expected and lines
 
 
-def test_the_command_keeps_its_warnings_out_of_the_csv(write, tmp_path):
+def test_the_command_keeps_its_warnings_out_of_the_csv(run, write, tmp_path):
     def etasweep(*words):
         script = "import sys; from pipeline.cli import main; sys.exit(main())"
         command = [sys.executable, "-c", script, *words, f"output_dir={tmp_path / 'outputs'}"]
         return subprocess.run(command, capture_output=True, text=True, check=True)
 
     train = write("city,y\n" + "Lyon,10\nOslo,20\nBonn,40\n" * 20)
-    etasweep("run", f"data.path={train}", "data.target=y", "tracking=none", "report=false")
+    run(data=train, target="y")
     done = etasweep("predict", write("city\nRome\nOslo\n", "new.csv"))
     header, _, oslo = done.stdout.splitlines()
     assert header == "prediction" and float(oslo) == pytest.approx(20, abs=0.01)

@@ -72,7 +72,7 @@ def test_predict_applies_the_winner_to_raw_rows(home, tmp_path):
 def test_the_next_step_works_as_printed(home, tmp_path):
     shutil.copytree(home, tmp_path, dirs_exist_ok=True)
     (command,) = re.findall(r"^Next: .*`etasweep (.*)`", (home / "printed.txt").read_text(), re.M)
-    etasweep(tmp_path, *shlex.split(command))
+    in_process(tmp_path, *shlex.split(command))
     predicted = pd.read_csv(tmp_path / "predictions.csv")
     prices = pd.read_csv(home / "houses.csv")["price"]
     np.testing.assert_allclose(predicted["prediction"], prices, atol=5)  # the noise has a size of 1
@@ -116,7 +116,7 @@ def test_hydras_own_flags_work(tmp_path):
     assert (
         "l1_ratio: 0.5" in etasweep(tmp_path, "run", "penalty=elastic_net", "--cfg", "job").stdout
     )
-    assert "elastic_net, l1, l2" in etasweep(tmp_path, "run", "--help").stdout
+    assert "elastic_net, l1, l2" in in_process(tmp_path, "run", "--help").stdout
     assert not listing(tmp_path)
 
 

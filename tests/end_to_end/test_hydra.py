@@ -27,7 +27,7 @@ QUIET = "tracking=none", "report=false"
 def test_our_sweeper_resolves_the_trials_of_the_stock_one(tmp_path, run):
     secret = "tracking.uri=sqlite:///unused.db?password=s3cret"
     quiet = ["tracking=none", "report=false", "epochs=20", "description=n=3"]
-    etasweep(tmp_path, "run", "hydra/sweeper=basic", *OVERRIDES, *quiet)
+    in_process(tmp_path, "run", "hydra/sweeper=basic", *OVERRIDES, *quiet)
     stock = [api.load(folder) for folder in sweeps(tmp_path)]
     configs = [dict(job.manifest["configs"][0], output_dir="outputs") for job in stock]
     for config in configs:
@@ -35,7 +35,7 @@ def test_our_sweeper_resolves_the_trials_of_the_stock_one(tmp_path, run):
     assert sorted(map(yaml.dump, configs)) == sorted(map(yaml.dump, compose([*OVERRIDES, *quiet])))
     batched = run(" ".join([*OVERRIDES, "epochs=20"])).trials["val_loss"]
     assert sorted(job.best["val_loss"] for job in stock) == pytest.approx(sorted(batched))
-    etasweep(tmp_path, "run", "hydra/sweeper=basic", "eta=0.1", "lambda=1", secret)
+    in_process(tmp_path, "run", "hydra/sweeper=basic", "eta=0.1", "lambda=1", secret)
     assert not any(
         b"s3cret" in path.read_bytes() for path in tmp_path.rglob("*.*") if path.is_file()
     )
@@ -66,7 +66,7 @@ def test_a_config_of_ones_own_sweeps_and_its_stored_command_repeats_it(tmp_path)
     (tmp_path / "cf/mine.yaml").write_text("defaults: [config, _self_]\nepochs: 7\ntol: 0")
     flags = "-m", "--config-dir", "cf", "--config-name", "mine"
     words = "penalty=l1,l2", "eta=0.01", "lambda=1", "~tracking", "~zoom", "output_dir=a ${y}"
-    etasweep(tmp_path, "run", *flags, *words)
+    in_process(tmp_path, "run", *flags, *words)
     first = api.load(output_dir=tmp_path / "a ${y}")
     assert first.trials[["penalty", "epochs"]].to_numpy().tolist() == [["l1", 7], ["l2", 7]]
     assert (first.folder / "report.html").exists() and not (first.folder / "tracking.json").exists()

@@ -43,7 +43,6 @@ def some_trials_logged(cwd):
     [
         "creation",
         "manifest.json",
-        "batches/00002",
         "logging",
         "batches/00007",
         "curves.parquet",

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from pipeline.errors import UserError
+from tests.core.problems import in_numpy
 from tests.options import LOSSES, names, suitable
 
 ALL_ROWS = "data.test_fraction=0 validation=none zoom=none"
@@ -60,7 +61,8 @@ def test_least_squares_weights_are_in_the_users_units(run):
 
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("keys", ["penalty=l1", "penalty=elastic_net data.scale=minmax"])
-def test_lambda_max_is_where_the_weights_vanish(run, loss, keys):
+def test_lambda_max_is_where_the_weights_vanish(run, loss, keys, monkeypatch):
+    in_numpy(monkeypatch)  # each pair of loss and penalty would be a kernel to compile
     table = frame().assign(y=lambda rows: suitable(LOSSES[loss], rows["y"] - 3))
     lams = "lambda=1.001*lambda_max,0.999*lambda_max objective=average,total init=zeros,normal"
     trials = run(f"{ALL_ROWS} loss={loss} {keys} eta=1/L {lams}", data=table, target="y").trials
