@@ -90,7 +90,6 @@ def shows(shown, printed):
     return re.search(".*".join(map(re.escape, shown.split("..."))), printed, re.DOTALL)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, folder, monkeypatch):
     if IN_FULL not in text_of(page):
