@@ -18,8 +18,8 @@ Walk = Generator[Array, Array, T]
 Piece = tuple[Matrix, Matrix, Targets, list[int]]
 """Some rows, their transpose and targets, and the fits that train on them."""
 
-_PIECE_BYTES = 400_000  # of dense rows, which the CPU's cache keeps between two products
-_THREAD_SIZE = 1_000  # weights, from which on a fit's own step is worth a thread
+_PIECE_BYTES = 2_000_000  # of dense rows, which the CPU's cache keeps between two products
+_THREAD_SIZE = 10_000  # weights, from which on a fit's own step is worth a thread
 _SHARES = 2
 _PACKING_PAYS = 8  # fits; for fewer, a product each is faster than one for all
 
@@ -42,7 +42,8 @@ class Passes:
                 results[i] = end.value
                 return None
 
-        heavy = self._problems[0].size > _THREAD_SIZE
+        first = self._problems[0]
+        heavy = first.size > _THREAD_SIZE or first.design.work > 4 * THREAD_WORK
         while answers:
             asked = zip(answers, parallel_map(advance, list(answers), heavy), strict=True)
             answers = self.gradients({i: w for i, w in asked if w is not None})
@@ -72,7 +73,7 @@ class Passes:
             return sums
 
         work = outputs * sum(design.work for design in designs.values())
-        count = _SHARES if work > 4 * THREAD_WORK else 1
+        count = _SHARES if work > 10 * THREAD_WORK else 1
         shares = parallel_map(share, [self._pieces[i::count] for i in range(count)])
         return {
             i: design.from_raw(sum(sums[i] for sums in shares)).ravel() / design.mass
