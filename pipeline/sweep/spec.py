@@ -1,7 +1,8 @@
 """The trials that the user asked for, checked, and before any data is read."""
 
+import json
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from pipeline.errors import UserError
@@ -77,6 +78,25 @@ class Grid:
         start = self.init if any(key.startswith("init.") for key in self.spans) else None
         return self.setting, start, *self.spans.items()
 
+    def at(self, values: Mapping[str, float]) -> Self:
+        """With one value in each of its ranges, and the parts that take these built anew."""
+        grid, labels = self, dict(self.labels)
+        for key, value in values.items():
+            group, _, name = key.partition(".")
+            old = grid.init if group == "init" else getattr(grid.setting, group)
+            node = json.loads(old.config) | {name: value}
+            if group == "args":
+                part = old.value | {name: value}
+            else:
+                part = type(old.value)(**{k: v for k, v in node.items() if k != "_target_"})
+            new = Option(old.name, json.dumps(node), part)
+            if group == "init":
+                grid = replace(grid, init=new)
+            else:
+                grid = replace(grid, setting=replace(grid.setting, **{group: new}))
+            labels[key] = str(value) if isinstance(labels[key], str) else value
+        return replace(grid, labels=labels, values=values)
+
 
 class Trial(NamedTuple):
     grid: int
@@ -101,7 +121,7 @@ class Zoom:
     gap: float | None = None
     """The relative gap to which costs are counted; by default until a trial converges."""
     guided: bool = False
-    """Whether it keeps its exact trials without any round, as in an extension that ends a zoom."""
+    """Whether windows have guides even with no rounds, as when a zoomed sweep is extended so."""
 
 
 @dataclass(frozen=True)

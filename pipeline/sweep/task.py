@@ -1,4 +1,4 @@
-"""What a search needs of the work that it tunes. `table/` is one such task.
+"""What a search needs of the work that it tunes. `table/`, `function/` and `loop/` are such tasks.
 
 The defaults suit a task that knows nothing of the scale of its η or its λ.
 """
@@ -17,7 +17,6 @@ from pipeline.core.outcome import OUTCOMES
 from pipeline.results.candidates import Candidate, choose
 from pipeline.results.schema import Cell, Kind, Origin
 from pipeline.results.tables import Tables
-from pipeline.sweep import variants
 from pipeline.sweep.spec import Grid, Trial, Zoom
 
 if TYPE_CHECKING:
@@ -31,6 +30,7 @@ Job = Callable[[Any], Tables]
 """Runs one batch, given the task's `resident`. It may be sent to another machine."""
 Runner = Callable[[Mapping[int, Job]], Iterator[tuple[int, Tables]]]
 """Takes jobs by the id of their batch, and yields each id with its tables, in any order."""
+Stage = Callable[["Window", "History"], "Proposal"]
 
 
 @dataclass(eq=False)
@@ -43,13 +43,10 @@ class Window:
     kind: Kind = Kind.STEPS
     guide: int | None = None
     """The window of exact trials that searches for λ on its behalf."""
+    dataset: int = 0
+    """Windows with the same number have scores that compete, and share a winner."""
 
     # ---- Which windows are compared
-
-    @property
-    def dataset(self) -> int:
-        """Windows with the same number have scores that compete, and share a winner."""
-        return 0
 
     @property
     def function(self) -> Hashable:
@@ -92,10 +89,7 @@ class Window:
 
     @property
     def walks(self) -> bool:
-        """Whether its trials are exact, and go down its own even grid of λ from the top.
-
-        They are then rough if `epochs` gives them a budget.
-        """
+        """Whether its trials are exact, and go down its own even grid of λ from the top."""
         return False
 
     @property
@@ -132,7 +126,7 @@ class Window:
 
     @property
     def epochs(self) -> int:
-        """The budget of a new trial."""
+        """The budget of a new trial. An exact one is rough with a budget, and certified with 0."""
         return 100
 
     @property
@@ -181,6 +175,15 @@ class Window:
         return any(grid.lam.movable for grid in self.grids.values())
 
     @property
+    def lambda_is_auto(self) -> bool:
+        return any(grid.lam.auto for grid in self.grids.values())
+
+    @property
+    def has_ranges(self) -> bool:
+        """Of other numbers than η and λ."""
+        return any(grid.spans for grid in self.grids.values())
+
+    @property
     def is_searched(self) -> bool:
         """Otherwise it runs just the trials that were typed."""
         return self.eta_moves or self.lambda_moves
@@ -196,10 +199,10 @@ class Task:
     columns: tuple[str, ...] = ()
     """The keys of `Window.columns`."""
     outcomes: tuple[str, ...] = OUTCOMES
-    stages: Mapping[str, Callable[[Window, History], Proposal]] | None = None
-    """In place of the search's own."""
+    stages: Mapping[str, Stage] | None = None
+    """By name and in order, if the usual `STAGES` of `search.py` do not suit the task."""
     runner: Runner | None = None
-    """In place of the executor's."""
+    """If the task starts its jobs itself, whatever the executor."""
     is_threaded = False
     """Whether the BLAS keeps its threads, which our own solvers switch off."""
 
@@ -212,18 +215,14 @@ class Task:
         raise NotImplementedError
 
     def recall(self, origins: Sequence[Origin]) -> None:
-        """Those of the stored sweep that this one repeats or goes on with, before `settled`."""
+        """Hears the stored origins, first of all, if this sweep repeats or continues another."""
 
     def settled(self, grid: Grid) -> Grid:
         """With whatever was left to the data filled in, such as `loss=auto`."""
         return grid
 
-    def varied(self, grid: Grid, values: Mapping[str, float]) -> Grid:
-        """A grid that has ranges of further numbers, at one value of each."""
-        return variants.varied(grid, values)
-
     def settings(self, grid: Grid, may_guide: bool) -> dict[Kind, Hashable]:
-        """What tells the grid's window from others. With both kinds, the exact one guides."""
+        """The key of the grid's window. A second key, under `Kind.EXACT`, is that of its guide."""
         return {Kind.STEPS: grid.setting}
 
     def window(self, blank: Window, setting: Any) -> Window:
@@ -231,7 +230,7 @@ class Task:
         return blank
 
     def first_trials(self, windows: Iterable[Window], zoom: Zoom) -> list[Trial] | None:
-        """In place of each window's whole first grid."""
+        """The first round, if that is not to be each window's whole first grid."""
         return None
 
     def watched(self, folder: Path, listener: Listener) -> AbstractContextManager[Listener]:

@@ -30,6 +30,11 @@ def descent(flat=0.1):
     return lambda eta, t, **_: ((1 - eta) ** (2 * t) + (1 - eta * flat) ** (2 * t)) / 2
 
 
+class OwnGrid(Grid):
+    def at(self, values):
+        return replace(self, setting=(self.setting, *values.values()), labels=values, values=values)
+
+
 class MadeUp(Task):
     """`score(λ, …)` is that of the optimum, and `gap(η, epochs, …)` the way there."""
 
@@ -42,9 +47,6 @@ class MadeUp(Task):
         own = {Kind.STEPS: grid.setting}
         of_score = tuple(value for key, value in grid.values.items() if key.startswith("loss"))
         return own | {Kind.EXACT: ("exact", of_score)} if self.guided else own
-
-    def varied(self, grid, values):
-        return replace(grid, setting=(grid.setting, *values.values()), labels=values, values=values)
 
     def window(self, blank, setting):
         window = self.kind_of_window(**vars(blank))
@@ -104,7 +106,9 @@ def searched(
         key: Span(Scale("log", (1e-3, 1e3), ends), ends) for key, ends in (ranges or {}).items()
     }
     axes = parse_values(ETA, eta), parse_values(LAMBDA, lam)
-    grid = Grid("own", Option.of("zeros", Zeros()), 0, *axes, dict.fromkeys(spans, np.nan), spans)
+    grid = OwnGrid(
+        "own", Option.of("zeros", Zeros()), 0, *axes, dict.fromkeys(spans, np.nan), spans
+    )
     found = search(Plan(Study(task, [grid], zoom or Zoom()), batch_trials=100))
     return found.tables.trials, conclude(found).findings
 

@@ -51,6 +51,16 @@ class Evidence:
     swept: Sequence[str]
     commands: Commands
 
+    @property
+    def ranged(self) -> list[str]:
+        """The keys besides η and λ that were given a range."""
+        return self.history.study.ranged
+
+    @property
+    def other_keys(self) -> list[str]:
+        """The swept keys that make one setting differ from another at the same η and λ."""
+        return [key for key in self.swept if key not in ("eta", "lambda", "seed", "budget")]
+
     @cached_property
     def trials(self) -> pd.DataFrame:
         trials = self.tables.trials
@@ -121,7 +131,7 @@ class Addition:
     """Sentences that go on the line about λ."""
     remarks: list[str] = field(default_factory=list)
     first_step: str | None = None
-    """What to do before even the search is worth finishing."""
+    """Advice for a winner that is unsound. It replaces all other advice, and the lines on η."""
     next_step: str | None = None
     details: list[str] = field(default_factory=list)
     """These are not in the verdict, but in the record and lower on the page."""

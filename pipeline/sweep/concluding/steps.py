@@ -54,7 +54,7 @@ def step_lines(evidence: Evidence) -> Iterator[str]:
 def _methods(evidence: Evidence) -> list[StepSizes]:
     """The best window of each way to take steps on one problem. A range counts by its best."""
     found: dict[object, StepSizes] = {}
-    keys = [k for k in _method_keys(evidence) if k not in evidence.history.study.ranged]
+    keys = [k for k in _method_keys(evidence) if k not in evidence.ranged]
     winner, ordered = evidence.winner, evidence.step_sizes
     for steps in ordered:
         run = steps.runs[0]
@@ -71,10 +71,10 @@ def _names(evidence: Evidence, methods: list[StepSizes]) -> list[str]:
     """Each by the settings that tell it from the others, and the first by its start too."""
     rows = evidence.tables.trials.loc[[(steps.best or steps.runs[0]).trial for steps in methods]]
     keys = [key for key in _method_keys(evidence) if rows[key].nunique(dropna=False) > 1]
-    names, ranged = list[str](), evidence.history.study.ranged
+    names, ranged = list[str](), evidence.ranged
     for _, row in rows.iterrows():
         alike = rows[rows["solver"] == row["solver"]] if "solver" in rows else rows
-        # A rival's η holds only at its own best value of a range. The first has a line for that.
+        # A rival is named with its best value of each range. For the first, another line gives it.
         tuned = ranged if names else []
         shown = [k for k in keys if "." not in k or k in tuned or alike[k].nunique() > 1]
         names.append(settings(row, shown))

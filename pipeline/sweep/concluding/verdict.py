@@ -73,14 +73,13 @@ def _result(evidence: Evidence) -> str:
 
 def _other_keys(evidence: Evidence) -> Sequence[str]:
     """Without those that only tell one data set from another, among which nothing chooses."""
-    keys = (key for key in evidence.swept if key not in ("eta", "lambda", "seed", "budget"))
-    return [key for key in keys if evidence.trials[key].nunique(dropna=False) > 1]
+    return [key for key in evidence.other_keys if evidence.trials[key].nunique(dropna=False) > 1]
 
 
 def _lambda(evidence: Evidence) -> Iterator[str]:
     if not (winner := evidence.winner):
         return
-    ranged = evidence.history.study.ranged
+    ranged = evidence.ranged
     keys = [key for key in _other_keys(evidence) if not shapes_steps(key) and key not in ranged]
     others = settings(evidence.row(winner), keys)
     chosen = f"penalty λ = {number(winner.lam)}" if winner.lam else "no penalty"
@@ -100,7 +99,7 @@ def _lambda(evidence: Evidence) -> Iterator[str]:
 
 
 def _ranges(evidence: Evidence) -> Iterator[str]:
-    for key in evidence.history.study.ranged:
+    for key in evidence.ranged:
         values = pd.to_numeric(evidence.trials[key], errors="coerce").dropna()
         best = evidence.best_step if shapes_steps(key) else evidence.winner
         row: Any = evidence.row(best) if best else {}
@@ -125,8 +124,7 @@ def _to_finish_the_search(evidence: Evidence) -> str | None:
     if not is_settled and (command := longer_run(evidence, winner)):
         return f"to let it converge, try {command}"
     lams = {c.lam for c in evidence.peers}
-    searched = any(grid.lam.auto for grid in window.grids.values())
-    searched |= window.lambda_moves and evidence.history.zoom.rounds > 0
+    searched = window.lambda_is_auto or (window.lambda_moves and evidence.history.zoom.rounds > 0)
     if len(lams) > 1 and winner.lam in (min(lams), max(lams)) and winner.lam and not searched:
         end = "smallest" if winner.lam == min(lams) else "largest"
         return f"this λ is the {end} that was tried, so look further with {extend('lambda=auto')}"

@@ -84,7 +84,7 @@ def _weights(window: FunctionWindow, evidence: Evidence, winner: Candidate) -> A
     history = evidence.history
     if window.problem.size <= RECORDED_WEIGHTS:
         return end_of(window, history, winner.trial)
-    grid = window.grids[history.plan.trials[winner.trial].grid]
+    grid = history.plan.grid_of(winner.trial)
     start = first_weights(grid, window.rows.features if window.rows else 0)
     eta, lam, scale = np.array([[winner.eta], [winner.lam], [window.scale]])
     point = Points(eta, lam, scale, start[None])
@@ -108,8 +108,7 @@ def _result(window: FunctionWindow, row: pd.Series, weights: Array, test: float 
 
 def _name(evidence: Evidence, trial: int) -> str:
     """The settings that tell a trial's window from the others."""
-    keys = [key for key in evidence.swept if key not in ("eta", "lambda", "seed", "budget")]
-    return settings(evidence.tables.trials.loc[trial], keys)
+    return settings(evidence.tables.trials.loc[trial], evidence.other_keys)
 
 
 def _of_starts(

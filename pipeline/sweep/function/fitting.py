@@ -16,13 +16,13 @@ from pipeline.core.objective import Objective
 from pipeline.core.outcome import CONVERGED, DIVERGED, STALLED
 from pipeline.core.threads import serial_blas
 from pipeline.core.trials import Method, Points, Solution
-from pipeline.results.tables import Tables, standard_error
+from pipeline.results.tables import Tables
 from pipeline.sweep.function.rows import folds, pair
 from pipeline.sweep.function.setting import first_weights
 from pipeline.sweep.function.window import RECORDED_WEIGHTS
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.spec import Grid
-from pipeline.sweep.stepping.columns import FOLD_SPACING, MOST_DRAWN, curves, measured
+from pipeline.sweep.stepping.columns import FOLD_SPACING, MOST_DRAWN, curves, measured, validated
 from pipeline.sweep.table.workload import Workload
 
 
@@ -82,10 +82,8 @@ def _scores(
     workload: Workload | None, whole: FunctionProblem, method: Method, points: Points, alive: Array
 ) -> dict[str, Any]:
     """Each fold runs the trials that are `alive` again, and is scored by the function's value."""
-    function, quiet = (
-        whole.loss.function,
-        replace(method, spacing=max(method.spacing, FOLD_SPACING)),
-    )
+    function = whole.loss.function
+    quiet = replace(method, spacing=max(method.spacing, FOLD_SPACING))
     (diverged, stalled), columns, sizes = np.zeros((2, len(alive)), int), [], []
     for train, parts in folds(workload) if workload else ():
         weights = np.full(points.start.shape, np.nan)
@@ -102,16 +100,7 @@ def _scores(
             if ended.any():
                 columns[-1][ended] = FunctionLoss(function, part).evaluate(weights[ended])[0]
     losses = np.reshape(columns, (len(sizes), len(alive))).T
-    mean = np.average(losses, axis=1, weights=sizes) if sizes else np.nan
-    return {
-        "diverged_folds": diverged,
-        "stalled_folds": stalled,
-        "val_loss": mean,
-        "val_se": standard_error(losses),
-        "score": mean,
-        "score_se": standard_error(losses),
-        "score_folds": list(losses),
-    }
+    return validated(losses, losses, np.array(sizes), diverged, stalled)
 
 
 def recorded(size: int) -> Array:

@@ -1,19 +1,16 @@
 """The stages of a function's search. With validation, η and λ are both judged by the score."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 from pipeline.results.candidates import Candidate, beats, choose
-from pipeline.sweep.axis import ETA, LAMBDA, Axis, refine, rounded
+from pipeline.sweep.axis import ETA, LAMBDA, Axis, neighbours, refine, rounded
 from pipeline.sweep.function.window import FunctionWindow
 from pipeline.sweep.searching.etas import eta_by_cost, eta_limits
 from pipeline.sweep.searching.history import History
 from pipeline.sweep.searching.numbers import other_numbers
 from pipeline.sweep.searching.proposal import Proposal, Stop
-from pipeline.sweep.task import Window
-
-Stage = Callable[[Window, History], Proposal]
+from pipeline.sweep.task import Stage, Window
 
 _RESOLUTION = 2.5  # a decade is split once, into thirds: finer steps are lost in a score's noise
 _WORTH_A_ROUND = 1e-3  # of the score: a smaller gain may be certain, but nobody would wait for it
@@ -34,7 +31,7 @@ def both_by_score(window: Window, history: History) -> Proposal:
         line = {c.lam: c for c in field if c.eta == best.eta}
         axis = replace(LAMBDA, resolution=_RESOLUTION, high=window.top_lambda)
         lams = _along(axis, tried, Line(line, max(best.lam, tried[0]), best), is_gaining)
-        if any(grid.lam.auto for grid in window.grids.values()):
+        if window.lambda_is_auto:
             decades = cast(FunctionWindow, window).decades
             lams = [lam for lam in decades if lam not in tried] or lams
         points += [(best.eta, lam if lam in tried else _neat(lam, 1 / scale)) for lam in lams]
@@ -78,8 +75,7 @@ class Line(NamedTuple):
 
 def _along(axis: Axis, tried: list[float], line: Line, is_gaining: bool) -> list[float]:
     """Values past an edge, and while the score `is_gaining` also beside the best."""
-    place = tried.index(line.centre)
-    beside = [value for value in tried[max(place - 1, 0) : place + 2] if value != line.centre]
+    beside = neighbours(tried, line.centre)
     if is_gaining and (missing := [value for value in beside if value not in line.trials]):
         return missing
 

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -88,9 +87,9 @@ class FunctionTask(Task):
         # Only validation can tell whether the function is better under other arguments.
         table = setting.data and replace(setting.data, drop=(), scale="none", intercept=True)
         rivals = table, setting.validation, None if setting.validated else setting.args
-        number = self._datasets.setdefault(rivals, len(self._datasets))
+        blank.dataset = self._datasets.setdefault(rivals, len(self._datasets))
         self._windows.append(
-            FunctionWindow(**vars(blank), setting=setting, number=number, rows=rows, first=problem)
+            FunctionWindow(**vars(blank), setting=setting, rows=rows, first=problem)
         )
         return self._windows[-1]
 
@@ -103,8 +102,8 @@ class FunctionTask(Task):
         return [rows.workload for rows in self._rows.values()]
 
     def job(self, batch: Batch, history: History) -> Job:
-        plan, window = history.plan, self._windows[batch.rows[0]["window"]]
-        grids = [plan.study.grids[plan.trials[trial].grid] for trial in batch.column("trial")]
+        window = self._windows[batch.rows[0]["window"]]
+        grids = list(map(history.plan.grid_of, batch.column("trial")))
         fitting = Fitting(
             function=window.problem.loss.function,
             sizes=window.problem.sizes,
@@ -129,11 +128,11 @@ class FunctionTask(Task):
         return replace(tables, curves=curves.assign(relative_gap=gaps))
 
     def winner(self, windows: Sequence[Window], history: History) -> Candidate | None:
-        return best_of(cast(Sequence[FunctionWindow], windows), history)
+        return best_of([self._windows[window.id] for window in windows], history)
 
     def conclude(self, evidence: Evidence) -> Addition:
         with np.errstate(all="ignore"):
-            return findings(evidence, cast(dict[int, FunctionWindow], evidence.windows))
+            return findings(evidence, {id: self._windows[id] for id in evidence.windows})
 
 
 def _warn_if_slow(problem: FunctionProblem) -> None:

@@ -32,13 +32,9 @@ class FunctionWindow(SteppingWindow):
     def problem(self) -> FunctionProblem:
         return self.first
 
-    @cached_property
-    def function(self) -> Hashable:
-        return self.setting.args, self.rows, self.setting.penalty, self.setting.objective
-
-    def problem_at(self, lam: float) -> Hashable:
-        penalty = (self.setting.penalty.config, rounded(lam / self.scale, 10)) if lam else None
-        return self.setting.args, self.rows, penalty
+    @property
+    def loss_key(self) -> Hashable:
+        return self.setting.args, self.rows
 
     @property
     def validated(self) -> bool:
@@ -51,7 +47,7 @@ class FunctionWindow(SteppingWindow):
         return self.setting.tol * sizes.slope * sizes.weight + 100 * sizes.digit * sizes.value
 
     def first_etas(self, lam: float) -> Sequence[float]:
-        """A solver's own suit an L that is a bound. This L is not, so they start a decade lower."""
+        """A decade lower than usual too, since L holds only at the start and is no bound."""
         etas, solver = super().first_etas(lam), self.setting.solver.value
         lower = [] if solver.stochastic else [etas[0] / 10]
         return [rounded(eta * self.scale, 2) / self.scale for eta in (*lower, *etas)]
@@ -99,9 +95,8 @@ class FunctionWindow(SteppingWindow):
     def allowance(self) -> float:
         if not self._races:
             return math.inf
-        ranged = any(grid.spans for grid in self.grids.values())
         starts = {grid.seed for grid in self.grids.values() if self.uses_seed(grid)}
-        each = self._work.allowance(VALUES_OF_A_RANGE if ranged else 1)
+        each = self._work.allowance(VALUES_OF_A_RANGE if self.has_ranges else 1)
         return each * min(len(starts) or 1, _STARTS)
 
     def batch_kind(self, grid: Grid) -> Hashable:

@@ -24,7 +24,7 @@ def first_trials(window: Window, study: Study) -> Iterator[Trial]:
 
 
 def _rough_start(window: Window, study: Study, lams: Sequence[float]) -> list[Trial]:
-    """The largest values of λ, and all where a guided window starts. The search walks on."""
+    """The largest few values of λ, or down to the least at which a window that it guides starts."""
     count = 1 + max(2 * len(window.lambda_reach), _LEAST_STEPS)
     low = lams[-count:][0] if study.zoom.rounds >= _WALKING_ROUNDS else 0.0
     guided = (other for other in study.windows if other.guide == window.id)
@@ -43,9 +43,8 @@ def _of_grid(window: Window, index: int, lam: float, guided: bool) -> list[Trial
         return [Trial(index, Kind.EXACT, None, lam, 0)]
     given = window.grids[index].eta
     typed = given.values(window.one_over_l(lam), auto=())
-    kinds = dict.fromkeys(window.first_etas(lam) if given.auto else (), Kind.RACE)
-    if not guided:
-        kinds = dict.fromkeys(kinds, Kind.STEPS)
+    auto = window.first_etas(lam) if given.auto else ()
+    kinds = dict.fromkeys(auto, Kind.RACE if guided else Kind.STEPS)
     kinds |= dict.fromkeys(typed, Kind.STEPS)
     if not all(0 < eta < math.inf for eta in kinds):
         raise UserError(f"At lambda={lam:g}, L or eta leaves the range of a float.")

@@ -9,7 +9,7 @@ from pipeline.sweep.axis import rounded
 from pipeline.sweep.planning.first import first_trials
 from pipeline.sweep.planning.study import Study
 from pipeline.sweep.running.batch import Batch
-from pipeline.sweep.spec import NONE, Trial, check_size
+from pipeline.sweep.spec import NONE, Grid, Trial, check_size
 
 FIRST = "first"  # the stage of a round that only begins windows
 
@@ -42,6 +42,9 @@ class Plan:
     @property
     def rounds(self) -> int:
         return self.entries[-1]["round"] + 1 if self.entries else 0
+
+    def grid_of(self, trial: int) -> Grid:
+        return self.study.grids[self.trials[trial].grid]
 
     def rounds_of(self, window: int, stage: str) -> int:
         """Those that count against `zoom.rounds`. An extension counts afresh."""
@@ -130,7 +133,7 @@ class Plan:
             self._planned.add(self._identity(trial))
             if kind == Kind.STEPS:  # a scored trial makes the same one in the race needless
                 self._planned.add(self._identity(trial._replace(kind=Kind.RACE)))
-            if kind == Kind.EXACT:  # and so does a certified trial a rough one
+            if kind == Kind.EXACT:  # and a certified trial makes a rough one needless
                 rough = trial._replace(budget=study.window_of(trial).epochs)
                 self._planned.add(self._identity(rough))
             self._rounds[study.window_of(trial).id, entry["stage"]].add(entry["round"])

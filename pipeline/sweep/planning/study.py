@@ -67,7 +67,7 @@ class Study:
         index = len(self.grids)
         if self._indices.setdefault((typed.config, *values.values()), index) < index:
             return
-        grid = self.task.varied(typed, values) if values else typed
+        grid = typed.at(values) if values else typed
         self.grids.append(grid)
         settings = self.task.settings(grid, may_guide=self.zoom.rounds > 0 or self.zoom.guided)
         own, *guide = (self._window(kind, setting, index) for kind, setting in settings.items())

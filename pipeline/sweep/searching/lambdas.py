@@ -7,15 +7,15 @@ from dataclasses import replace
 from pipeline.results.candidates import Candidate, choose, one_standard_error
 from pipeline.results.schema import Kind
 from pipeline.results.tables import standard_error
-from pipeline.sweep.axis import LAMBDA, PARABOLA, refine, rounded
+from pipeline.sweep.axis import LAMBDA, PARABOLA, neighbours, refine, rounded
 from pipeline.sweep.searching.history import History, trusted
 from pipeline.sweep.searching.proposal import Proposal, Stop
 from pipeline.sweep.task import Window
 
 _COARSE = replace(LAMBDA, resolution=1.5)  # for values of λ that do not decide the winner
-_ROUNDED = 0.99  # a value counts as having reached a mark from this share of it, as it is rounded
+_ROUNDED = 0.99  # values are rounded, so one counts as at a mark from this share of the mark
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
-_LONG_WALK = 12  # values of λ, after which one a round might use up the rounds
+_LONG_WALK = 12  # values of λ. A longer walk takes three a round, so as not to run out of rounds
 _OVERFITTED = 0.25  # a score this much above the best will not come down again at a smaller λ
 
 
@@ -50,7 +50,7 @@ def certify(window: Window, history: History) -> Proposal:
 
 
 def _neat(window: Window, lam: float) -> float:
-    """With three digits. Rounding does not carry a value off the grid of a walk."""
+    """With three digits. In a walk, a value that rounding has moved goes back onto the grid."""
     if window.walks:
         top, ratio = window.first_lambdas()[-1], window.lambda_reach[0]
         nearest = top / ratio ** round(math.log(top / lam, ratio))
@@ -97,7 +97,8 @@ def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Sto
         return (best == 0 or profile.as_good_as_best(edge)) and not bottomed
 
     reach = window.lambda_reach
-    if window.walks and len(reach) == 1 and len(lams) > _LONG_WALK:
+    is_costly = len(reach) == 1  # each fit is, so that a round goes just one value further
+    if window.walks and is_costly and len(lams) > _LONG_WALK:
         reach = tuple(reach[0] ** i for i in (1, 2, 3))
     axis = replace(LAMBDA, high=_ROUNDED * top, reach=reach)
     centre, stop = max(best, lams[0]), Stop.LAMBDA_FOUND
@@ -105,18 +106,18 @@ def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Sto
         centre, stop = next(lam for lam in lams if lam >= axis.high), Stop.NO_SIGNAL
         axis = replace(axis, resolution=_COARSE.resolution)
     new = refine(axis, lams, centre, promising, lambda lam: profile.level(lam, centre, PARABOLA))
-    # Under a kink the score has corners, so a parabola is only for fits that go one a round.
-    is_smooth = math.isnan(window.lambda_max) or len(window.lambda_reach) == 1
+    # A parabola saves fits. Under a kink the score has corners, so only costly fits risk it there.
+    is_smooth = math.isnan(window.lambda_max)
     is_inside = bool(new) and all(lams[0] < lam < lams[-1] for lam in (best, *new))
-    if window.walks and is_smooth and is_inside:
+    if window.walks and is_inside and (is_smooth or is_costly):
         return _at_the_vertex(profile), stop
     return new, stop
 
 
 def _at_the_vertex(profile: Profile) -> list[float]:
     """The lowest point of a parabola through the best λ and its neighbours, if that gains."""
-    best, place = profile.best.lam, profile.lams.index(profile.best.lam)
-    beside = profile.lams[place - 1], profile.lams[place + 1]
+    best = profile.best.lam
+    beside = neighbours(profile.lams, best)
     (x, y), (dx, dy) = (math.log(lam / best) for lam in beside), map(profile.excess, beside)
     if not math.isfinite(dx + dy):
         return [lam for other in beside for lam in LAMBDA.between(best, other)]
@@ -143,7 +144,8 @@ def _beside_the_simplest(window: Window, profile: Profile) -> list[float]:
     low, high = simplest.lam, beyond[0]
     if not (window.walks and math.isfinite(rise := profile.excess(high) - profile.excess(low))):
         return _COARSE.between(low, high)
-    # Where a straight line between their scores reaches the limit. A valley's side lies below it.
+    # Try where a straight line between the two scores is one standard error above the best. The
+    # true score bends below that line, so this λ should still qualify.
     room = float(standard_error(profile.best.folds)) - profile.excess(low)
     lam = low * (high / low) ** (room / rise) if rise > room else low
     return [lam] if lam > _COARSE.resolution * low and profile.best.lam > profile.lams[0] else []
@@ -154,6 +156,6 @@ def _below_a_plateau(window: Window, profile: Profile, low: float) -> list[float
     if profile.excess(profile.lams[0]) > _OVERFITTED * abs(profile.best.score):
         return []
     if window.walks and window.epochs and low < profile.lams[0]:
-        return []
+        return []  # a walk of rough fits is still on its way down
     decades = math.floor(math.log10(max(low / window.weak_lambda, 1)))
     return [low / 10**i for i in range(1, decades + 1)]

@@ -52,14 +52,14 @@ def _families(window: Window, history: History) -> list[int]:
 
 
 def _fields(config: int, history: History) -> Fields:
-    study, trials = history.study, history.plan.trials
+    study, plan = history.study, history.plan
     return {
         index: [
             c
             for window in study.windows_of(index)
             for c in history.field(window)
             # Starts share a window, so under a range such as `init.sigma` it has several values.
-            if c.usable and (c.exact or study.grids[trials[c.trial].grid].values == grid.values)
+            if c.usable and (c.exact or plan.grid_of(c.trial).values == grid.values)
         ]
         for index, grid in enumerate(study.grids)
         if grid.config == config

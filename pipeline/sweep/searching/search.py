@@ -1,6 +1,6 @@
 """Runs rounds until no stage asks for more. Starting and resuming are one thing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -13,11 +13,11 @@ from pipeline.sweep.searching.etas import eta_by_cost, eta_limits
 from pipeline.sweep.searching.history import History
 from pipeline.sweep.searching.lambdas import certify, lambda_by_score
 from pipeline.sweep.searching.numbers import other_numbers
-from pipeline.sweep.searching.proposal import Proposal, Stop
+from pipeline.sweep.searching.proposal import Stop
 from pipeline.sweep.spec import Trial
-from pipeline.sweep.task import Runner, Window
+from pipeline.sweep.task import Runner, Stage
 
-STAGES: dict[str, Callable[[Window, History], Proposal]] = {
+STAGES: dict[str, Stage] = {
     "lambda": lambda_by_score,
     "certify": certify,
     "eta": eta_by_cost,
@@ -135,7 +135,10 @@ def _plan_a_round(history: History, replay: bool) -> dict[int, Stop] | None:
 
 
 def _as_reported(history: History, stops: dict[int, Stop]) -> dict[int, Stop]:
-    """A window takes its guide's reason unless it was cut short, and lends one that lacks any."""
+    """A guided window reports why its guide stopped, unless its own search was cut short.
+
+    A guide with no reason of its own reports that of its window.
+    """
     windows = history.study.windows
     if history.study.ranged and Stop.ROUNDS in stops.values():
         return {window.id: Stop.ROUNDS for window in windows}

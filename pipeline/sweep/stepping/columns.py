@@ -11,6 +11,7 @@ from pipeline.core.objective import smoothness
 from pipeline.core.outcome import DIVERGED
 from pipeline.core.problem import Problem
 from pipeline.core.trials import Method, Points, Solution
+from pipeline.results.tables import standard_error
 
 MOST_DRAWN = 2  # parameters whose path fits on a page
 SIDE = {1: 401, 2: 81}  # points along each axis of a landscape, by its number of axes
@@ -39,6 +40,25 @@ def measured(
         "train_loss": solution.final(solution.loss),
         "nonzeros": np.where(alive, np.count_nonzero(weights, axis=1), np.nan),
         "weight_norm": np.linalg.norm(weights, axis=1),
+    }
+
+
+def validated(
+    losses: Array, scores: Array, sizes: Array, diverged: Array, stalled: Array
+) -> dict[str, Any]:
+    """From each trial's losses and scores (k, parts) on held-out parts of these `sizes`."""
+
+    def mean(values: Array) -> Array:
+        return values @ (sizes / sizes.sum()) if len(sizes) else np.full(len(values), np.nan)
+
+    return {
+        "diverged_folds": diverged,
+        "stalled_folds": stalled,
+        "val_loss": mean(losses),
+        "val_se": standard_error(losses),
+        "score": mean(scores),
+        "score_se": standard_error(scores),
+        "score_folds": list(scores),
     }
 
 

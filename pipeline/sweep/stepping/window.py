@@ -11,6 +11,7 @@ from pipeline.core.schedules import Schedule
 from pipeline.core.solvers import Solver
 from pipeline.core.trials import Method, checkpoints
 from pipeline.results.schema import Cell
+from pipeline.sweep.axis import rounded
 from pipeline.sweep.spec import Grid, Option
 from pipeline.sweep.task import Window
 
@@ -32,8 +33,6 @@ class Stepping:
 @dataclass(eq=False, kw_only=True)
 class SteppingWindow(Window):
     setting: Stepping
-    number: int
-    """That of its data set."""
 
     @property
     def problem(self) -> Problem:
@@ -46,8 +45,17 @@ class SteppingWindow(Window):
         return self.problem.rows
 
     @property
-    def dataset(self) -> int:
-        return self.number
+    def loss_key(self) -> Hashable:
+        """Equal for windows with the same loss on the same rows."""
+        raise NotImplementedError
+
+    @cached_property
+    def function(self) -> Hashable:
+        return self.loss_key, self.setting.penalty, self.setting.objective
+
+    def problem_at(self, lam: float) -> Hashable:
+        penalty = (self.setting.penalty.config, rounded(lam / self.scale, 10)) if lam else None
+        return self.loss_key, penalty
 
     def method(self, epochs: int, seed: int) -> Method:
         setting = self.setting

@@ -18,7 +18,6 @@ from pipeline.core.losses import Loss
 from pipeline.core.objective import scale_of
 from pipeline.core.outcome import CONVERGED, DIVERGED, UNFINISHED
 from pipeline.core.penalties import Penalty
-from pipeline.core.probe import kink_of
 from pipeline.core.threads import serial_blas
 from pipeline.core.trials import Method, Points, Solution
 from pipeline.data.model import INTERCEPT
@@ -28,6 +27,7 @@ from pipeline.results.tables import Tables, standard_error
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.spec import Option
 from pipeline.sweep.stepping.columns import FOLD_SPACING, MOST_DRAWN, curves, measured
+from pipeline.sweep.table.losses import is_solvable
 from pipeline.sweep.table.scoring import validate
 from pipeline.sweep.table.workload import Fit, Workload
 
@@ -116,10 +116,11 @@ def _step(
     scores = validate(workload, fits[1:], folds, own, fitting.metric)
     _take_scores(scores, known, arrived)
 
+    # J* is a certified optimum, found here if need be, or else the least that any trial reached.
     _, first, of = np.unique(problems, return_index=True, return_inverse=True)
     least = np.where([bool(found and found.rough) for found in known], np.nan, optimum)[first]
     unknown = np.flatnonzero(np.isnan(least))
-    if len(unknown) and method.penalty.convex and not kink_of(problem.loss):
+    if len(unknown) and is_solvable(problem.loss, method.penalty):
         lams = (points.lam / points.scale)[first[unknown]]
         order = np.argsort(-lams)
         least[unknown[order]] = optima(

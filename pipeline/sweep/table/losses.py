@@ -12,6 +12,8 @@ from pipeline.core.losses.proportion import Proportion
 from pipeline.core.losses.softmax import Softmax
 from pipeline.core.losses.squared import Squared
 from pipeline.core.losses.tweedie import Poisson
+from pipeline.core.penalties import Penalty
+from pipeline.core.probe import kink_of
 from pipeline.data.dataset import Dataset
 from pipeline.data.encoding.target import FEW_CLASSES
 from pipeline.data.wording import number
@@ -19,6 +21,11 @@ from pipeline.errors import UserError
 from pipeline.sweep.spec import Option
 
 _USUAL: dict[int, type[Loss]] = {0: Squared, 2: Logistic}  # by the number of classes
+
+
+def is_solvable(loss: Loss, penalty: Penalty) -> bool:
+    """Whether the exact solver can find the optimum."""
+    return penalty.convex and not kink_of(loss)
 
 
 def loss_for(data: Dataset, given: Option[Loss] | None) -> Option[Loss]:

@@ -10,7 +10,7 @@ from pipeline.core.arrays import Array
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import DIVERGED, STALLED
 from pipeline.core.trials import Solution
-from pipeline.results.tables import standard_error
+from pipeline.sweep.stepping.columns import validated
 from pipeline.sweep.table.metrics import score
 from pipeline.sweep.table.workload import Fit, Workload
 
@@ -42,17 +42,7 @@ def validate(
                 found[swings] = np.maximum(found[swings], other)
             losses[alive, column], scores[alive, column] = loss, found
             column += 1
-    shares = sizes / (sizes.sum() or 1)
-    unscored = 0.0 if folds else np.nan
-    return {
-        "diverged_folds": diverged,
-        "stalled_folds": stalled,
-        "val_loss": losses @ shares + unscored,
-        "val_se": standard_error(losses),
-        "score": scores @ shares + unscored,
-        "score_se": standard_error(scores),
-        "score_folds": list(scores),
-    }
+    return validated(losses, scores, sizes, diverged, stalled)
 
 
 def _by_metric(workload: Workload, metric: str, part: LinearProblem, W: Array) -> Array:
@@ -64,9 +54,7 @@ def _by_metric(workload: Workload, metric: str, part: LinearProblem, W: Array) -
 def baseline_loss(folds: Sequence[Fit]) -> float:
     """The validation loss of predicting the best constant."""
     parts = [(part, fold.train.targets.best_constant) for fold in folds for part in fold.held_out]
+    if not parts:
+        return np.nan
     losses = [own.targets.mean(own.targets.value(own.targets.constant(p))) for own, p in parts]
-    return (
-        float(np.average(losses, weights=[own.design.mass for own, _ in parts]))
-        if parts
-        else np.nan
-    )
+    return float(np.average(losses, weights=[own.design.mass for own, _ in parts]))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -28,7 +27,7 @@ from pipeline.sweep.table import expanding, metrics
 from pipeline.sweep.table.divided import DividedTable, origin_of
 from pipeline.sweep.table.findings.winner import findings
 from pipeline.sweep.table.fitting import Fitting, fit
-from pipeline.sweep.table.losses import loss_for
+from pipeline.sweep.table.losses import is_solvable, loss_for
 from pipeline.sweep.table.setting import Setting
 from pipeline.sweep.table.window import TableWindow
 from pipeline.sweep.table.workload import Workload
@@ -72,8 +71,8 @@ class TableTask(Task):
     def _expansion_for(self, grid: Grid) -> tuple[str, ...]:
         """By exact trials, where there can be any."""
         setting = grid.setting
-        if setting.penalty.value.convex and not kink_of(setting.loss.value):
-            setting = _exact(setting, float(np.clip(setting.tol, *_GUIDE_TOL)))
+        if is_solvable(setting.loss.value, setting.penalty.value):
+            setting = _guide(setting)
         key, data = (setting, grid.lam), self._data(setting.data)
         self._attempted[key] = self._attempts[grid.config] = (
             self._attempts.get(grid.config)
@@ -101,11 +100,10 @@ class TableTask(Task):
         """Which λ is best depends on the optimum alone, unless the user has fixed the way there."""
         setting: Setting = grid.setting
         if isinstance(setting.solver.value, Exact):
-            return {Kind.EXACT: _exact(setting, setting.tol)}
+            return {Kind.EXACT: _exact(setting)}
         is_free = may_guide and setting.epochs is None and (grid.eta.movable or grid.lam.movable)
         if is_free and setting.validation.value.scores and setting.penalty.value.convex:
-            guide = _exact(setting, float(np.clip(setting.tol, *_GUIDE_TOL)))
-            return {Kind.STEPS: setting, Kind.EXACT: guide}
+            return {Kind.STEPS: setting, Kind.EXACT: _guide(setting)}
         return {Kind.STEPS: setting}
 
     def window(self, blank: Window, setting: Setting) -> TableWindow:
@@ -116,12 +114,12 @@ class TableTask(Task):
                 spec, self._data(spec), validation.value
             )
         rows = replace(_table(spec), drop=()), validation
+        blank.dataset = self._datasets.setdefault(rows, len(self._datasets))
         window = TableWindow(
             **vars(blank),
             setting=setting,
             loss=loss,
             table=self._tables[spec, validation],
-            number=self._datasets.setdefault(rows, len(self._datasets)),
             sharers=self._sharers[setting.solver.name],
         )
         if window.kind == Kind.EXACT:
@@ -129,7 +127,7 @@ class TableTask(Task):
         if (window.workload, loss) not in self._checked:
             _check_scorable(window)
             self._checked.add((window.workload, loss))
-        if not any(grid.spans for grid in window.grids.values()):
+        if not window.has_ranges:
             window.sharers.append(window.id)
         self._losses[window.dataset].add(loss.config)
         self._windows.append(window)
@@ -165,21 +163,21 @@ class TableTask(Task):
         return [table.workload for table in self._tables.values()]
 
     def job(self, batch: Batch, history: History) -> Job:
-        plan, top = history.plan, max(batch.rows, key=lambda row: row["lambda"])
+        top = max(batch.rows, key=lambda row: row["lambda"])
         window, problems = self._windows[top["window"]], batch.column("problem")
-        optima = {p: history.optima[p] for p in problems if p in history.optima}
-        near: list[Candidate] = []
-        if batch.kind != Kind.EXACT:
-            optima = optima if window.guide is not None else {}
-        else:
+        optima, near = dict[int, Candidate](), list[Candidate]()
+        if window.guide is not None:
+            optima = {p: history.optima[p] for p in problems if p in history.optima}
+        elif batch.kind == Kind.EXACT and not top["budget"]:
+            # A fit that is to be certified starts from its rough one, or else from the nearest λ.
             solved = [c for c in history.field(window) if np.isfinite(c.objective)]
-            optima = {c.problem: c for c in solved if c.rough and not top["budget"]}
+            optima = {c.problem: c for c in solved if c.rough}
             if optima.keys() >= set(problems):
                 near = [optima[problem] for problem in problems]
-            elif solved and not top["budget"]:
+            elif solved:
                 near = [min(solved, key=lambda c: abs(c.lam - top["lambda"]))]
         names = window.workload.features, window.workload.outputs
-        grids = [plan.study.grids[plan.trials[trial].grid] for trial in batch.column("trial")]
+        grids = list(map(history.plan.grid_of, batch.column("trial")))
         fitting = Fitting(
             workload=self.resident.index(window.workload),
             loss=window.loss,
@@ -193,7 +191,7 @@ class TableTask(Task):
         return partial(fit, batch=batch, fitting=fitting)
 
     def conclude(self, evidence: Evidence) -> Addition:
-        windows = cast(dict[int, TableWindow], evidence.windows)
+        windows = {id: self._windows[id] for id in evidence.windows}
         winning = [windows[evidence.winner.window]] if evidence.winner else []
         tried = next(iter(self._attempts_in(winning).values()), [])
         with np.errstate(all="ignore"):  # a prediction for a far-off row may overflow
@@ -234,7 +232,11 @@ def _table(spec: DataSpec) -> DataSpec:
     return replace(spec, scale="none", intercept=True, expand=())
 
 
-def _exact(setting: Setting, tol: float) -> Setting:
+def _guide(setting: Setting) -> Setting:
+    return replace(_exact(setting), tol=float(np.clip(setting.tol, *_GUIDE_TOL)))
+
+
+def _exact(setting: Setting) -> Setting:
     """Without what only steps depend on, so that solvers and schedules share their exact trials."""
     solver, schedule = Option[Solver].of("exact", Exact()), Option[Schedule].of(NONE, Constant())
-    return replace(setting, solver=solver, schedule=schedule, epochs=None, tol=tol, spacing=1.0)
+    return replace(setting, solver=solver, schedule=schedule, epochs=None, spacing=1.0)

@@ -16,7 +16,6 @@ from pipeline.core.linear.lambdas import (
 )
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses import Loss
-from pipeline.core.probe import kink_of
 from pipeline.data.dataset import Dataset
 from pipeline.results.schema import Cell, Kind
 from pipeline.sweep.axis import rounded
@@ -28,7 +27,7 @@ from pipeline.sweep.table.setting import Setting
 from pipeline.sweep.table.workload import Workload
 
 _DENSE = 10  # values of λ in a decade, where one decomposition gives them all
-_COSTLY_PATH = 3e7  # multiplications for a λ, from which on one too many costs more than a round
+_COSTLY_PATH = 3e7  # multiplications for one λ. Above it, a needless λ costs more than a round
 _TALL, _STEPS_UNLESS_TALL = 200, 10  # with so many rows for each weight, a λ takes about one step
 _SAFE = 0.95  # of the limit of stability, for a step that must not diverge
 
@@ -49,13 +48,9 @@ class TableWindow(SteppingWindow):
     def workload(self) -> Workload:
         return self.table.workload
 
-    @cached_property
-    def function(self) -> Hashable:
-        return self.workload, self.loss, self.setting.penalty, self.setting.objective
-
-    def problem_at(self, lam: float) -> Hashable:
-        penalty = (self.setting.penalty.config, rounded(lam / self.scale, 10)) if lam else None
-        return self.workload, self.loss.config, penalty
+    @property
+    def loss_key(self) -> Hashable:
+        return self.workload, self.loss.config
 
     @property
     def validated(self) -> bool:
@@ -64,11 +59,6 @@ class TableWindow(SteppingWindow):
     @cached_property
     def problem(self) -> LinearProblem:
         return self.workload.fits(self.loss)[0].train
-
-    @cached_property
-    def solvable(self) -> bool:
-        """Whether the exact solver can find its optimum."""
-        return self.setting.penalty.value.convex and not kink_of(self.loss.value)
 
     @property
     def mass(self) -> float:
@@ -114,10 +104,12 @@ class TableWindow(SteppingWindow):
     def lambda_reach(self) -> tuple[float, ...]:
         if self.kind != Kind.EXACT:
             return super().lambda_reach
-        problem = self.problem
+        problem, count = self.problem, self._per_decade
         steps = 1 if problem.rows > _TALL * problem.size else _STEPS_UNLESS_TALL
-        count = 1 if steps * problem.gradient_work > _COSTLY_PATH else self._per_decade
-        count = 2 * _DENSE if self._in_closed_form else count
+        if self._in_closed_form:
+            count *= 2
+        elif steps * problem.gradient_work > _COSTLY_PATH:
+            count = 1
         return tuple(10 ** (i / self._per_decade) for i in range(1, count + 1))
 
     @cached_property
@@ -159,8 +151,7 @@ class TableWindow(SteppingWindow):
 
     @property
     def walks(self) -> bool:
-        is_auto = any(grid.lam.auto for grid in self.grids.values())
-        return self.kind == Kind.EXACT and self.validated and is_auto
+        return self.kind == Kind.EXACT and self.validated and self.lambda_is_auto
 
     @property
     def most_epochs(self) -> int:
@@ -168,8 +159,8 @@ class TableWindow(SteppingWindow):
 
     @property
     def allowance(self) -> float:
-        ranged = any(grid.spans for grid in self.grids.values())
-        return self._work.allowance(budget.VALUES_OF_A_RANGE if ranged else len(self.sharers))
+        sharers = budget.VALUES_OF_A_RANGE if self.has_ranges else len(self.sharers)
+        return self._work.allowance(sharers)
 
     def batch_limit(self, epochs: int) -> int:
         if self.kind == Kind.EXACT:

@@ -15,7 +15,10 @@ from pipeline.core.linear.targets import Targets
 from pipeline.core.links import LINKS
 from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
+from pipeline.data.encoding.encoder import Encoder
 from pipeline.data.expansion.learning import Expander
+from pipeline.data.model import Model
+from pipeline.data.ranges import rounded_out
 from pipeline.data.splitting.folds import Folds, Split, Subset
 from pipeline.data.splitting.splitters import Partition, Rows
 from pipeline.sweep.spec import Option
@@ -140,6 +143,11 @@ class Workload:
         if self.labels(loss) == 2:
             return 1.0 * (y == (1 if loss.classifies else self.values[-1]))
         return y.T
+
+    def blank_model(self, encoder: Encoder, loss: Loss) -> Model:
+        """All but the weights of a model that is fitted on these rows."""
+        fill, span = self.full.mean, rounded_out(*self.full.span)
+        return Model(encoder, 0 * fill, 0.0, fill, loss.link_name, span, self.expander.whole.terms)
 
     def in_user_units(self, W: Array) -> Array:
         """From (k, size) to (k, outputs, features + 1), with the intercept last."""

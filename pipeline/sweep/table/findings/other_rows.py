@@ -1,6 +1,7 @@
 """The winner, fitted again on other rows: under another split, or with the test rows too."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,18 +15,19 @@ from pipeline.data.splitting.splitters import KFold, Partition, divide
 from pipeline.data.splitting.ties import Ties
 from pipeline.errors import UserError
 from pipeline.results.schema import Best, Choice, OtherSplit
-from pipeline.results.tables import Tables
 from pipeline.results.weights import weights_of
-from pipeline.sweep.spec import Grid
+from pipeline.sweep.concluding.evidence import Evidence
 from pipeline.sweep.table.fitting import starting
+from pipeline.sweep.table.losses import is_solvable
 from pipeline.sweep.table.scoring import baseline_loss, validate
 from pipeline.sweep.table.window import TableWindow
 from pipeline.sweep.table.workload import Fit, Workload
 
 _FOLDS = 5
-_LATER = 3  # of the forward folds: the earlier ones lose by having few rows
-_WORSE = 0.5  # of the loss, or else of its gain over a constant
-_NOTICED = 0.25  # but at least this much of the loss
+_LATER = 3  # folds of a split by time are scored. Earlier ones would lose by having few rows
+# Under another split, the loss is clearly worse if it rises by more than all three of these:
+_WORSE = 0.5  # of the loss, or of its gain over a constant if that is less
+_NOTICED = 0.25  # of the loss
 _NEGLIGIBLE = 1e-3  # of the constant's loss, which matters where the fit is nearly perfect
 
 
@@ -35,21 +37,24 @@ class Refitter:
 
     window: TableWindow
     best: Choice
-    tables: Tables
-    at_optimum: bool
-    """Whether it stands for its optimum, and not for where its steps stopped."""
+    evidence: Evidence
 
     def weights_in(self, workload: Workload) -> Array:
         """The trial's own weights, in that workload's coordinates."""
-        table = weights_of(self.tables, self.best["trial"], workload.features, workload.outputs)
-        return workload.in_solver_units(table)
+        names = workload.features, workload.outputs
+        return workload.in_solver_units(
+            weights_of(self.evidence.tables, self.best["trial"], *names)
+        )
 
-    @property
+    @cached_property
     def exact(self) -> bool:
-        return self.at_optimum and self.window.solvable
+        """Whether to find the optimum. A winner that stopped short of it takes its steps again."""
+        winner, window = self.evidence.winner, self.window
+        at_optimum = winner is not None and (winner.converged or winner.exact)
+        return at_optimum and is_solvable(window.loss.value, window.setting.penalty.value)
 
     def in_folds(self, workload: Workload) -> list[Solution]:
-        """As exact as a score needs."""
+        """For scoring, so a rough fit will do where that is quicker."""
         window, fits = self.window, workload.fits(self.window.loss)
         penalty = window.setting.penalty
         if not (self.exact and self.best["lambda"]) or window.problem.leaps(penalty.value):
@@ -72,22 +77,13 @@ class Refitter:
             near = self.weights_in(workload)
             return solve_exactly(problems, method, point(np.nan, near), near, ladder)
         pace = (best["eta"] or 0) * (best["L"] or 0)
-        start = starting(problems[0], self._grid().init.value, best["seed"])
+        grid = self.evidence.history.plan.grid_of(best["trial"])
+        start = starting(problems[0], grid.init.value, best["seed"])
         etas = [pace / smoothness(problem, method.penalty, lam, scale) for problem in problems]
         return [
             solve(problem, method, point(eta, start))
             for problem, eta in zip(problems, etas, strict=True)
         ]
-
-    def _grid(self) -> Grid:
-        """One that has the trial's start."""
-
-        def has_it(grid: Grid) -> bool:
-            keys = (key for key in grid.labels if key.startswith("init."))
-            alike = all(self.best.get(key) in (grid.labels[key], None) for key in keys)
-            return alike and grid.init.name == self.best["init"]
-
-        return next(filter(has_it, self.window.grids.values()))
 
 
 def other_splits(refitter: Refitter, best: Best) -> list[OtherSplit]:

@@ -11,7 +11,6 @@ from pipeline.core.outcome import CONVERGED, DIVERGED
 from pipeline.data.encoding.encoder import Encoder
 from pipeline.data.expansion.learning import Expander
 from pipeline.data.model import Model
-from pipeline.data.ranges import rounded_out
 from pipeline.data.splitting.splitters import Fold, Partition
 from pipeline.results.schema import Rejection
 from pipeline.sweep.table.findings.other_rows import Refitter
@@ -47,7 +46,7 @@ def with_test_rows(window: TableWindow) -> AllRows | None:
     if not all(validated):
         X = X[:, np.flatnonzero(np.repeat(validated, [c.width for c in encoder.columns]))]
         encoder = replace(encoder, columns=tuple(compress(encoder.columns, validated)))
-    if wild:  # λ was chosen without them, and one would decide its column's weight
+    if wild:  # a far-off test cell would decide its column's weight, so it is moved into range
         X = X.copy()
         for row, feature, _ in wild:
             column = encoder.features.index(window.data.encoder.features[feature])
@@ -92,10 +91,8 @@ def refit(refitter: Refitter, rows: AllRows) -> Refitted | Rejection:
         if _loses_more(fit.train, W) or (not refitter.exact and _strays(workload, fit.train, W)):
             return "worse"
     table = table if workload.outputs else table[0]
-    weights, intercept = table[..., :-1], table[..., -1][()]
-    fill, span = workload.full.mean, rounded_out(*workload.full.span)
-    link, terms = loss.value.link_name, workload.expander.whole.terms
-    model = Model(rows.encoder, weights, intercept, fill, link, span, terms)
+    blank = workload.blank_model(rows.encoder, loss.value)
+    model = replace(blank, weights=table[..., :-1], intercept=table[..., -1][()])
     return Refitted(model, str(outcome), float(solution.final(solution.certificate)[0]))
 
 

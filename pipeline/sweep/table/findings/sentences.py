@@ -155,7 +155,7 @@ def without_winner(
 def next_step(window: TableWindow, best: Best, commands: Commands, offer: str | None) -> str | None:
     """`offer` is the command that tries richer features. A caution names it for a poor model."""
     if is_no_better(best):
-        if best["lambda"] and not any(grid.lam.auto for grid in window.grids.values()):
+        if best["lambda"] and not window.lambda_is_auto:
             return f"let validation choose λ with {commands.extend('lambda=auto')}"
         if best["outcome"] == CONVERGED and (best["certificate"] or 0) > _LOOSE:
             return f"its tol is loose, so try {commands.extend('tol=1e-6')}"

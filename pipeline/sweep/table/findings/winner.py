@@ -1,10 +1,8 @@
 """One data set's winner: its scores on the test rows, its saved models and its sentences."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from pipeline.data.model import Model
-from pipeline.data.ranges import rounded_out
 from pipeline.results.files import as_stored
 from pipeline.results.schema import Attempt, Best
 from pipeline.results.tables import Tables
@@ -68,14 +66,14 @@ def _add_winner(
     trained = Predicted.by(window, model, sample)
     own.scores = score_on_test(window, tested)
     best: Best = as_stored({**evidence.row(winner), **own.scores})
-    refitter = Refitter(window, best, evidence.tables, winner.converged or winner.exact)
+    refitter = Refitter(window, best, evidence)
     classes = window.workload.labels(window.loss.value)
     facts["formula"], facts["link"] = formula(window, winner.lam), window.loss.value.link_name
     facts["other_splits"] = other_splits(refitter, best)
     facts["over_time"] = over_time(refitter, tested)
     facts["errors"] = describe_errors(tested or trained, "test" if tested else "training", classes)
     simpler = evidence.row(simplest) if simplest else None
-    other = replace(refitter, window=windows[simpler["window"]], best=simpler) if simpler else None
+    other = Refitter(windows[simpler["window"]], simpler, evidence) if simpler else None
     _ship(own, refitter, model, other)
 
     saved = own.files[str(own.model)]
@@ -89,7 +87,7 @@ def _add_winner(
     own.next_step = sentences.next_step(window, best, evidence.commands, offer)
     own.details = list(sentences.details(window, best, metric))
     if simpler and simpler["lambda"] > winner.lam:
-        simple = model_of(evidence.tables, simpler["trial"], _base(window))
+        simple = trained_model(window, evidence.tables, simpler["trial"])
         if facts["model_1se"]:
             simple = own.files[facts["model_1se"]]
         own.details.append(sentences.simpler_model(window, simpler, simple))
@@ -103,9 +101,7 @@ def trained_model(window: TableWindow, tables: Tables, trial: int) -> Model:
 
 def _base(window: TableWindow) -> Model:
     """All that its trials' models share."""
-    full, link = window.workload.full, window.loss.value.link_name
-    span, terms = rounded_out(*full.span), window.workload.expander.whole.terms
-    return Model(window.data.encoder, 0 * full.mean, 0.0, full.mean, link, span, terms)
+    return window.workload.blank_model(window.data.encoder, window.loss.value)
 
 
 def _ship(own: Addition, refitter: Refitter, model: Model, simpler: Refitter | None) -> None:
