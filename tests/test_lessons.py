@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pipeline.report.canvas import theme
-from pipeline.report.render import built_in
+from pipeline.report.figures import built_in
 
 ROOT = Path(__file__).parents[1]
 

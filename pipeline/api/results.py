@@ -47,7 +47,7 @@ class Results(Record):
     @property
     def coefficients(self) -> "pd.Series[float] | pd.DataFrame":
         """The saved winner's, by feature and in its units; of several classes, a column each."""
-        if self.is_of_a_function:
+        if self.task == "function":
             return pd.Series(self.best_weights(), name="weight")
         return self.fitted().coefficients
 
@@ -66,7 +66,7 @@ class Results(Record):
         return Inputs.from_json(stored).of(table, **reading)
 
     def _entry_of_a_function(self, winner: int | None, name: str) -> Winner:
-        if not self.is_of_a_function:
+        if self.task != "function":
             raise UserError(
                 f"{name} is for a sweep of a function. See `coefficients` and `predict`."
             )
@@ -96,7 +96,7 @@ class Results(Record):
 
     def fitted(self, winner: int | None = None, trial: int | str | None = None) -> Model:
         """`winner` counts from 1, and is needed only where a sweep covered several data sets."""
-        if self.is_of_a_function:
+        if self.task == "function":
             raise UserError(
                 "`predict` is for linear models: a function gives a loss, and no predictions. In "
                 "Python, `best_weights()` gives its w, and `inputs(rows)` the X of new rows."

@@ -95,7 +95,7 @@ def report(sweeps: Sequence[Name], changes: Changes) -> Path:
     if len(records) > 1:
         home = catalog.home_of(first.folder, catalog.output_dir(changes))
         return page.compare(records, home / "comparisons" / f"{datetime.now():%Y-%m-%d_%H%M%S}")
-    figures: Sequence[str] = first.manifest["configs"][0]["figures"]
+    figures: Sequence[str] = first.config["figures"]
     if figures:
         from pipeline.config.replay import thaw_site
 

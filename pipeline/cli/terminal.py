@@ -103,6 +103,7 @@ class Terminal(Observer):
 
     def summary(self, results: Results) -> None:
         from pipeline.results import extension
+        from pipeline.results.tables import is_rough
 
         summary, folder, logged = results.summary, results.folder, results.logged
         for data in filter(None, (winner["data"] for winner in summary["winners"])):
@@ -112,8 +113,7 @@ class Terminal(Observer):
             )
             for note in data["notes"]:
                 self.say(f"  {note}")
-        trials = results.trials
-        rough = ((trials["kind"] == "exact") & (trials["outcome"] == "unfinished")).sum()
+        rough = is_rough(results.trials).sum()
         outcomes = {
             k: n - rough if k == "unfinished" else n for k, n in summary["outcomes"].items()
         }

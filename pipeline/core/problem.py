@@ -91,11 +91,8 @@ class Problem(Protocol):
         return len(self.mask)
 
     @property
-    def origin(self) -> Array:
-        """Where a trial starts, but for its `init`."""
-
-    @property
-    def origin_loss(self) -> float: ...
+    def origin_loss(self) -> float:
+        """The loss where a trial starts, but for its `init`. Far above it, a trial has diverged."""
 
     @property
     def loss_scale(self) -> float:

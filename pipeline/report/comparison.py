@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.wording import count, number
-from pipeline.report import views
+from pipeline.report import coefficients, views
 from pipeline.report.text import cell, listing
 from pipeline.results import fingerprint, ranking
 from pipeline.results.record import Record
 from pipeline.results.schema import Best, Origin
 from pipeline.results.tables import settings_of, standard_error
+from pipeline.results.yielded import Metric
 
 _TIE = 1e-6  # of a score, which is as near as two solvers come to one optimum
 _SPLIT_KEYS = (
@@ -90,7 +91,7 @@ class Entry:
         return (self.record.summary["data"] or self.origin)["name"]
 
     @cached_property
-    def measure(self) -> views.Measure:
+    def measure(self) -> Metric:
         return views.measure(self.record)
 
     @property
@@ -125,7 +126,9 @@ class Entry:
         folds = folds and changed.isdisjoint({"target", "folds", "split"})
         if recorded and folds and self.record.data["classes"]:
             # Tables that are sorted by class have the same targets, so a feature must agree too.
-            one, two = (set(views.spreads(each.record).round(9).items()) for each in (self, other))
+            one, two = (
+                set(coefficients.spreads(each.record).round(9).items()) for each in (self, other)
+            )
             disjoint = set(self.record.data["features"]).isdisjoint(other.record.data["features"])
             rows = rows and bool(one & two or (disjoint and same("data", "name")))
         reasons = []

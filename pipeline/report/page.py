@@ -42,7 +42,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
     for index, part in enumerate(ranking.by_dataset(record)):
         suffix = f"-{index + 1}" if index else ""
         pictures = [render.draw(name + suffix, draw, part) for name, draw in functions.items()]
-        wanted = f"{record.manifest['configs'][0]['lead']}{suffix}"
+        wanted = f"{record.config['lead']}{suffix}"
         lead = next((picture for picture in pictures if picture and picture.name == wanted), None)
         listed = {"best_trials": tables.best_trials(part), "rounds": tables.rounds(part)}
         for name, table in listed.items():
@@ -65,7 +65,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
 
 
 def _best_step(record: Record) -> StepWords | None:
-    if not record.summary["best_eta"] or record.manifest["configs"][0]["train"]:
+    if not record.summary["best_eta"] or record.task == "loop":
         return None
     return views.step_words(record, record.summary["step_sizes"][0])
 

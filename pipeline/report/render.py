@@ -16,7 +16,7 @@ from PIL import Image
 
 from pipeline.errors import UserError, nearest
 from pipeline.report.canvas import theme
-from pipeline.report.figures import BUILT_IN, OF_ANY_TASK, left_off, loop, minima, surface
+from pipeline.report.figures import built_in, for_the_page
 from pipeline.report.plot import FigureFunction, Plot
 from pipeline.report.tables import write_table
 from pipeline.results.files import atomic
@@ -39,23 +39,9 @@ class Picture:
     inches: float = 0.0
 
 
-def built_in(record: Record) -> dict[str, FigureFunction]:
-    """The figures that its task can have."""
-    if record.manifest["configs"][0]["train"]:
-        return loop.FIGURES
-    shared = {name: BUILT_IN[name] for name in OF_ANY_TASK}
-    if record.is_of_a_function:
-        return {"descent": surface.plot, "starts": minima.plot} | shared
-    return BUILT_IN if record.summary["data"] else shared
-
-
 def figure_functions(record: Record, extra: Sequence[str] = ()) -> dict[str, FigureFunction]:
     """The built-in figures and then the user's, by the name that their files take."""
-    own = built_in(record)
-    skipped = set() if own is loop.FIGURES else left_off(record)
-    return {name: own[name] for name in own if name not in skipped} | {
-        re.sub(r"\W", "_", path): _resolve(path) for path in extra
-    }
+    return for_the_page(record) | {re.sub(r"\W", "_", path): _resolve(path) for path in extra}
 
 
 def _resolve(path: str) -> FigureFunction:

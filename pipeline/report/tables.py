@@ -23,9 +23,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 def best_trials(record: Record) -> pd.DataFrame:
     """The winner and the runners-up. Where λ varies, trials that share one count as one."""
     trials = ranking.ranked(record)
-    if (config := record.manifest["configs"][0])["train"]:
+    if record.task == "loop":
         keys = [key for key in record.summary["swept"] if key != "budget"]
-        results = "outcome", "epochs", "seconds", metric_of(config).column, "train_loss"
+        results = "outcome", "epochs", "seconds", metric_of(record.config).column, "train_loss"
         shown = trials.head(_ROWS).filter([*dict.fromkeys(["trial", *keys, *results])])
         return shown.dropna(axis="columns", how="all")
     # A guided trial is ranked by its optimum, and is no runner-up unless it got there.

@@ -8,22 +8,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from pipeline.data.wording import number
 from pipeline.report.text import cell
 from pipeline.results.candidates import of_each_trial
 from pipeline.results.candidates import over_seeds as averaged
-from pipeline.results.ranking import chosen, evenly, over_seeds, ranked, rows_of
+from pipeline.results.ranking import chosen, evenly, over_seeds, ranked
 from pipeline.results.record import Record
 from pipeline.results.schema import OPTIONS, WITHIN_A_WINDOW, Errors, StepFacts
 from pipeline.results.step_words import StepWords, eta_name
 from pipeline.results.tables import stepping
+from pipeline.results.yielded import Metric, metric_of
 
 _NAMED_OPTIONS = (*OPTIONS, "init")
 _USUAL = ("unbiased=true", "intercept=true", "average=false", "batch_size=all")
-_FOR = " → "
 _OF_STEPS = ("schedule", "init", "budget")
 
 
@@ -75,7 +74,7 @@ def step(record: Record, trial: pd.Series, digits: int = 3) -> str:
 
 def step_words(record: Record, facts: StepFacts) -> StepWords:
     in_l = typed_in_l(record, record.trials.loc[facts["trials"][0]])
-    return StepWords(facts, record.trials, gap(record), in_l)
+    return StepWords(facts, record.trials, record.config["gap"], in_l)
 
 
 def steps(record: Record, trials: pd.DataFrame) -> str:
@@ -98,7 +97,7 @@ def settings(record: Record) -> list[str]:
 def window_settings(record: Record) -> list[str]:
     """With those of the start, which under a function has windows of its own."""
     starts = [key for key in record.summary["swept"] if key.split(".")[0] == "init"]
-    return [*settings(record), *starts] if record.is_of_a_function else settings(record)
+    return [*settings(record), *starts] if record.task == "function" else settings(record)
 
 
 def method_settings(record: Record) -> list[str]:
@@ -135,10 +134,8 @@ def _setting(key: str, value: object) -> str:
 
 def eta_panels(record: Record) -> list[Panel]:
     """Every window that takes steps, that of the best η first. Each is led by its own best."""
-    trials, best = (
-        stepping(ranked(record)),
-        [each["trial"] for each in record.summary["step_sizes"]],
-    )
+    trials = stepping(ranked(record))
+    best = [each["trial"] for each in record.summary["step_sizes"]]
     places = trials["trial"].map({trial: place for place, trial in enumerate(best)})
     return _panels(record, trials.loc[places.sort_values(kind="stable").index], {})
 
@@ -160,38 +157,23 @@ def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> 
 
 def costs(record: Record) -> pd.Series:
     """By trial, for the first seed of each setting: the mean cost to arrive, or infinity."""
-    each = averaged(of_each_trial(record, gap(record)))
+    each = averaged(of_each_trial(record, record.config["gap"]))
     return pd.Series({c.trial: c.cost for c in each if not c.exact}, dtype=float)
 
 
-def gap(record: Record) -> float | None:
-    return record.manifest["configs"][0]["gap"]
+LOSS = Metric("validation loss")
 
 
-@dataclass(frozen=True)
-class Measure:
-    """What ranked the trials. A score is less if better, and `sign` turns it back."""
-
-    name: str
-    sign: int = 1
-
-    @property
-    def direction(self) -> str:
-        return "Lower is better." if self.sign > 0 else "Higher is better."
-
-
-LOSS = Measure("validation loss")
-
-
-def measure(record: Record) -> Measure:
-    summary, trials = record.summary, record.trials
-    if metric := summary["metric"]:
-        # A table's metric is a scorer of scikit-learn, for which more is always better.
-        higher = summary["data"] or record.manifest["configs"][0].get("maximise")
-        return Measure(f"validation {metric}" if summary["data"] else metric, -1 if higher else 1)
-    if summary["scored_by_squared_error"] and (trials["loss"] != "squared").any():
-        return Measure("mean squared error in validation")
-    return LOSS if summary["data"] else Measure("score")
+def measure(record: Record) -> Metric:
+    """What ranked the trials, by the name that the page gives it."""
+    summary, metric = record.summary, metric_of(record.config)
+    if record.task == "loop":
+        return metric
+    if summary["metric"]:
+        return replace(metric, name=f"validation {metric.name}")
+    if summary["scored_by_squared_error"] and (record.trials["loss"] != "squared").any():
+        return Metric("mean squared error in validation")
+    return LOSS if summary["data"] else Metric("score")
 
 
 def as_good(record: Record, window: Panel) -> pd.DataFrame:
@@ -247,30 +229,3 @@ def around_first(rows: pd.DataFrame, keys: list[str], limit: int) -> pd.DataFram
     """At most `limit` rows in the order of `keys`: the first, and others evenly spaced."""
     others = evenly(rows.iloc[1:].sort_values(keys, kind="stable"), limit - 1)
     return pd.concat([rows.head(1), others]).sort_values(keys, kind="stable")
-
-
-def weights_of(record: Record, trials: pd.DataFrame) -> pd.DataFrame:
-    """Weights in the user's units, zeros included: a row per trial, a column per feature."""
-    own = rows_of(record.weights, trials)
-    if outputs(record):
-        own = own.assign(feature=own["feature"].astype(str) + _FOR + own["class"].astype(str))
-    wide = own.pivot(index="trial", columns="feature", values="weight")
-    return wide.reindex(index=trials["trial"], columns=spreads(record).index).fillna(0.0)
-
-
-def outputs(record: Record) -> list[str]:
-    """The classes, where each has weights of its own."""
-    classes = record.data["classes"] or []
-    return [str(label) for label in classes] if len(classes) > 2 else []
-
-
-def for_each_class(record: Record, features: Sequence[str]) -> list[str]:
-    """The names of the weights. With several classes, each has one for every feature."""
-    return [f"{name}{_FOR}{c}" for c in outputs(record) for name in features] or list(features)
-
-
-def spreads(record: Record) -> pd.Series:
-    """Of each weight's feature, the standard deviation. A weight times it compares."""
-    data = record.data
-    names = for_each_class(record, data["features"])
-    return pd.Series(np.resize(np.array(data["spreads"], float), len(names)), names)

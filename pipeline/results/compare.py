@@ -79,7 +79,7 @@ def compare(original: Record, rerun: Record) -> Comparison:
     if not differences and not all(_same(original, rerun, name) for name in TABLES):
         differences.append("derived columns, such as the certificate")
     reproduced = not decisive and all(size <= _ROUNDING for size, _ in gaps.values())
-    if differences and not causes and rerun.manifest["configs"][0]["train"]:
+    if differences and not causes and rerun.task == "loop":
         causes.append(
             "your loop is not deterministic, or its data has changed: it got the same arguments "
             "and gave other numbers. Draw all that is random from its `seed`"

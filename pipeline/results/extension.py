@@ -72,7 +72,6 @@ def _idle(record: Record, old: Extended) -> Iterator[str]:
 
 def _changes(record: Record, winner: Winner, before: Mapping[str, Any]) -> Iterator[str]:
     """`before` has the original's choices, whose trials have the same numbers here."""
-    config = record.manifest["configs"][0]
     was, step_was = (
         None if trial is None else as_stored(record.trials.loc[trial].to_dict())
         for trial in (before["best"], before["best_eta"])
@@ -81,7 +80,7 @@ def _changes(record: Record, winner: Winner, before: Mapping[str, Any]) -> Itera
     if was and best and was["trial"] == best["trial"]:
         yield "The winner is the same."
     elif was and best:
-        (name, old, _), (_, new, _) = shown_score(config, was), shown_score(config, best)
+        (name, old, _), (_, new, _) = (shown_score(record.config, row) for row in (was, best))
         score = ""
         if old is not None and new is not None:
             old_text, new_text = number(old, 5), number(new, 5)
@@ -95,7 +94,7 @@ def _changes(record: Record, winner: Winner, before: Mapping[str, Any]) -> Itera
     else:
         yield f"It had {'a' if was else 'no'} winner, and now has {'one' if best else 'none'}."
     # A loop's best η is its winner's, and has no cost to compare.
-    if step_was and step and step_was["trial"] != step["trial"] and not config["train"]:
+    if step_was and step and step_was["trial"] != step["trial"] and record.task != "loop":
         steps = (f"η = {number(row['eta'])} ({_run(row)})" for row in (step_was, step))
         yield "The best step size changes from {} to {}.".format(*steps)
 

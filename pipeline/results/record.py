@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import pandas as pd
 
 from pipeline.data.model import Model
 from pipeline.results.files import read_json, read_manifest, read_summary, reading
-from pipeline.results.schema import DataSummary, Manifest, SplitSummary, Summary
+from pipeline.results.schema import Config, DataSummary, Manifest, SplitSummary, Summary
 from pipeline.results.step_sizes import recovered
 from pipeline.results.tables import Tables, read_table
 
@@ -38,8 +38,17 @@ class Record(Tables):
         return self.manifest["name"]
 
     @property
-    def is_of_a_function(self) -> bool:
-        return self.manifest["configs"][0]["function"] is not None
+    def config(self) -> Config:
+        """The first, for the keys that hold for the whole sweep."""
+        return self.manifest["configs"][0]
+
+    @property
+    def task(self) -> Literal["function", "loop", "table", "other"]:
+        if self.config["function"]:
+            return "function"
+        if self.config["train"]:
+            return "loop"
+        return "table" if self.summary["data"] else "other"
 
     @property
     def data(self) -> DataSummary:

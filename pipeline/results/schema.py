@@ -145,6 +145,7 @@ class TrialRow(Planned, Measured):
     """A row of `trials.parquet`."""
 
 
+CURVE_COLUMNS = ("trial", "epoch", "gradients", "objective_value", "relative_gap")
 SETTINGS = (*Position.__annotations__, *Start.__annotations__)
 """The settings that have a column in every sweep."""
 OPTIONS = tuple(Options.__annotations__)

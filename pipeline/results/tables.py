@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.core.arrays import Array
+from pipeline.core.outcome import UNFINISHED
 from pipeline.results.files import atomic, reading
 from pipeline.results.migrations import upgrade_tables
 from pipeline.results.schema import Kind
@@ -73,6 +74,11 @@ def read_table(path: Path) -> pd.DataFrame:
 def stepping(trials: pd.DataFrame) -> pd.DataFrame:
     """Without the exact trials, which have no η, start or curve."""
     return trials[trials["kind"] != Kind.EXACT]
+
+
+def is_rough(trials: pd.DataFrame) -> pd.Series:
+    """Which trials are exact ones that stopped, on purpose, once they were near enough to score."""
+    return (trials["kind"] == Kind.EXACT) & (trials["outcome"] == UNFINISHED)
 
 
 def settings_of(trials: pd.DataFrame) -> pd.Series:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from pipeline.results.schema import OPTIONS, SETTINGS, WITHIN_A_WINDOW, Kind, Manifest, Origin
 from pipeline.results.tables import Tables
+from pipeline.results.yielded import metric_of
 from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,
@@ -218,8 +219,8 @@ def thinned(length: int) -> tuple[int, ...]:
 
 def _metric(manifest: Manifest, swept: list[str]) -> tuple[str | None, int]:
     """What ranks the trials, unless their one loss does, and the sign that it has in `score`."""
-    if (metric := manifest["configs"][0]["metric"]) not in (None, "loss"):
-        return metric, -1  # more is better, for every scorer of scikit-learn
+    if (metric := metric_of(manifest["configs"][0])).maximise:
+        return metric.name, metric.sign
     losses_compete = any(key.partition(".")[0] == "loss" for key in swept)
     return "squared_error" if losses_compete and len(manifest["datasets"]) == 1 else None, 1
 

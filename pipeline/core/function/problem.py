@@ -59,10 +59,6 @@ class FunctionProblem(Problem):
         return np.ones(len(self.start))
 
     @property
-    def origin(self) -> Array:
-        return self.start
-
-    @property
     def origin_loss(self) -> float:
         return self.sizes.value
 

@@ -6,7 +6,9 @@ from pipeline.report.figures import (
     descent,
     effects,
     keys,
+    loop,
     methods,
+    minima,
     objectives,
     over_time,
     path,
@@ -16,13 +18,14 @@ from pipeline.report.figures import (
     starts,
     step_size,
     steps,
+    surface,
     weights,
     zoom,
 )
 from pipeline.report.plot import FigureFunction
 from pipeline.results.record import Record
 
-# By the name of their files, in the page's order.
+# Those of a table: by the name of their files, in the page's order.
 BUILT_IN: dict[str, FigureFunction] = {
     "steps": steps.plot,
     "descent": descent.plot,
@@ -44,11 +47,26 @@ BUILT_IN: dict[str, FigureFunction] = {
     "over_time": over_time.plot,
 }
 
-OF_ANY_TASK = ("zoom", "stability", "convergence", "step_size", "methods", "keys")
-"""The others need a table."""
+_NEED_NO_TABLE = ("zoom", "stability", "convergence", "step_size", "methods", "keys")
+_SHARED = {name: BUILT_IN[name] for name in _NEED_NO_TABLE}
+_BY_TASK: dict[str, dict[str, FigureFunction]] = {
+    "table": BUILT_IN,
+    "function": {"descent": surface.plot, "starts": minima.plot, **_SHARED},
+    "loop": loop.FIGURES,
+    "other": _SHARED,
+}
+_MATTERS = {"stability": stability.matters, "path": path.matters}
 
 
-def left_off(record: Record) -> set[str]:
-    """The figures that would change no decision in this sweep. `lead` or `export` draws them."""
-    matters = {"stability": stability.matters(record), "path": path.matters(record)}
-    return {name for name in matters if not matters[name]} - {record.manifest["configs"][0]["lead"]}
+def built_in(record: Record) -> dict[str, FigureFunction]:
+    """The figures that its task can have."""
+    return _BY_TASK[record.task]
+
+
+def for_the_page(record: Record) -> dict[str, FigureFunction]:
+    """Without those that would change no decision in this sweep, unless one is the `lead`."""
+    return {
+        name: function
+        for name, function in built_in(record).items()
+        if name not in _MATTERS or name == record.config["lead"] or _MATTERS[name](record)
+    }

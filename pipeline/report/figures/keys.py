@@ -27,7 +27,7 @@ def plot(record: Record) -> Plot | None:
     if not keys:
         return None
     runners, scored, measure = _runners(record), _scored(record), views.measure(record)
-    cost, found = f"gradients to {goal(views.gap(record))}", []
+    cost, found = f"gradients to {goal(record.config['gap'])}", []
     for key in keys:
         by_cost = shapes_steps(key) and np.isfinite(runners["best"]).any()
         if by_cost and key in views.method_settings(record) and not is_a_range(runners[key]):
@@ -37,7 +37,7 @@ def plot(record: Record) -> Plot | None:
         if len(best := best.drop_duplicates(key)) > 1 and np.isfinite(best["best"]).any():
             own = best[["trial", "best"]].assign(key=key, value=best[key].astype(object))
             own["best"] *= 1 if by_cost else measure.sign
-            found.append(own.assign(measure=cost if by_cost else measure.name))
+            found.append(own.assign(measure=cost if by_cost else measure.name, by_cost=by_cost))
     if not found:
         return None
     shown = found[:_KEYS]
@@ -49,7 +49,7 @@ def plot(record: Record) -> Plot | None:
     caption = sentences(
         "Each point is the best over all other settings, η and λ among them.",
         f"Costs are at λ = {number(runners['lambda'].iloc[0])}."
-        if any(rows["measure"].iloc[0] == cost for rows in shown)
+        if any(rows["by_cost"].any() for rows in shown)
         else "",
         *map(_sentence, shown),
         views.left_out(len(shown), len(found), "keys"),
@@ -116,8 +116,7 @@ def _axis(ax: Axes, values: np.ndarray) -> Place:
 
 def _sentence(rows: pd.DataFrame) -> str:
     first, last = rows.iloc[0], rows.iloc[-1]
-    by_cost = first["measure"].startswith("gradients")
-    what, slack = ("cost", LEVEL - 1) if by_cost else (first["measure"], _SAME)
+    what, slack = ("cost", LEVEL - 1) if first["by_cost"] else (first["measure"], _SAME)
     level = rows["value"][(rows["best"] - first["best"]).abs() <= slack * abs(first["best"])]
     if len(level) == len(rows):
         return f"The {what} is about the same at every {first['key']}."

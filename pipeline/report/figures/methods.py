@@ -20,7 +20,7 @@ def plot(record: Record) -> Plot | None:
     keys = views.method_settings(record)
     if not keys:
         return None
-    gap, tried = views.gap(record), stepping(record.trials)
+    gap, tried = record.config["gap"], stepping(record.trials)
     found = _leaders(record, keys)
     # Of a number that takes many values, only the best one is a method. The others have a figure.
     few = [key for key in keys if not is_a_range(found[key])]

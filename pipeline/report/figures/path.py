@@ -6,13 +6,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from pipeline.data.wording import count, number
-from pipeline.report import canvas, levels, views
+from pipeline.report import canvas, coefficients, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import Place, log_axis
 from pipeline.report.text import distinct, listing, sentences
 from pipeline.results import ranking
 from pipeline.results.record import Record
-from pipeline.results.schema import Kind
+from pipeline.results.tables import is_rough
 from pipeline.results.weights import columns_of
 
 _ENTERING = 3
@@ -31,9 +31,9 @@ def plot(record: Record) -> Plot | None:
         return None
     points = ranking.evenly(found[0].profile, _LAMBDAS)
     plain = _weights(record, points)
-    bases = levels.bases(record, plain)
-    every = levels.differences(record, plain, bases)
-    every *= views.spreads(record)[every.columns]
+    bases = coefficients.bases(record, plain)
+    every = coefficients.differences(record, plain, bases)
+    every *= coefficients.spreads(record)[every.columns]
     first = _first_of_each_column(record, every)
     # The first to enter are named in the caption, so they are named in the legend too.
     order = dict.fromkeys([*first.index[:_ENTERING], *every.abs().mean().nlargest(_DRAWN).index])
@@ -49,8 +49,7 @@ def plot(record: Record) -> Plot | None:
     if compared:
         _draw_counts(axes[1], record, found)
     table = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
-    rough = (points["kind"] == Kind.EXACT) & (points["outcome"] == "unfinished")
-    unconverged = ((points["outcome"] != "converged") & ~rough).sum()
+    unconverged = ((points["outcome"] != "converged") & ~is_rough(points)).sum()
     top = points["lambda_max"].iloc[0]
     caption = sentences(
         f"From λ_max = {number(top)} up, all weights are 0." if top > 0 else "",
@@ -66,18 +65,20 @@ def _weights(record: Record, points: pd.DataFrame) -> pd.DataFrame:
     """By λ: those of these trials' window from the dense path, if the record has one."""
     path = record.path
     if path is None or (path := path[path["window"] == points["window"].iloc[0]]).empty:
-        return views.weights_of(record, points).set_axis(points["lambda"])
+        return coefficients.weights_of(record, points).set_axis(points["lambda"])
     lams = pd.DataFrame({"trial": sorted({*path["lambda"], points["lambda"].max()})})
     as_trials = replace(record, weights=path.rename(columns={"lambda": "trial"}))
-    return views.weights_of(as_trials, lams).rename_axis("lambda")
+    return coefficients.weights_of(as_trials, lams).rename_axis("lambda")
 
 
 def _columns(record: Record, weights: pd.DataFrame) -> pd.Series:
     """For each of these weights, the column of the user's table."""
     known = columns_of(record.model) if record.model else {}
     features = record.data["features"]
-    columns = [known.get(name, name) for name in features] * (len(views.outputs(record)) or 1)
-    return pd.Series(columns, views.for_each_class(record, features))[weights.columns]
+    columns = [known.get(name, name) for name in features] * (
+        len(coefficients.outputs(record)) or 1
+    )
+    return pd.Series(columns, coefficients.for_each_class(record, features))[weights.columns]
 
 
 def _first_of_each_column(record: Record, weights: pd.DataFrame) -> pd.Series:
@@ -116,7 +117,7 @@ def _draw_counts(ax: Axes, record: Record, found: list[views.Panel]) -> None:
     lines = []
     for index, window in enumerate(found):
         points = ranking.evenly(window.profile, _LAMBDAS)
-        weights = views.weights_of(record, points)
+        weights = coefficients.weights_of(record, points)
         used = (weights != 0).T.groupby(_columns(record, weights)).any().sum()
         lines += ax.plot(x(points["lambda"]), used, marker="o", ms=3, **canvas.series(index, lw=1))
     ax.legend(lines, distinct(window.label for window in found), loc="lower left", fontsize=8)

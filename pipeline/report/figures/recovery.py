@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.wording import count, number
-from pipeline.report import canvas, views
+from pipeline.report import canvas, coefficients, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import fitting_axis, log_axis
 from pipeline.report.text import sentences, span
@@ -15,9 +15,9 @@ def plot(record: Record) -> Plot | None:
     window, data = views.lambda_panels(record)[0], record.data
     points = window.profile
     truth = pd.Series(data.get("truth"), dtype=float).reindex(data["features"], fill_value=0.0)
-    if len(points) < 3 or not truth.any() or len(views.spreads(record)) > len(truth):
+    if len(points) < 3 or not truth.any() or len(coefficients.spreads(record)) > len(truth):
         return None
-    weights = views.weights_of(record, points)
+    weights = coefficients.weights_of(record, points)
     table = pd.DataFrame(
         {
             "error": np.linalg.norm(weights - truth, axis=1) / np.linalg.norm(truth),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.wording import count, number
-from pipeline.report import canvas, views
+from pipeline.report import canvas, coefficients, views
 from pipeline.report.plot import Plot
 from pipeline.report.scales import log_axis
 from pipeline.report.text import distinct, sentences, span
@@ -61,7 +61,9 @@ def _starts(record: Record, window: views.Panel) -> pd.DataFrame:
     starts = trials[at_best & ~trials["diverged"]].sort_values("final_objective")
     if len(starts) < 2:
         return starts
-    weights = (views.weights_of(record, starts) * views.spreads(record).replace(0, 1)).to_numpy()
+    weights = (
+        coefficients.weights_of(record, starts) * coefficients.spreads(record).replace(0, 1)
+    ).to_numpy()
     size = np.linalg.norm(weights[0]) or np.linalg.norm(weights, axis=1).max() or 1.0
     objective = starts["final_objective"]
     return starts.assign(

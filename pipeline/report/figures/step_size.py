@@ -47,7 +47,7 @@ def plot(record: Record) -> Plot | None:
     canvas.legend(figure)
 
     words = views.step_words(record, first.facts)
-    missed = f"did not {goal(views.gap(record))}" if arrived else "have no value"
+    missed = f"did not {goal(record.config['gap'])}" if arrived else "have no value"
     caption = sentences(
         words.best(first.label, with_lambda=first.facts["lambda"] > 0),
         *words.limits(),
@@ -65,7 +65,7 @@ def _heights(record: Record, trials: pd.DataFrame, arrived: bool) -> tuple[str, 
     """What judged the step sizes, and its name."""
     if arrived:
         unit = "plain epochs" if (trials["gradients"] > trials["epochs"]).any() else "epochs"
-        return f"{unit} to {goal(views.gap(record))}", trials["cost"]
+        return f"{unit} to {goal(record.config['gap'])}", trials["cost"]
     scores = ranking.over_seeds(record.trials)["score"][trials.index]
     if record.curves.empty or (not views.guides(record) and scores.notna().any()):
         measure = views.measure(record)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pipeline.core.links import LINKS
 from pipeline.data.model import Model
 from pipeline.data.wording import count, number
-from pipeline.report import canvas, levels, views
+from pipeline.report import canvas, coefficients, views
 from pipeline.report.figures import effects
 from pipeline.report.plot import Plot
 from pipeline.report.text import distinct, listing, sentences, short, span, width
@@ -26,7 +26,7 @@ _TRUTH: canvas.Style = {"marker": "|", "ms": 12, "mew": 2, "color": canvas.GREEN
 
 
 def plot(record: Record) -> Plot | None:
-    if (model := record.model) is None or not views.spreads(record).any():
+    if (model := record.model) is None or not coefficients.spreads(record).any():
         return None
     table, curved = _saved(record, model), effects.curved(model)
     if (table := table[~table["feature"].isin(curved)]).empty:
@@ -35,7 +35,7 @@ def plot(record: Record) -> Plot | None:
     table = table.assign(least_per_sd=others.min(), greatest_per_sd=others.max())
     drawn = table[table.filter(["weight", "true_weight"]).any(axis="columns")]
     features = (drawn if len(drawn) else table).drop_duplicates("feature")
-    shown, classes = features.head(_FEATURES), views.outputs(record)
+    shown, classes = features.head(_FEATURES), coefficients.outputs(record)
     figure = _draw_grid(table, shown, classes[:_CLASSES]) if classes else _draw_bars(shown)
     caption = sentences(
         *_caption(record, model, table),
@@ -52,17 +52,17 @@ def plot(record: Record) -> Plot | None:
 
 def _saved(record: Record, model: Model) -> pd.DataFrame:
     """A row for each weight of the saved model, the largest first."""
-    features, classes = model.features, views.outputs(record)
-    names = views.for_each_class(record, features)
+    features, classes = model.features, coefficients.outputs(record)
+    names = coefficients.for_each_class(record, features)
     weights = pd.DataFrame([model.weights.ravel()], columns=names)
-    bases, times = levels.bases(record, weights), len(classes) or 1
+    bases, times = coefficients.bases(record, weights), len(classes) or 1
     spreads = np.array((record.summary["refit"] or record.data)["spreads"], float)
     table = pd.DataFrame(
         {
             "feature": features * times,
             "class": np.repeat(classes, len(features)) if classes else None,
             "against": [bases.get(name, "") for name in features] * times,
-            "weight": levels.differences(record, weights, bases).iloc[0].reindex(names),
+            "weight": coefficients.differences(record, weights, bases).iloc[0].reindex(names),
             "sd": np.resize(spreads, len(names)),
         },
         names,
@@ -80,8 +80,8 @@ def _as_good(record: Record, table: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(dtype=float)
     based = table[table["against"] != ""]
     bases = dict(zip(based["feature"], based["against"], strict=True))
-    weights = views.weights_of(record, points).set_axis(points["lambda"])
-    weights = levels.differences(record, weights, bases).filter(table.index)
+    weights = coefficients.weights_of(record, points).set_axis(points["lambda"])
+    weights = coefficients.differences(record, weights, bases).filter(table.index)
     return weights * table["sd"][weights.columns]
 
 
@@ -159,7 +159,7 @@ def _caption(record: Record, model: Model, table: pd.DataFrame) -> Iterator[str]
     if not top["weight"]:
         return
     subject = data["classes"][-1] if data["classes"] and link.classifies else data["target"]
-    quantity = link.quantity.format(top["class"] if views.outputs(record) else subject)
+    quantity = link.quantity.format(top["class"] if coefficients.outputs(record) else subject)
     effect = f"{'raises' if top['weight'] > 0 else 'lowers'} {quantity}"
     if top["feature"] in model.against:
         base = top["against"] or "a level that has no weight"

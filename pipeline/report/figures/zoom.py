@@ -12,7 +12,7 @@ from pipeline.report.scales import Place, fitting_axis, log_axis
 from pipeline.report.text import distinct, sentences, span
 from pipeline.results import ranking
 from pipeline.results.record import Record
-from pipeline.results.schema import Kind
+from pipeline.results.tables import is_rough
 
 _WINDOWS = 6
 _CLOSE_UP = 8  # points
@@ -55,9 +55,7 @@ def _scored(window: views.Panel) -> pd.DataFrame:
 
 
 def _falls_short(points: pd.DataFrame) -> pd.Series:
-    """An exact trial with a budget is rough on purpose: it is as exact as its score needs."""
-    rough = (points["kind"] == Kind.EXACT) & (points["budget"] > 0)
-    return points["outcome"].isin(_SHORT) & ~rough
+    return points["outcome"].isin(_SHORT) & ~is_rough(points)
 
 
 def _whole_range(ax: Axes, record: Record, shown: list[views.Panel]) -> Place:

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.outcome import DIVERGED, UNFINISHED
-from pipeline.results.schema import Kind, Measured
+from pipeline.results.schema import CURVE_COLUMNS, Kind, Measured
 from pipeline.results.tables import Tables
-
-_CURVES = ("trial", "epoch", "gradients", "objective_value", "relative_gap")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,7 @@ class Batch:
         }
         return Tables(
             pd.DataFrame(self._planned() | columns),
-            pd.DataFrame(columns=list(_CURVES), dtype=int) if curves is None else curves,
+            pd.DataFrame(columns=list(CURVE_COLUMNS), dtype=int) if curves is None else curves,
             pd.DataFrame(columns=["trial", "feature", "weight"]) if weights is None else weights,
         )
 
