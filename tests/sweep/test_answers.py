@@ -37,7 +37,7 @@ def test_an_ill_conditioned_table_gets_its_optimum_and_no_false_gain(run, make, 
     assert (results.best["solver"], results.best["outcome"]) == ("exact", "converged")
     assert "but does not converge" in results.verdict and "stopping" not in results.verdict
     step, same = results.summary["best_eta"], results.trials["problem"] == results.best["problem"]
-    improving = results.trials[same & (results.trials["outcome"] == "unfinished")]
+    improving = results.trials[same].query("outcome == 'unfinished' and kind != 'exact'")
     assert "sgd" in keys or step["final_objective"] == improving["final_objective"].min()
     assert "zoom.rounds" not in results.summary["zoom"]["stop_reason"]
 
@@ -76,10 +76,13 @@ def test_a_column_that_is_tiny_but_for_one_row_does_no_harm(run, labels):
 
 
 def test_the_path_is_the_same_wherever_the_zoom_goes_and_is_scikit_learns(run):
-    found = [run(f"penalty=l1 solver=exact data.test_fraction=0 data.seed={s}") for s in (0, 1)]
+    found = [
+        run(f"penalty=l1 solver=exact data.test_fraction=0 data.seed={s}", report=not s)
+        for s in (0, 1)
+    ]
     first, second = (results.trials[results.trials["round"] == 0] for results in found)
     np.testing.assert_allclose(first["lambda"], second["lambda"])
-    weights = found[0].weights.merge(first)
+    weights = found[0].path
     weights = weights[weights["feature"] != "(intercept)"]
     size = weights["weight"].abs() * weights["feature"].astype(str).map(
         pd.Series(found[0].summary["data"]["spreads"], found[0].summary["data"]["features"])

@@ -56,7 +56,10 @@ class Descent:
             self.w, self.g = null, (yield from self._ask(null))
 
     def approach(self, lam: float, moves: bool = True) -> Walk[Array]:
-        """Step until little is left to gain at λ. Returns the end of the last step, unchecked."""
+        """Step until little is left to gain at λ. Returns the end of the last step, unchecked.
+
+        If it `moves`, it checks at least one step, so that its gradient keeps up with λ.
+        """
         self._aim_at(lam, slack=0.0)
         loss = abs(self.problem.null_loss)
         enough = _ENOUGH * np.fmin(abs(self.curvature.loss_at(self.w)), loss) + ROUNDING * loss
@@ -64,6 +67,9 @@ class Descent:
             if not self._look() > _NEAR_ROUNDING * self._whole.gradient_scale:
                 break
             z, fall = self._proposal(step)
+            if fall <= enough and self._kink is not None and self._pairs:
+                # A corrected step may set a large weight to zero, and so rise unseen.
+                z, fall = self._plain()
             if fall <= enough and (step or not moves or self.curvature.quadratic) and self._is_sure:
                 return z
             if not (yield from self._advance(z, fall)):
@@ -161,7 +167,10 @@ class Descent:
             if (fall := self._fall(z)) > 0:
                 return z, fall
             self._pairs.clear()
-        z = model.minimise(self.w, self._gradient, self._kink, self._slack)
+        return self._plain()
+
+    def _plain(self) -> tuple[Array, float]:
+        z = self._model.minimise(self.w, self._gradient, self._kink, self._slack)
         return z, self._fall(z)
 
     def _regularise(self) -> None:
