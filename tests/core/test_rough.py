@@ -14,7 +14,7 @@ from pipeline.core.exact.rough import Ladder
 from pipeline.core.linear.design import Design
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.losses.softmax import Softmax
-from tests.core.test_exact import certificates, fits, objective, table
+from tests.core.test_exact import Berhu, certificates, fits, objective, table
 from tests.options import LOSSES, PENALTIES
 
 LAMS = np.array([0.1, 0.017, 1e-3])
@@ -42,6 +42,18 @@ def test_rough_fits_are_near_the_optimum_and_state_true_certificates(loss, penal
         np.testing.assert_allclose(ours, least, rtol=2e-3)
     measured = certificates(problems[0], penalty, LAMS, rough.weights[0])
     np.testing.assert_allclose(rough.certificate[0], measured, rtol=1e-6, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("loss", "penalty", "scale"),
+    [("squared", PENALTIES["l1"], "standard"), ("gamma", Berhu(), "minmax")],
+)
+def test_an_unchecked_last_step_does_not_rise_along_a_flat_direction(loss, penalty, scale):
+    x, noise = np.random.default_rng(0).uniform(size=(2, 200))
+    X, y = (1 + x[:, None]) ** np.arange(1, 8), 2 + np.sin(12 * x) + noise
+    problems, lams = fits(X, y, LOSSES[loss], 2, scale), np.geomspace(1e-2, 1e-7, 12)
+    rough, best = Ladder(problems, penalty).optima(lams), optima(problems, penalty, lams, 1e-9)
+    np.testing.assert_allclose(rough.objective, best.objective, rtol=5e-3)
 
 
 @pytest.mark.parametrize("folds", [3, 14])

@@ -71,7 +71,8 @@ class Descent:
                 # A corrected step may set a large weight to zero, and so rise unseen.
                 z, fall = self._plain()
             if fall <= enough and (step or not moves or self.curvature.quadratic) and self._is_sure:
-                return z
+                # Any other penalty may bend more along the step than the model knows.
+                return z if self.penalty.is_elastic_net else self.w
             if not (yield from self._advance(z, fall)):
                 break
         return self.w
