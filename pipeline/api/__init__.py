@@ -6,13 +6,11 @@ Each function imports what it needs when it is called, so that the command start
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
-from pipeline.shell import command_line
 from pipeline.sweep.observer import Observer
 
 if TYPE_CHECKING:
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
 
     from pipeline.api.estimators import SweepClassifier, SweepRegressor
     from pipeline.api.results import Results
-    from pipeline.config.build import Sweep
     from pipeline.config.passed import Passed
     from pipeline.results.schema import Config
 
@@ -38,7 +35,6 @@ __all__ = [
     "run",
     "sweeps",
 ]
-_DEFAULT_DATA = "diabetes"
 
 
 def __getattr__(name: str) -> Any:
@@ -82,6 +78,8 @@ def run(
     folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
 
     def job(configs: list[Config]) -> Results:
+        from pipeline.config.prepare import prepare
+
         sweep = prepare(configs, words, folder, config_name, passed)
 
         from pipeline.api.stages import start
@@ -89,39 +87,6 @@ def run(
         return start(sweep, observer or Observer())
 
     return launch(job, words, folder, config_name)
-
-
-def prepare(
-    configs: list[Config],
-    words: Sequence[str],
-    folder: Path | None,
-    config_name: str,
-    passed: Passed | None = None,
-) -> Sweep:
-    """Check a sweep's configs. The other arguments make up the command that would repeat it."""
-    from pipeline.config.build import anchor, build, check_keys, retract_claims
-    from pipeline.config.credentials import set_apart
-    from pipeline.tracking.address import mask_passwords
-
-    passed = passed or _passed(None, None)
-    table, configs = passed.table, passed.with_parts(configs)
-    anchor(configs, folder)
-    retract_claims(configs, [*words, *["data"] * (table is not None)])
-    # The default table is for the linear model. A function gets one only if the user names it.
-    is_named = table is not None or any(word.startswith("data=") for word in words)
-    for config in configs:
-        passed.mark(config)
-        is_default = config["choices"]["data"] == _DEFAULT_DATA and not config["data"]["path"]
-        if (config["function"] or config["train"]) and is_default and not is_named:
-            config["choices"]["data"] = None
-        if table is not None or config["choices"]["data"] is None:
-            config["data"] |= {"source": None, "path": None}
-    check_keys(configs[0], [*words, *["data"] * (table is not None), *passed.groups])
-    command = ["etasweep", "run", *map(mask_passwords, set_apart(words))]
-    command += ["data.path=FILE"] if table else []
-    command += ["--config-dir", str(folder)] if folder else []
-    command += ["--config-name", config_name] if config_name != "config" else []
-    return build(configs, command_line(*command), passed)
 
 
 def load(sweep: str | Path | None = None, **changes: Any) -> Results:

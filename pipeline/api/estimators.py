@@ -22,6 +22,7 @@ from pipeline.api.results import Results
 from pipeline.config.app import compose
 from pipeline.config.overrides import from_python
 from pipeline.config.passed import Passed
+from pipeline.config.prepare import prepare
 from pipeline.core.arrays import Array
 from pipeline.core.links import LINKS
 from pipeline.data.memory import InMemory
@@ -150,7 +151,7 @@ class _Sweep(BaseEstimator):
             words = [from_python(key, value) for key, value in keys.items()]
             table = InMemory(X, y, weight=weight, group=groups if counted else None)
             configs = compose(words) if self.tracking else deepcopy(_composed(*words))
-            sweep = api.prepare(configs, words, None, "config", Passed(table))
+            sweep = prepare(configs, words, None, "config", Passed(table))
             if not counted:
                 folds = list(
                     check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)

@@ -3,6 +3,7 @@
 from typing import cast
 
 from pipeline.api import stages
+from pipeline.api.journal import recorded
 from pipeline.api.manifest import new_manifest
 from pipeline.api.results import NOWHERE, Results
 from pipeline.config.build import Sweep
@@ -40,5 +41,5 @@ class Pending:
         searched = self._searched
         with serial_blas():
             manifest = new_manifest(self._sweep, searched.history.plan, None)
-            record = stages.recorded(NOWHERE, manifest, searched.tables, conclude(searched))
+            record = recorded(NOWHERE, manifest, searched.tables, conclude(searched))
         return Results(**vars(record))

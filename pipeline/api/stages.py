@@ -3,34 +3,27 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pipeline.api.journal import Journal
 from pipeline.api.manifest import check_same_data, edited_code, new_manifest, unrecorded_code
 from pipeline.api.results import Results
 from pipeline.config.build import Sweep
 from pipeline.config.parts import importing_from
 from pipeline.config.site import Site
-from pipeline.core.outcome import FAILED
 from pipeline.core.threads import serial_blas
 from pipeline.errors import UserError
 from pipeline.results import catalog
-from pipeline.results.compare import Comparison, compare
-from pipeline.results.files import Damaged, read_manifest, write_json
+from pipeline.results.files import Damaged, read_manifest
 from pipeline.results.lock import locked
 from pipeline.results.project import git_state
 from pipeline.results.record import Record, read_record
-from pipeline.results.schema import FORMAT_VERSION, Choice, Config, Extended, Manifest, Summary
-from pipeline.results.tables import Tables, write_table
-from pipeline.sweep.concluding.evidence import Commands
-from pipeline.sweep.concluding.summary import Conclusion, conclude
+from pipeline.results.schema import Choice, Config, Extended, Manifest
 from pipeline.sweep.observer import Observer
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
-from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.running.executors import open_runner
-from pipeline.sweep.searching.search import Listener, search
 from pipeline.sweep.task import Runner
 from pipeline.tracking import tracker
 
@@ -44,7 +37,7 @@ def start(sweep: Sweep, observer: Observer, original: Record | None = None) -> R
         manifest = new_manifest(sweep, plan, old)
         folder = _create(site, manifest)
         with _sole_writer(folder):
-            return _finish(site, _Journal(folder, manifest, observer, original), (plan, runner))
+            return _finish(site, Journal(folder, manifest, observer, original), (plan, runner))
 
 
 def extend(sweep: Sweep, original: Record, added: Any, observer: Observer) -> Results:
@@ -94,7 +87,7 @@ def extend(sweep: Sweep, original: Record, added: Any, observer: Observer) -> Re
                 manifest["environment"][key] = f"{before} and then {after}"
         folder = _create(site, manifest)
         with _sole_writer(folder):
-            journal = _Journal(folder, manifest, observer)
+            journal = Journal(folder, manifest, observer)
             for batch in kept:
                 journal.finished(batch, batch.relabelled(original.of(batch.id)))
             return _finish(site, journal, (plan, runner))
@@ -113,22 +106,10 @@ def _tries_expansions(configs: list[Config]) -> bool:
     return any(config["data"].get("expand") in ("auto", ["auto"]) for config in configs)
 
 
-def recorded(folder: Path, manifest: Manifest, tables: Tables, conclusion: Conclusion) -> Record:
-    summary: Summary = {
-        "name": manifest["name"],
-        "command": manifest["command"],
-        "description": manifest["description"],
-        **conclusion.findings,
-    }
-    return Record(
-        **vars(tables), folder=folder, summary=summary, manifest=manifest, held=conclusion.models
-    )
-
-
 def carry_on(folder: Path, site: Site, thaw: Callable[[], Sweep], observer: Observer) -> Results:
     """Do whatever a sweep still lacks. One whose record is whole needs no data."""
     with _sole_writer(folder), ExitStack() as stack:
-        journal = _Journal(folder, read_manifest(folder), observer)
+        journal = Journal(folder, read_manifest(folder), observer)
         work: Record | tuple[Plan, Runner] | None = None
         if (folder / "summary.json").exists():
             try:
@@ -188,84 +169,7 @@ def prepared(
         yield plan, task.runner or settle(task.resident)
 
 
-@dataclass
-class _Journal(Listener):
-    """Keeps a search on disk as it goes, so that it can be resumed."""
-
-    folder: Path
-    manifest: Manifest
-    observer: Observer
-    original: Record | None = None
-    """The sweep that this one replays."""
-    comparison: Comparison | None = None
-    log: tracker.Tracker | None = None
-    reported: bool = False
-
-    def planned(self, plan: Plan) -> None:
-        self.manifest["format_version"], self.manifest["plan"] = FORMAT_VERSION, plan.entries
-        self.manifest["variants"] = plan.study.variants
-        write_json(self.folder / "manifest.json", self.manifest)
-
-    def finished(self, batch: Batch, tables: Tables) -> None:
-        tables.write(self._place(batch), durable=False)  # a damaged batch just runs again
-        if self.log:
-            self.log.log(tables)
-
-    def running(self, tables: Tables) -> None:
-        if self.log:
-            self.log.log(tables)
-
-    def status(self, text: str | None, done: int, total: int) -> None:
-        self.observer.training(text, done, total)
-
-    def progress(self, round: int, done: int, total: int) -> None:
-        self.observer.progress(round, done, total)
-
-    def record(self, plan: Plan, runner: Runner) -> Record:
-        """Run what is not on disk, or is damaged there, and write the record."""
-        folder, manifest, finished = self.folder, self.manifest, {}
-        for batch in plan.batches:
-            with suppress(Damaged):
-                finished[batch.id] = Tables.read(self._place(batch))
-        ended = manifest["rerun_of"] is not None or (folder / "summary.json").exists()
-        if all((tables.trials["outcome"] == FAILED).all() for tables in finished.values()):
-            finished = {}  # their cause, such as a missing file, may have been mended
-        with plan.study.task.watched(folder / "batches", self) as listener:
-            searched = search(plan, finished, runner, listener, replay=ended)
-        conclusion, tables = conclude(searched, self._commands()), searched.tables
-        tables.write(folder)
-        for name, model in conclusion.models.items():
-            write_json(folder / name, model.to_json())
-        for name, frame in conclusion.frames.items():
-            write_table(folder / name, frame)
-        if manifest["format_version"] < FORMAT_VERSION:
-            self.planned(plan)
-        record = recorded(folder, manifest, tables, conclusion)
-        if self.original:
-            self.comparison = compare(self.original, record)
-            manifest["reproduced"] = self.comparison.reproduced
-            write_json(folder / "manifest.json", manifest)
-        write_json(folder / "summary.json", record.summary)
-        return record
-
-    def _commands(self) -> Commands:
-        config, home = self.manifest["configs"][0], self.folder.parents[1]
-        is_stored = config["data"]["path"] or config["data"]["source"]
-        had_a_frame = config["choices"]["data"] is not None and not is_stored
-        return Commands(
-            sweep=self.folder.name,
-            where=() if home == catalog.output_dir({}) else (f"output_dir={home}",),
-            in_memory=had_a_frame or any(each["passed"] for each in self.manifest["configs"]),
-            tracked=self.log is not None,
-            reported=self.reported,
-            datasets=len(self.manifest["datasets"]),
-        )
-
-    def _place(self, batch: Batch) -> Path:
-        return self.folder / "batches" / f"{batch.id:05d}"
-
-
-def _finish(site: Site, journal: _Journal, work: Record | tuple[Plan, Runner]) -> Results:
+def _finish(site: Site, journal: Journal, work: Record | tuple[Plan, Runner]) -> Results:
     folder, observer = journal.folder, journal.observer
     observer.started(folder)
     journal.reported = site.report

@@ -44,10 +44,11 @@ def _split(words: list[str]) -> tuple[list[str], Path | None, str]:
 def _job(config: Config, words: list[str], folder: Path | None, name: str) -> float:
     """One job of another sweeper: a small sweep of its own. Returns the number to minimise."""
     from pipeline.api.stages import start
+    from pipeline.config.prepare import prepare
 
     terminal = Terminal()  # its own, because a launcher may run this in another process
     with terminal.in_charge():
-        sweep = api.prepare([config], words, folder, name)
+        sweep = prepare([config], words, folder, name)
         results = start(replace(sweep, site=replace(sweep.site, report=False)), api.Observer())
     trials = results.trials
     if len(trials["score_folds"].iloc[0]):

@@ -11,6 +11,7 @@ from pipeline.api import stages
 from pipeline.api.results import Results
 from pipeline.cli.terminal import Terminal
 from pipeline.config.passed import Passed
+from pipeline.config.prepare import prepare
 from pipeline.config.sweeper import App
 from pipeline.errors import UserError
 from pipeline.shell import command_line
@@ -55,7 +56,7 @@ def _run(app: App, terminal: Terminal) -> Results:
         return api.extend(str(options.extend), f"zoom.budget={options.budget}", **keys)
     passed = Passed()
     configs = app.configs(passed.named({"train": app})["train"], _command())
-    prepared = api.prepare(configs, [], None, "config", passed)
+    prepared = prepare(configs, [], None, "config", passed)
     return stages.start(replace(prepared, command=_command()), terminal)
 
 

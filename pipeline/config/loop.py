@@ -36,7 +36,7 @@ def unused(config: Config) -> Mapping[str, str]:
 
 
 def grid(config: Config, parts: Parts) -> Grid:
-    from pipeline.results.yielded import metric_of
+    from pipeline.results.scores import metric_of
     from pipeline.sweep.loop.task import Setting
 
     train, args = parts.code(config, "train"), parts.arguments(config)

@@ -16,8 +16,8 @@ from pipeline.report.text import cell, listing
 from pipeline.results import fingerprint, ranking
 from pipeline.results.record import Record
 from pipeline.results.schema import Best, Origin
+from pipeline.results.scores import Metric
 from pipeline.results.tables import settings_of, standard_error
-from pipeline.results.yielded import Metric
 
 _TIE = 1e-6  # of a score, which is as near as two solvers come to one optimum
 _SPLIT_KEYS = (

@@ -9,7 +9,7 @@ from pipeline.report import views
 from pipeline.results import ranking
 from pipeline.results.files import atomic
 from pipeline.results.record import Record
-from pipeline.results.yielded import metric_of
+from pipeline.results.scores import metric_of
 
 _ROWS = 10
 _RESULTS = ("outcome", "epochs", "train_loss", "val_loss", "val_se", "nonzeros")

@@ -17,9 +17,9 @@ from pipeline.results.candidates import over_seeds as averaged
 from pipeline.results.ranking import chosen, evenly, over_seeds, ranked
 from pipeline.results.record import Record
 from pipeline.results.schema import OPTIONS, WITHIN_A_WINDOW, Errors, StepFacts
+from pipeline.results.scores import Metric, metric_of
 from pipeline.results.step_words import StepWords, eta_name
 from pipeline.results.tables import stepping
-from pipeline.results.yielded import Metric, metric_of
 
 _NAMED_OPTIONS = (*OPTIONS, "init")
 _USUAL = ("unbiased=true", "intercept=true", "average=false", "batch_size=all")

@@ -1,10 +1,41 @@
 """A trial's score as users know it. The record's `score` has no name, and less is always better."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pipeline.results.schema import Number
-from pipeline.results.yielded import metric_of
+from pipeline.results.yielded import column
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The number that ranks trials."""
+
+    name: str
+    maximise: bool = False
+
+    @property
+    def column(self) -> str:
+        return column(self.name)
+
+    @property
+    def sign(self) -> int:
+        """A score is the metric times this, so that lower is better."""
+        return -1 if self.maximise else 1
+
+    @property
+    def direction(self) -> str:
+        return "Higher is better." if self.maximise else "Lower is better."
+
+
+def metric_of(config: Mapping[str, Any]) -> Metric:
+    """What a loop yields, or else the scorer or the loss that was chosen for a table."""
+    name = config.get("metric")
+    if config.get("train"):
+        return Metric(name or ("value" if config["maximise"] else "val_loss"), config["maximise"])
+    # For every scorer of scikit-learn, more is better.
+    return Metric("val_loss") if name in (None, "loss") else Metric(str(name), maximise=True)
 
 
 def shown_score(

@@ -68,13 +68,13 @@ def refine(
         beyond += [low / factor for factor in axis.reach if low / factor > axis.low]
     if promising(high):  # one value may pass the upper bound, so that the bound itself is covered
         beyond += [high * f for f in axis.reach if high * f / axis.reach[0] < axis.high]
-    beside = neighbours(tried, best)
+    beside = adjacent(tried, best)
     if beyond or all(map(level, beside)):
         return beyond
     return [x for other in beside for x in axis.between(best, other) if axis.low < x < axis.high]
 
 
-def neighbours(values: Sequence[float], one: float) -> list[float]:
+def adjacent(values: Sequence[float], one: float) -> list[float]:
     """The values just before and just after this one, as far as it has any."""
     place = values.index(one)
     return [*values[max(place - 1, 0) : place], *values[place + 1 : place + 2]]

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.core.outcome import OUTCOMES
 from pipeline.results.candidates import Candidate, choose
-from pipeline.results.schema import Cell, Kind, Origin
+from pipeline.results.schema import Cell, Finding, Kind, Origin
 from pipeline.results.tables import Tables
 from pipeline.sweep.spec import Grid, Trial, Zoom
 
@@ -255,9 +255,9 @@ class Task:
         return tables
 
     def winner(self, windows: Sequence[Window], history: History) -> Candidate | None:
-        """Among the windows of one data set."""
+        """Among the windows of one data set. The usual verdict is about this candidate."""
         return choose([c for window in windows for c in history.field(window)])
 
-    def conclude(self, evidence: Evidence) -> Addition | None:
-        """Its own facts, sentences and files on one data set."""
+    def conclude(self, evidence: Evidence) -> Addition | Finding | None:
+        """On one data set: what it adds to the usual verdict, or a whole finding of its own."""
         return None

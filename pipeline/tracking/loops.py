@@ -8,8 +8,9 @@ from typing import Any
 
 from pipeline.core.outcome import FAILED, RUNNING
 from pipeline.results.schema import Manifest
+from pipeline.results.scores import metric_of
 from pipeline.results.tables import Tables
-from pipeline.results.yielded import metric_of, yielded
+from pipeline.results.yielded import yielded
 from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import (
     NOTE_TAG,

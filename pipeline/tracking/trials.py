@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.results.schema import OPTIONS, SETTINGS, WITHIN_A_WINDOW, Kind, Manifest, Origin
+from pipeline.results.scores import metric_of
 from pipeline.results.tables import Tables
-from pipeline.results.yielded import metric_of
 from pipeline.tracking.address import mask_passwords
 from pipeline.tracking.stores.store import (
     NAME_LIMIT,

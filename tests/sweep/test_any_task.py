@@ -9,6 +9,7 @@ import pytest
 from pipeline import api
 from pipeline.api import stages
 from pipeline.config.app import compose
+from pipeline.config.prepare import prepare
 from pipeline.sweep.task import Task
 from tests.report.reading import page_text
 
@@ -38,7 +39,7 @@ def test_a_task_of_twenty_lines_is_searched_stored_logged_and_reported(tmp_path)
     from mlflow import MlflowClient
 
     words = [f"output_dir={tmp_path}"]
-    sweep = replace(api.prepare(compose(words), words, None, "config"), task=Valley)
+    sweep = replace(prepare(compose(words), words, None, "config"), task=Valley)
     results = stages.start(sweep, api.Observer())
     stored = api.load(results.folder)
     assert stored.best["lambda"] == pytest.approx(0.03, rel=0.1)

@@ -135,5 +135,3 @@ class Addition:
     next_step: str | None = None
     details: list[str] = field(default_factory=list)
     """These are not in the verdict, but in the record and lower on the page."""
-    finding: Mapping[str, Any] | None = None
-    """From a task with its own stages: its winner and whole verdict, as the keys of a `Finding`."""

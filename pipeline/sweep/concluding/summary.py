@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.results.files import as_stored
-from pipeline.results.schema import WITHIN_A_WINDOW, Findings, Kind, Round, Winner, shapes_steps
+from pipeline.results.schema import WITHIN_A_WINDOW, Finding, Findings, Kind, Round, shapes_steps
 from pipeline.results.tables import stepping
 from pipeline.sweep.concluding import verdict
 from pipeline.sweep.concluding.evidence import Addition, Commands, Evidence
@@ -35,8 +35,11 @@ def conclude(searched: Searched, commands: Commands | None = None) -> Conclusion
             by_id, searched.tables, searched.history, stops, swept, commands or Commands()
         )
         own = study.task.conclude(evidence) or Addition()
-        winners.append(_winner(evidence, own, windows[0].dataset))
-        files += own.files.items()
+        found: Any = own
+        if isinstance(own, Addition):
+            found = {"model": own.model, **_finding(evidence, own)}
+            files += own.files.items()
+        winners.append({"dataset": windows[0].dataset, "model": None} | found)
 
     first, verdicts = winners[0], [winner["verdict"] for winner in winners]
     if len(winners) > 1:
@@ -75,18 +78,14 @@ def conclude(searched: Searched, commands: Commands | None = None) -> Conclusion
     )
 
 
-def _winner(evidence: Evidence, own: Addition, dataset: int) -> Winner:
-    if own.finding:
-        return as_stored({"dataset": dataset, "model": None, **own.finding, **own.facts})
+def _finding(evidence: Evidence, own: Addition) -> Finding:
     best, simplest, step = (
         candidate and evidence.row(candidate)
         for candidate in (evidence.winner, evidence.simplest, evidence.best_step)
     )
     found: Any = {
-        "dataset": dataset,
         "verdict": "\n".join(verdict.verdict(evidence, own)),
         "details": verdict.details(evidence, own),
-        "model": own.model,
         "best": best and {**best, **own.scores},
         "best_1se": simplest,
         "best_eta": step,

@@ -25,7 +25,7 @@ def landscape(
             continue
         paths = tables.curves[tables.curves["trial"].isin(trials["trial"])]
         objective = objective_of(
-            window.problem, window.method(1, 0), trials["lambda"].iloc[0], window.scale
+            window.problem, window.method(), trials["lambda"].iloc[0], window.scale
         )
         ends = paths[[f"w{i}" for i in range(window.problem.size)]]
         frames.append(on_a_grid(problem, ends, objective.value))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.core.arrays import Array
 from pipeline.core.function.shape import has_hill_between
+from pipeline.core.outcome import CONVERGED
 from pipeline.results.candidates import Candidate, by_cost, choose
 from pipeline.sweep.function.fitting import objective_of, recorded
 from pipeline.sweep.function.window import RECORDED_WEIGHTS, FunctionWindow
@@ -56,7 +57,7 @@ def starts(window: FunctionWindow, history: History, best: Candidate) -> pd.Data
     """
     seeds = [c for c in history.each(window) if _setting(c) == _setting(best)]
     seeds.sort(key=lambda c: (np.nan_to_num(c.objective, nan=np.inf), c.trial))
-    objective = objective_of(window.problem, window.method(1, 0), best.lam, window.scale)
+    objective = objective_of(window.problem, window.method(), best.lam, window.scale)
     known: list[tuple[Candidate, Array]] = []  # the first trial in each minimum, and its weights
 
     def minimum(trial: Candidate) -> int:
@@ -73,7 +74,7 @@ def starts(window: FunctionWindow, history: History, best: Candidate) -> pd.Data
         known.append((trial, end))
         return len(known)
 
-    minima = [minimum(c) if c.outcome == "converged" else 0 for c in seeds]
+    minima = [minimum(c) if c.outcome == CONVERGED else 0 for c in seeds]
     low = [
         i for i, (c, _) in enumerate(known, 1) if c.objective - window.level <= seeds[0].objective
     ]

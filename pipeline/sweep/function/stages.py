@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple, cast
 
 from pipeline.results.candidates import Candidate, beats, choose
-from pipeline.sweep.axis import ETA, LAMBDA, Axis, neighbours, refine, rounded
+from pipeline.sweep.axis import ETA, LAMBDA, Axis, adjacent, refine, rounded
 from pipeline.sweep.function.window import FunctionWindow
 from pipeline.sweep.searching.etas import eta_by_cost, eta_limits
 from pipeline.sweep.searching.history import History
@@ -75,7 +75,7 @@ class Line(NamedTuple):
 
 def _along(axis: Axis, tried: list[float], line: Line, is_gaining: bool) -> list[float]:
     """Values past an edge, and while the score `is_gaining` also beside the best."""
-    beside = neighbours(tried, line.centre)
+    beside = adjacent(tried, line.centre)
     if is_gaining and (missing := [value for value in beside if value not in line.trials]):
         return missing
 

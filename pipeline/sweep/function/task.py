@@ -89,7 +89,9 @@ class FunctionTask(Task):
         rivals = table, setting.validation, None if setting.validated else setting.args
         blank.dataset = self._datasets.setdefault(rivals, len(self._datasets))
         self._windows.append(
-            FunctionWindow(**vars(blank), setting=setting, rows=rows, first=problem)
+            FunctionWindow(
+                **vars(blank), setting=setting, rows=rows, problem=problem, loss_key=same
+            )
         )
         return self._windows[-1]
 

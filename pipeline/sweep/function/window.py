@@ -25,16 +25,8 @@ _DROWNED = 1000  # times the function's curvature or slope, a penalty leaves nex
 class FunctionWindow(SteppingWindow):
     setting: Setting
     rows: Rows | None
-    first: FunctionProblem
+    problem: FunctionProblem
     """From its first start."""
-
-    @property
-    def problem(self) -> FunctionProblem:
-        return self.first
-
-    @property
-    def loss_key(self) -> Hashable:
-        return self.setting.args, self.rows
 
     @property
     def validated(self) -> bool:
@@ -69,7 +61,7 @@ class FunctionWindow(SteppingWindow):
 
     @cached_property
     def _work(self) -> Work:
-        return Work(self.problem, self.method(1, 0), self.setting.epochs, guided=True)
+        return Work(self.problem, self.method(), self.setting.epochs, guided=True)
 
     @property
     def _updates(self) -> int:

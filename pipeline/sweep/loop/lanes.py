@@ -102,7 +102,7 @@ class Lane:
 
     @cached_property
     def tried(self) -> dict[Place, Run]:
-        """The longest run at each place on the first seed, but for probes that were cut off."""
+        """The latest run at each place on the first seed, without probes that were cut off."""
         own = [run for run in self.runs if run.seed == self.seeds[0]]
         telling = (r for r in own if r.purpose != PROBE or r.broke or r.outcome == COMPLETED)
         return {run.place: run for run in telling}

@@ -7,14 +7,14 @@ from itertools import product
 from typing import NamedTuple
 
 from pipeline.core.outcome import DIVERGED, FAILED, PRUNED
-from pipeline.sweep.axis import Axis, refine, rounded
+from pipeline.sweep.axis import Axis, adjacent, refine, rounded
 from pipeline.sweep.loop.lanes import FINALISTS, PROBE, RACED, WHOLE, Lane, Place, Run, moved
 
 _STEP = 10**0.5  # between neighbours. For a range that is not logarithmic, a quarter of it
 _SEEDS = 3  # on which finalists run, if the budget lasts
-_EDGE_SEEDS = 4  # they catch four in five leaders that diverge on a third of all seeds
-_PATIENCE = 2  # whole trials that fail before any completes: the fault is then not one η's
-_FAR_BELOW = 1e3  # times less than the range of η: what diverges even there, does at any η
+_EDGE_SEEDS = 4  # enough to expose 80% of the leaders that would diverge on every third seed
+_PATIENCE = 2  # after so many whole trials fail and none completes, the fault is not one η's
+_FAR_BELOW = 1e3  # a loop that diverges this many times below its least η diverges at any η
 _ROOMY = 10  # whole trials. A smaller budget gains more from new values than from new seeds
 
 
@@ -180,9 +180,8 @@ def _raced(lane: Lane, leader: Run, key: str, values: Iterable[float]) -> Iterat
 
 
 def _next_to(lane: Lane, leader: Run, key: str) -> list[Run]:
-    line = list(lane.line(leader, key).values())
-    at = line.index(leader)
-    return [*line[max(at - 1, 0) : at], *line[at + 1 : at + 2]]
+    line = lane.line(leader, key)
+    return [line[value] for value in adjacent(list(line), leader.at(key))]
 
 
 def _beside(lane: Lane, name: str, axis: Axis) -> Iterator[Wish]:

@@ -14,11 +14,11 @@ from typing import Any
 from pipeline.core.outcome import COMPLETED, FAILED, OF_A_LOOP, PRUNED
 from pipeline.core.scale import Scale
 from pipeline.errors import UserError
-from pipeline.results.schema import Kind, Origin
+from pipeline.results.schema import Finding, Kind, Origin
+from pipeline.results.scores import Metric
 from pipeline.results.tables import Tables
-from pipeline.results.yielded import Metric
 from pipeline.sweep.axis import Value, Values
-from pipeline.sweep.concluding.evidence import Addition, Evidence
+from pipeline.sweep.concluding.evidence import Evidence
 from pipeline.sweep.loop import stages
 from pipeline.sweep.loop.lanes import PROBE, RACED, Key, Lane, Place, Run, listed
 from pipeline.sweep.loop.trial import Job, Launcher
@@ -189,7 +189,7 @@ class LoopTask(Task):
         self._watcher = Watcher(folder, listener, self.setting.metric)
         return self._watcher
 
-    def conclude(self, evidence: Evidence) -> Addition:
+    def conclude(self, evidence: Evidence) -> Finding:
         history = evidence.history
         _stop_if_all_failed(history)
         lanes = [self.lanes(w, history.zoom, history) for w in evidence.windows.values()]

@@ -15,8 +15,9 @@ import pandas as pd
 
 from pipeline.core.outcome import COMPLETED, DIVERGED, FAILED, PRUNED, RUNNING
 from pipeline.errors import UserError, own_traceback
+from pipeline.results.scores import Metric
 from pipeline.results.tables import Tables
-from pipeline.results.yielded import LOSSES, Metric, column
+from pipeline.results.yielded import LOSSES, column
 from pipeline.sweep.loop.race import Pace
 from pipeline.sweep.running.batch import Batch
 

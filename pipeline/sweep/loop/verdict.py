@@ -10,9 +10,9 @@ from typing import Any
 from pipeline.core.outcome import DIVERGED, FAILED, PRUNED
 from pipeline.data.wording import count, number, with_error
 from pipeline.results.files import as_stored
-from pipeline.results.schema import NO_FACTS, StepFacts
-from pipeline.results.yielded import Metric
-from pipeline.sweep.concluding.evidence import Addition, Evidence
+from pipeline.results.schema import NO_FACTS, Finding, StepFacts
+from pipeline.results.scores import Metric
+from pipeline.sweep.concluding.evidence import Evidence
 from pipeline.sweep.concluding.steps import settings
 from pipeline.sweep.loop.lanes import Lane, Run, mean
 from pipeline.sweep.loop.trial import Launcher
@@ -38,7 +38,7 @@ class Result:
 
 def conclusion(
     evidence: Evidence, lanes: Sequence[Lane], metric: Metric, app: Launcher | None
-) -> Addition:
+) -> Finding:
     results = [Result(lane, w, lane.repeats(w)) for lane in lanes if (w := lane.winner)]
     seeds = min((len(result.repeats) for result in results), default=0)
     # Rivals are compared on the seeds that all of them ran.
@@ -52,7 +52,9 @@ def conclusion(
         row = evidence.tables.trials.loc[results[0].run.trial].to_dict()
         best = as_stored(row | {"seeds": seeds, "mean_score": mean(results[0].repeats)})
     lines = [*words.result(results, steps), *words.failures(), *words.work(lanes, results)]
-    finding = {
+    return {
+        **NO_FACTS,
+        "metric": metric.name,
         "verdict": "\n".join(lines),
         "details": [f"The winner is trial {best['trial']}."] if best else [],
         "best": best,
@@ -60,7 +62,6 @@ def conclusion(
         "best_eta": best if steps else None,
         "step_sizes": steps,
     }
-    return Addition(facts=NO_FACTS | {"metric": metric.name}, finding=finding)
 
 
 def _step_facts(result: Result) -> StepFacts:

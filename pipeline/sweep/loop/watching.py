@@ -8,8 +8,8 @@ from typing import Self
 from pipeline.core.outcome import DIVERGED, FAILED, RUNNING
 from pipeline.data.wording import count, number
 from pipeline.results.files import writing
+from pipeline.results.scores import Metric
 from pipeline.results.tables import Tables
-from pipeline.results.yielded import Metric
 from pipeline.sweep.loop.trial import Job, Trace
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.running.batch import Batch

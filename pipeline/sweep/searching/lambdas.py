@@ -7,7 +7,7 @@ from dataclasses import replace
 from pipeline.results.candidates import Candidate, choose, one_standard_error
 from pipeline.results.schema import Kind
 from pipeline.results.tables import standard_error
-from pipeline.sweep.axis import LAMBDA, PARABOLA, neighbours, refine, rounded
+from pipeline.sweep.axis import LAMBDA, PARABOLA, adjacent, refine, rounded
 from pipeline.sweep.searching.history import History, trusted
 from pipeline.sweep.searching.proposal import Proposal, Stop
 from pipeline.sweep.task import Window
@@ -117,7 +117,7 @@ def _around_the_best(window: Window, profile: Profile) -> tuple[list[float], Sto
 def _at_the_vertex(profile: Profile) -> list[float]:
     """The lowest point of a parabola through the best λ and its neighbours, if that gains."""
     best = profile.best.lam
-    beside = neighbours(profile.lams, best)
+    beside = adjacent(profile.lams, best)
     (x, y), (dx, dy) = (math.log(lam / best) for lam in beside), map(profile.excess, beside)
     if not math.isfinite(dx + dy):
         return [lam for other in beside for lam in LAMBDA.between(best, other)]

@@ -33,21 +33,15 @@ class Stepping:
 @dataclass(eq=False, kw_only=True)
 class SteppingWindow(Window):
     setting: Stepping
-
-    @property
-    def problem(self) -> Problem:
-        """On all training rows."""
-        raise NotImplementedError
+    problem: Problem
+    """On all training rows."""
+    loss_key: Hashable
+    """Equal for windows with the same loss on the same rows."""
 
     @property
     def mass(self) -> float:
         """The rows that `total` sums over."""
         return self.problem.rows
-
-    @property
-    def loss_key(self) -> Hashable:
-        """Equal for windows with the same loss on the same rows."""
-        raise NotImplementedError
 
     @cached_property
     def function(self) -> Hashable:
@@ -57,7 +51,7 @@ class SteppingWindow(Window):
         penalty = (self.setting.penalty.config, rounded(lam / self.scale, 10)) if lam else None
         return self.loss_key, penalty
 
-    def method(self, epochs: int, seed: int) -> Method:
+    def method(self, epochs: int = 1, seed: int = 0) -> Method:
         setting = self.setting
         parts = setting.penalty.value, setting.solver.value, setting.schedule.value
         return Method(*parts, epochs, setting.tol, seed, setting.spacing)

@@ -113,13 +113,16 @@ class TableTask(Task):
             self._tables[spec, validation] = DividedTable.of(
                 spec, self._data(spec), validation.value
             )
+        table = self._tables[spec, validation]
         rows = replace(_table(spec), drop=()), validation
         blank.dataset = self._datasets.setdefault(rows, len(self._datasets))
         window = TableWindow(
             **vars(blank),
             setting=setting,
             loss=loss,
-            table=self._tables[spec, validation],
+            table=table,
+            problem=table.workload.fits(loss)[0].train,
+            loss_key=(table.workload, loss.config),
             sharers=self._sharers[setting.solver.name],
         )
         if window.kind == Kind.EXACT:

@@ -1,7 +1,7 @@
 """A table's window: the constants of its problem, which place the axes of η and λ."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +37,7 @@ class TableWindow(SteppingWindow):
     setting: Setting
     loss: Option[Loss]
     table: DividedTable
+    problem: LinearProblem
     sharers: list[int]
     """The windows that share one allowance of work."""
 
@@ -49,16 +50,8 @@ class TableWindow(SteppingWindow):
         return self.table.workload
 
     @property
-    def loss_key(self) -> Hashable:
-        return self.workload, self.loss.config
-
-    @property
     def validated(self) -> bool:
         return bool(self.workload.partition.folds)
-
-    @cached_property
-    def problem(self) -> LinearProblem:
-        return self.workload.fits(self.loss)[0].train
 
     @property
     def mass(self) -> float:
@@ -141,7 +134,7 @@ class TableWindow(SteppingWindow):
 
     @property
     def _work(self) -> budget.Work:
-        return budget.Work(self.problem, self.method(1, 0), self.setting.epochs, self._guided)
+        return budget.Work(self.problem, self.method(), self.setting.epochs, self._guided)
 
     @property
     def epochs(self) -> int:
