@@ -33,7 +33,7 @@ def lambda_by_score(window: Window, history: History) -> Proposal:
     lams += _below_a_plateau(window, profile, min(lams + profile.lams))
 
     trials = []
-    for lam in (_neat(window, lam) for lam in lams):
+    for lam in _neat(window, lams):
         eta = None if best.exact else best.eta * window.eta_unit(lam) / window.eta_unit(best.lam)
         if lam not in profile.lams:
             trials += window.trials(eta, lam, window.epochs, window.kind)
@@ -49,14 +49,17 @@ def certify(window: Window, history: History) -> Proposal:
     return Proposal([trial for c in chosen for trial in window.trials(None, c.lam, 0, Kind.EXACT)])
 
 
-def _neat(window: Window, lam: float) -> float:
-    """With three digits. In a walk, a value that rounding has moved goes back onto the grid."""
-    if window.walks:
+def _neat(window: Window, lams: list[float]) -> list[float]:
+    """With three digits. Rounding does not carry a value off the grid of a walk."""
+    if lams and window.walks:
         top, ratio = window.first_lambdas()[-1], window.lambda_reach[0]
-        nearest = top / ratio ** round(math.log(top / lam, ratio))
-        lam = nearest if math.isclose(lam, nearest, rel_tol=1 - _ROUNDED) else lam
+        rungs = [top / ratio ** round(math.log(top / lam, ratio)) for lam in lams]
+        pairs = zip(rungs, lams, strict=True)
+        lams = [
+            rung if math.isclose(rung, lam, rel_tol=1 - _ROUNDED) else lam for rung, lam in pairs
+        ]
     unit = window.scale if all(grid.lam.auto for grid in window.grids.values()) else 1.0
-    return rounded(lam / unit, 3) * unit
+    return [rounded(lam / unit, 3) * unit for lam in lams]
 
 
 class Profile:
