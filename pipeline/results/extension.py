@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.data.wording import count, number
 from pipeline.results.files import as_stored
 from pipeline.results.listing import values_in
+from pipeline.results.ranking import over_seeds
 from pipeline.results.record import Record
 from pipeline.results.schema import Extended, Winner
 from pipeline.results.scores import shown_score
@@ -30,7 +31,7 @@ def sentences(record: Record) -> list[str]:
     winners = record.summary["winners"]
     for winner, before in zip(winners, old.get("chosen", []), strict=False):
         where = f"For {winner['data']['name']}: " if winners[1:] and winner["data"] else ""
-        lines.append(where + " ".join(_changes(record, winner, before)))
+        lines.append(where + " ".join(_changes(record, winner, before, old["trials"])))
     return lines
 
 
@@ -70,10 +71,12 @@ def _idle(record: Record, old: Extended) -> Iterator[str]:
             yield f"`{_spelt(key, own)}` made no new trial{where}{why}."
 
 
-def _changes(record: Record, winner: Winner, before: Mapping[str, Any]) -> Iterator[str]:
-    """`before` has the original's choices, whose trials have the same numbers here."""
+def _changes(record: Record, winner: Winner, before: Mapping[str, Any], kept: int) -> Iterator[str]:
+    """`before` has the original's choices among its trials, which are the first `kept` here."""
+    trials = record.trials.head(kept)
+    trials = trials.assign(mean_score=over_seeds(trials)["score"])
     was, step_was = (
-        None if trial is None else as_stored(record.trials.loc[trial].to_dict())
+        None if trial is None else as_stored(trials.loc[trial].to_dict())
         for trial in (before["best"], before["best_eta"])
     )
     best, step = winner["best"], winner["best_eta"]

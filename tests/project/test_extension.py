@@ -1,7 +1,10 @@
 """What an extension says that it added and changed."""
 
 import html
+import math
 import re
+
+import pytest
 
 from pipeline import api
 from pipeline.data.wording import number
@@ -24,6 +27,17 @@ def test_the_page_names_what_was_added_what_changed_and_what_made_no_trial(run):
     )
     page = html.unescape(re.sub(r"<[^>]+>", "", new.report().read_text("utf-8")))
     assert all(sentence.replace("`", "") in page for sentence in sentences(new))
+
+
+def noisy(eta, seed):
+    return 1 + math.log10(eta / 0.03) ** 2 + seed / 10
+
+
+def test_a_loops_old_and_new_scores_are_both_means_over_the_seeds(run):
+    old = run(train=noisy, eta=0.3, seed=[0, 2])
+    new = api.extend(old.folder, "eta=0.03")
+    assert (old.best["mean_score"], new.best["mean_score"]) == pytest.approx((2.1, 1.1))
+    assert sentences(new)[1].endswith("val_loss goes from 2.1 to 1.1.")
 
 
 def test_a_value_may_make_trials_under_one_solver_and_none_under_another(run):
