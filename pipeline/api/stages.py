@@ -1,10 +1,9 @@
 """The stages in order: data, search, record, report, tracking."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
 
 from pipeline.api.journal import Journal
 from pipeline.api.manifest import check_same_data, edited_code, new_manifest, unrecorded_code
@@ -19,7 +18,7 @@ from pipeline.results.files import Damaged, read_manifest
 from pipeline.results.lock import locked
 from pipeline.results.project import git_state
 from pipeline.results.record import Record, read_record
-from pipeline.results.schema import Choice, Config, Extended, Manifest
+from pipeline.results.schema import Cell, Choice, Config, Extended, Manifest
 from pipeline.sweep.observer import Observer
 from pipeline.sweep.planning.plan import Plan
 from pipeline.sweep.planning.study import Study
@@ -40,7 +39,9 @@ def start(sweep: Sweep, observer: Observer, original: Record | None = None) -> R
             return _finish(site, Journal(folder, manifest, observer, original), (plan, runner))
 
 
-def extend(sweep: Sweep, original: Record, added: Any, observer: Observer) -> Results:
+def extend(
+    sweep: Sweep, original: Record, added: Mapping[str, dict[str, list[Cell]]], observer: Observer
+) -> Results:
     """Run a sweep whose configs begin with those of `original`, and take over that one's trials.
 
     `added` holds the keys of `Extended` that say which values were given.
@@ -64,13 +65,7 @@ def extend(sweep: Sweep, original: Record, added: Any, observer: Observer) -> Re
     with prepared(sweep, old | {"extends": extends}, observer, original.folder) as (plan, runner):
         kept = [batch for batch in plan.batches if plan.study.task.scores_alike(batch, original)]
         plan.begin()
-        was, now = old["configs"][0], sweep.configs[0]
-        is_same = all(was.get(k) == now.get(k) for k in ("zoom", "gap", "lead"))
-        # That no expansion helps is an answer too.
-        is_same &= _tries_expansions(old["configs"]) == _tries_expansions(sweep.configs)
-        if plan.study.task.stages:  # these ask for most new values only once they have a leader
-            is_same &= [c | {"name": now["name"]} for c in old["configs"]] == sweep.configs
-        if len(plan.trials) == len(original.trials) and is_same:
+        if len(plan.trials) == len(original.trials) and _asks_the_same(old, sweep, plan):
             raise UserError(
                 f"That adds no trial. {old['name']} already holds these values, or they make no "
                 "difference, as a seed where nothing is random."
@@ -100,6 +95,16 @@ def _trial(choice: Choice | None) -> int | None:
 def _create(site: Site, manifest: Manifest) -> Path:
     manifest["git"] = git_state(manifest)
     return catalog.create(site.output_dir, manifest)
+
+
+def _asks_the_same(old: Manifest, sweep: Sweep, plan: Plan) -> bool:
+    """Whether an extension that begins with no new trial could not find anything new later."""
+    before, was, now = old["configs"], old["configs"][0], sweep.configs[0]
+    if plan.study.task.stages:  # these may ask for a new value only once they have a leader
+        return [config | {"name": now["name"]} for config in before] == sweep.configs
+    # `data.expand=auto` adds no trial where no expansion helps, but that is an answer too.
+    same_expansions = _tries_expansions(before) == _tries_expansions(sweep.configs)
+    return same_expansions and all(was.get(k) == now.get(k) for k in ("zoom", "gap", "lead"))
 
 
 def _tries_expansions(configs: list[Config]) -> bool:

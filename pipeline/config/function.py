@@ -58,7 +58,7 @@ def grid(config: Config, parts: Parts) -> Grid:
         **stepping(config, parts),
     )
     _check_arguments(setting)
-    _check_rest(setting, config)
+    _check_rest(setting)
     found = grid_of(setting, config, parts)
     if any(found.lam.relative):
         raise UserError("A function has no lambda_max. Give lambda as a number.")
@@ -101,7 +101,7 @@ def _misfit(function: Callable[..., Any], count: int, args: Mapping[str, Any]) -
     return None
 
 
-def _check_rest(setting: Setting, config: Config) -> None:
+def _check_rest(setting: Setting) -> None:
     solver = setting.solver
     if isinstance(solver.value, Exact):
         raise UserError("solver=exact is for linear models. A function needs steps: try solver=gd.")

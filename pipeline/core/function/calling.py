@@ -1,7 +1,7 @@
 """Calls a user's function for a batch of trials, and keeps each trial from spoiling another."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -104,7 +104,7 @@ class FunctionLoss:
                 gradients[trials] = self._blown_up(error, W[trials])
         return gradients
 
-    def _calls(self, W: Array) -> Any:
+    def _calls(self, W: Array) -> Iterable[int | slice]:
         return [slice(None)] if self.function.batched else range(len(W))
 
     def _blown_up(self, error: Exception, W: Array) -> float:

@@ -1,5 +1,6 @@
 """Solvers that apply a `Rule` to each weight, after the gradient of all rows or of a mini-batch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -102,7 +103,7 @@ class Ruled(Solver[RuleState], Rule):
                 objective, rule, state, order, size, factors, done
             ):
                 return
-            batches: Any = (
+            batches: Iterable[Array | None] = (
                 e[i : i + size] for e in order.reshape(-1, n) for i in range(0, n, size)
             )
         elif objective.shortcuts.full_steps(objective, rule, state, factors, done):

@@ -1,7 +1,6 @@
 """The result of a sweep in about eight plain lines, and the details that it leaves out."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -102,8 +101,8 @@ def _ranges(evidence: Evidence) -> Iterator[str]:
     for key in evidence.ranged:
         values = pd.to_numeric(evidence.trials[key], errors="coerce").dropna()
         best = evidence.best_step if shapes_steps(key) else evidence.winner
-        row: Any = evidence.row(best) if best else {}
-        if values.nunique() > 1 and row.get(key) is not None:
+        row = evidence.row(best) if best else None
+        if values.nunique() > 1 and row and row.get(key) is not None:
             yield (
                 f"Of {count(values.nunique(), 'value')} from {values.min():g} to "
                 f"{values.max():g}, {settings(row, [key])} did best."

@@ -1,7 +1,7 @@
 """The stages of a function's search. With validation, η and λ are both judged by the score."""
 
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from pipeline.results.candidates import Candidate, beats, choose
 from pipeline.sweep.axis import ETA, LAMBDA, Axis, adjacent, refine, rounded
@@ -32,8 +32,8 @@ def both_by_score(window: Window, history: History) -> Proposal:
         axis = replace(LAMBDA, resolution=_RESOLUTION, high=window.top_lambda)
         lams = _along(axis, tried, Line(line, max(best.lam, tried[0]), best), is_gaining)
         if window.lambda_is_auto:
-            decades = cast(FunctionWindow, window).decades
-            lams = [lam for lam in decades if lam not in tried] or lams
+            assert isinstance(window, FunctionWindow)
+            lams = [lam for lam in window.decades if lam not in tried] or lams
         points += [(best.eta, lam if lam in tried else _neat(lam, 1 / scale)) for lam in lams]
     if window.eta_moves:
         tried = sorted({c.eta for c in field})
