@@ -111,7 +111,7 @@ def test_the_verdicts_command_runs_as_it_stands_and_helps(run, keys, capsys):
     old = run(keys)
     command = shlex.split(old.verdict.partition("Next:")[2].split("`")[1])
     assert command[:3] == ["etasweep", "extend", old.name] and main(command[1:]) == 0
-    assert f"are those of {old.name}" in capsys.readouterr().out
+    assert f"It extends {old.name}" in capsys.readouterr().out
     new = api.load(output_dir=old.folder.parents[1])
     assert len(new.trials) > len(old.trials) and new.best["outcome"] != "diverged"
     assert not old.best or new.best["val_loss"] <= old.best["val_loss"] * 1.002
