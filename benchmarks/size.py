@@ -33,14 +33,12 @@ def libsvm(n, d, path):
 def size():
     table("table", "time", "trials", "winner", "peak MB", "limit MB")
     for name, write, *shape in (
-        ("100,000 × 100, Parquet", dense, 100_000, 100, ".parquet"),
         ("1,000,000 × 100, Parquet", dense, 1_000_000, 100, ".parquet"),
         ("1,000,000 × 100, CSV", dense, 1_000_000, 100, ".csv"),
         ("200 × 20,000, CSV", dense, 200, 20_000, ".csv"),
         ("100,000 × 50,000, 0.1% filled, LIBSVM", libsvm, 100_000, 50_000),
         ("100,000 × 100, `loss=softmax`", partial(dense, counts=True), 100_000, 100, ".parquet"),
         ("500,000 × 100, `loss=poisson`", partial(dense, counts=True), 500_000, 100, ".parquet"),
-        ("100,000 × 100, `solver=saga`", dense, 100_000, 100, ".parquet"),
         ("100,000 × 100, `data.expand=splines`", dense, 100_000, 100, ".parquet"),
         ("1,000,000 × 100, `data.expand=auto`", dense, 1_000_000, 100, ".parquet"),
     ):

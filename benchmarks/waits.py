@@ -10,7 +10,6 @@ import pandas as pd
 
 from benchmarks.measure import ETASWEEP, Command, duration, row, side_by_side, table
 from benchmarks.tables import regression
-from pipeline import api
 
 ROOT = Path(__file__).parents[1]
 
@@ -54,23 +53,10 @@ def waits():
                 shutil.copy(sweep / name, copy)
         show("`list` of 1,000 sweeps", command("list output_dir=many"))
         show("a refused override", partial(command("run eta=-1"), status=2))
-        methods = "solver=gd,momentum,adam,saga", "solver=momentum solver.beta=0.5..0.99"
-        for keys in ("penalty=l1", "data=breast_cancer", "solver=sgd", *methods):
-            show(f"`run {keys}`", command(f"run {keys}"))
         for n, d in ((500, 10), (100_000, 100)):
             X, y = regression(n, d, correlation=0.5)
             frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
             frame.to_csv(f"{home}/table.csv", index=False, float_format="%.7g")
             size = f"{n:,} × {d}"
             show(f"`run` on a CSV of {size}", command("run data.path=table.csv data.target=y"))
-            for words in ("report", "predict table.csv --out out.csv", "rerun", "resume"):
-                show(f"`{words.split()[0]}`, {size}", command(words))
-            show(f"`extend` by ten λ, {size}", command("extend table lambda=0.02..0.05:10"))
-            in_python = partial(api.run, data=frame, target="y", output_dir=f"{home}/python")
-            show(f"`api.run`, {size}", in_python)
-            bare = partial(in_python, report=False, tracking="none")
-            show("the same, no report or MLflow", bare)
-            show("the same with `solver=exact`", partial(bare, solver="exact"))
-        for folds in (100, 300, 1000):
-            many = partial(bare, data=frame.iloc[:2000, -11:], validation__folds=folds)
-            show(f"{folds:,} folds, 2,000 × 10, no report or MLflow", many)
+            show(f"`predict`, {size}", command("predict table.csv --out out.csv"))
