@@ -54,9 +54,10 @@ def check_same_data(study: Study, folder: Path, stored: Manifest) -> None:
     if len(now) != len(stored["datasets"]):
         raise UserError("That would read the target another way. Start a new sweep for it.")
     for change in changed_data(origins(folder, stored), now):
+        has_a_file = stored["configs"][0]["data"]["path"]
+        undo = "Point to the original with data.path=FILE" if has_a_file else "Undo the change"
         raise UserError(
-            f"The sweep cannot go on, because of {change}. "
-            "Point to the original with data.path=FILE, or start a new sweep."
+            f"The sweep cannot go on, because of {change}. {undo}, or start a new sweep."
         )
 
 

@@ -118,11 +118,15 @@ class Results(Record):
     def _entry(self, winner: int | None) -> Winner:
         winners = self.summary["winners"]
         if (winner is None and len(winners) > 1) or not 1 <= (winner or 1) <= len(winners):
+            if not winners[0]["data"]:
+                raise UserError(
+                    f"Each value of `args` has its own winner. Choose with winner=1 to "
+                    f"{len(winners)}, in the order of the verdict."
+                )
             listed = "; ".join(
                 f"{number} for {data['target']} in {data['name']}"
-                if (data := entry["data"])
-                else f"{number}"
                 for number, entry in enumerate(winners, 1)
+                if (data := entry["data"])
             )
             raise UserError(
                 f"Each data set of a sweep has a winner. Choose with --winner: {listed}."

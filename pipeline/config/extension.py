@@ -38,7 +38,7 @@ def extended(
     passed: Passed,
 ) -> Sweep:
     """`words` give the new values, and `site` is as for a rerun."""
-    configs = located(manifest, site)
+    configs = located(manifest, site, passed)
     name = re.sub(r"^[\d-]+_\d+_|(-extended)?(-\d+)?$", "", manifest["name"])
     for config in configs:
         config["name"] = f"{name}-extended"

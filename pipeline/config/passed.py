@@ -59,11 +59,19 @@ class Passed:
 
     def _options(self, group: str, values: list[Any]) -> dict[str, list[Any]]:
         names = [value for value in values if value is None or isinstance(value, str)]
-        for part in (value for value in values if value not in names):
+        parts = [value for value in values if value not in names]
+        for number, part in enumerate(parts, 1):
             if isinstance(part, type):
                 raise UserError(f"{group} takes an object, not a class: write {part.__name__}().")
             node = self._node(part) or {"_target_": self._keep(group, part)}
-            self._parts[group].append({group: node, "choices": {group: type(part).__name__}})
+            name = type(part).__name__
+            if sum(type(other).__name__ == name for other in parts) > 1:
+                name = (
+                    repr(part).rpartition("<locals>.")[2]
+                    if is_dataclass(part)
+                    else f"{name} {number}"
+                )
+            self._parts[group].append({group: node, "choices": {group: name}})
         if self._parts[group] and not names:
             return {}
         self._also_named.add(group)
@@ -103,6 +111,12 @@ class Passed:
             kept = configs if adding or group in self._also_named else []
             configs = joined(kept, configs, changes, whole=True) if changes else configs
         return configs
+
+    @property
+    def placeholders(self) -> list[str]:
+        """For the parts, in the command that repeats the sweep."""
+        changes = ((group, each) for group, own in self._parts.items() for each in own)
+        return [f"{group}=<{change['choices'][group]}>" for group, change in changes]
 
     @property
     def groups(self) -> list[str]:

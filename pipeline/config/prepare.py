@@ -38,6 +38,7 @@ def prepare(
     check_keys(configs[0], [*typed, *passed.groups])
     command = ["etasweep", "run", *map(mask_passwords, set_apart(words))]
     command += ["data.path=FILE"] if table else []
+    command += passed.placeholders
     command += ["--config-dir", str(folder)] if folder else []
     command += ["--config-name", config_name] if config_name != "config" else []
     return build(configs, command_line(*command), passed)

@@ -25,18 +25,18 @@ _GROUPS = ("tracking", "executor")
 def thaw(manifest: Manifest, changes: Mapping[str, str], passed: Passed) -> Sweep:
     """`changes` may say where the data is now, and where to run and log; nothing else."""
     command = manifest["command"]
+    if "tracking.uri=" in command and manifest["format_version"] == 1:  # it may hold credentials
+        words = shlex.split(command)
+        command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
+    return build(located(manifest, changes, passed), command, passed)
+
+
+def located(manifest: Manifest, changes: Mapping[str, str], passed: Passed) -> list[Config]:
     if (app := manifest["configs"][0]["choices"].get("app")) and "train" not in passed.keys:
         raise UserError(
             f"This sweep tuned a Hydra app, so that app has to go on with it: {app} "
             f"hydra.sweeper.resume={manifest['name']} (or .extend= or .rerun=)"
         )
-    if "tracking.uri=" in command and manifest["format_version"] == 1:  # it may hold credentials
-        words = shlex.split(command)
-        command = shlex.join(conceal(w) if w.startswith("tracking.uri=") else w for w in words)
-    return build(located(manifest, changes), command, passed)
-
-
-def located(manifest: Manifest, changes: Mapping[str, str]) -> list[Config]:
     configs = _changed(manifest, changes)
     for data in (config["data"] for config in configs):
         for key in ("path", "test_path"):

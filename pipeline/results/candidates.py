@@ -67,6 +67,12 @@ class Candidate:
         return self.exact and self.outcome == UNFINISHED
 
     @property
+    def setting(self) -> Hashable:
+        """Equal for trials that differ in their seed alone."""
+        eta = None if self.exact else self.eta
+        return self.window, self.kind, self.start, eta, self.lam, self.budget
+
+    @property
     def arrived(self) -> bool:
         return self.cost < math.inf
 
@@ -138,8 +144,7 @@ def over_seeds(each: Iterable[Candidate]) -> list[Candidate]:
     """Without the rough trials that were run again to be certified."""
     points: dict[Hashable, list[Candidate]] = defaultdict(list)
     for one in each:
-        eta = None if one.exact else one.eta
-        points[one.window, one.kind, one.start, eta, one.lam, one.budget].append(one)
+        points[one.setting].append(one)
     field = [seeds[0] if len(seeds) == 1 else _averaged(seeds) for seeds in points.values()]
     certified = {(c.window, c.problem) for c in field if c.exact and not c.budget}
     return [c for c in field if not (c.exact and c.budget and (c.window, c.problem) in certified)]

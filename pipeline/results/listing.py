@@ -116,7 +116,8 @@ class Entry:
 def values_in(config: Mapping[str, Any], key: str) -> list[Any]:
     """Of a dotted key; for a group, the name of its option."""
     value: Any = config["choices"] if key in config["choices"] else config
-    for part in key.split("."):
+    # The name of an argument may itself hold dots, as a Hydra app's keys do.
+    for part in key.split(".", 1 if key.startswith("args.") else -1):
         value = value.get(part) if isinstance(value, dict) else None
     return [v for v in (value if isinstance(value, list) else [value]) if v is not None]
 

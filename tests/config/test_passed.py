@@ -83,3 +83,9 @@ def test_the_files_that_a_notebooks_function_uses_are_in_the_fingerprint(tmp_pat
     keys = QUIET | {"output_dir": tmp_path, "function": notebook["f"], "start": [1.0]}
     files = api.run(**keys).manifest["own_code"]
     assert [file["module"] for file in files] == ["function=<f>", "my_bowls"]
+
+
+def test_two_objects_of_one_class_are_told_apart(tmp_path):
+    results = api.run(solver=[Momentum(beta=0.0), Momentum(beta=0.6)], output_dir=tmp_path, **QUIET)
+    assert [name[-9:] for name in results.trials["solver"]] == ["beta=0.0)", "beta=0.6)"]
+    assert "beta=0.0)" in results.verdict and "beta=0.6)" in results.summary["command"]

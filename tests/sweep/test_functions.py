@@ -93,6 +93,7 @@ def test_homework_is_validated_like_ridge_and_the_test_rows_decide_nothing(run):
         model = Ridge(0.1 * len(own), fit_intercept=False).fit(X, own["y"])
         losses.append(np.mean((model.predict(new) - held["y"]) ** 2))
     assert_allclose(results.best["score_folds"], losses, rtol=1e-5)
+    assert "seems to lack a bias" in results.verdict
 
     other = TABLE.assign(y=TABLE["y"].where(TABLE.index.isin(train.index), 99.5))
     assert run(data=other, **keys).trials.equals(results.trials)
@@ -107,6 +108,16 @@ def test_the_zoom_finds_the_penalty_that_a_dense_grid_finds(run):
     assert zoomed.best["lambda"] >= 0.1 and len(zoomed.trials) < 50
 
 
+def test_a_step_that_only_stops_early_does_not_steer_the_search(run):
+    def logistic(w, X, y):
+        p = X @ w[1:] + w[0]
+        slope = (np.exp(-np.logaddexp(0, -p)) - y) / len(y)
+        return np.mean(np.logaddexp(0, p) - y * p), np.append(slope.sum(), slope @ X)
+
+    results = run("data=breast_cancer start=31 epochs=400", function=logistic)
+    assert results.best["outcome"] == "converged" and "bias" not in results.verdict
+
+
 def test_the_minima_are_counted_and_the_lowest_start_wins(run):
     results = run("start=2 init=normal init.sigma=2 seed=range(10)", function=valleys, batched=True)
     starts = results.starts.merge(
@@ -118,6 +129,12 @@ def test_the_minima_are_counted_and_the_lowest_start_wins(run):
     assert len({*zip(corners, starts["minimum"], strict=True)}) == len({*corners})
     assert f"reached {len({*corners})} different minima, and {lowest} found the" in results.verdict
     assert_allclose(results.best_weights(), DEEP, rtol=1e-5)
+    compared = results.trials.loc[results.summary["step_sizes"][0]["trials"]]
+    assert set(compared["seed"]) == {0} != {results.best["seed"]}
+    ends = results.curves.groupby("trial")["relative_gap"].last()
+    assert (
+        ends[results.trials["trial"][results.trials["eta"] == results.best["eta"]]].median() < 1e-6
+    )
 
 
 def test_one_minimum_is_not_counted_twice_and_a_lost_start_voids_no_other(run):

@@ -212,3 +212,18 @@ def test_dask_runs_the_same_trials(run):
     here, there = (run(words, train=train, epochs=9) for words in ("", "executor=dask"))
     untimed = [each.trials.drop(columns=["started", "seconds"]) for each in (here, there)]
     pd.testing.assert_frame_equal(*untimed, check_exact=True)
+
+
+@pytest.mark.parametrize("yields", [3, 21, 200])
+def test_a_loop_that_is_told_its_epochs_runs_to_its_own_end(run, yields):
+    ended = []
+
+    def train(eta, epochs):
+        for step in range(1, yields + 1):
+            yield 1 + valley(eta, 0.01) + 1 / step
+        ended.append(eta)
+
+    trials = run(train=train, epochs=20).trials
+    whole = trials[trials["outcome"] == "completed"]
+    assert whole["eta"].tolist() == ended and set(whole["epochs"]) == {yields}
+    assert 0.01 in ended and trials["epochs"].sum() <= 15 * yields

@@ -38,6 +38,8 @@ def plot(record: Record) -> Plot | None:
     left = canvas.room_for(shown.values(), 40)
     figure, axes = canvas.panels(2, height=0.8 + 0.45 * len(shown), left=left, gap=0.45)
     for ax, (column, label) in zip(axes, columns.items(), strict=True):
+        # Starts in one minimum differ by rounding, which must not fill the axis.
+        table[column] = [float(f"{value:.5g}") for value in table[column]]
         x = fitting_axis(ax.xaxis, table[column], label)
         for end, style in _ENDS.items():
             rows = table[table["end"] == end]

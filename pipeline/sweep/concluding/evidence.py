@@ -91,6 +91,9 @@ class Evidence:
         # Under a `gap` the cost alone names the best η. Otherwise a winner's own η is the best.
         steps_down = winner and not winner.exact and (winner.lowered or winner.arrived)
         named = winner if steps_down and not history.zoom.gap else None
+        # Step sizes are compared from one seed, which need not be that of a task's own winner.
+        alike = (c for c in self.field if named and c.usable and c.setting == named.setting)
+        named = next(alike, named)
         for window in (w for w in self.windows.values() if w.kind != Kind.EXACT):
             if named and named.window == window.id:
                 found.append(history.step_sizes(window, named.lam, named))

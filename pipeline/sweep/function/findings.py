@@ -1,6 +1,7 @@
 """A function's winner: its weights, its test score, and what the verdict says of them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from pipeline.core.function.calling import FunctionLoss
 from pipeline.core.loop import solve
 from pipeline.core.trials import Points
 from pipeline.data.wording import count, number, with_error
+from pipeline.errors import UserError
 from pipeline.results.candidates import Candidate
 from pipeline.results.starts import found_by
 from pipeline.sweep.concluding.evidence import Addition, Evidence
@@ -67,6 +69,12 @@ def findings(evidence: Evidence, windows: Mapping[int, FunctionWindow]) -> Addit
             "in which the function falls, as in a net whose weights all start at zero."
         )
         own.first_step = f"start from random weights with {evidence.commands.extend(_RANDOM[0])}"
+    elif _lacks_a_bias(window, weights):
+        own.cautions.append(
+            "Caution: its loss would be under half as large if y had a mean of 0. So the function "
+            "seems to lack a bias: X is centred, and has no column of ones."
+        )
+        own.first_step = "add a weight that is added to every prediction, and count it in `start`"
     elif _still_falling(evidence, winner):
         own.cautions.append(
             "Caution: the function is still falling, and no more gently than at the start. It may "
@@ -137,6 +145,16 @@ def _of_the_others(
             value = number(best.objective * window.scale, 4)
             lines.append(f"With {name}, it converges to a higher minimum, {value}.")
     return iter(lines[:_NAMED])
+
+
+def _lacks_a_bias(window: FunctionWindow, weights: Array) -> bool:
+    if window.rows is None or window.rows.workload.classes:
+        return False
+    (X, y), loss = window.rows.training, window.problem.loss
+    with suppress(UserError):  # it may take only counts, say
+        centred = FunctionLoss(loss.function, (X, y - y.mean())).evaluate(weights[None])[0][0]
+        return bool(0 < centred < loss.evaluate(weights[None])[0][0] / 2)
+    return False
 
 
 def _still_falling(evidence: Evidence, winner: Candidate) -> bool:

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from pipeline.core.function.calling import Function, FunctionLoss
 from pipeline.core.function.check import checked
 from pipeline.core.function.problem import FunctionProblem, Sizes
+from pipeline.core.outcome import CONVERGED
 from pipeline.data.dataset import load
 from pipeline.errors import UserError
 from pipeline.results.candidates import Candidate
@@ -117,13 +117,20 @@ class FunctionTask(Task):
         return partial(fit, batch=batch, fitting=fitting)
 
     def completed(self, tables: Tables) -> Tables:
-        """With gaps to the least value that any trial reached, since no lower one is known."""
+        """With gaps to the least value that was reached, since no lower one is known.
+
+        A start from which some trial converged is measured against its own least value, or a
+        higher minimum would look like a failure to converge.
+        """
         trials, curves = tables.trials, tables.curves
-        own = trials.loc[curves["trial"]]
+        own = trials.loc[curves["trial"]].reset_index(drop=True)
         values, scale = curves["objective_value"].to_numpy(), own["scale"].to_numpy()
         first = curves.groupby("trial")["objective_value"].transform("first").to_numpy()
-        held = pd.Series(np.where(own["diverged"], np.nan, values / scale))
-        least = held.groupby(own["problem"].to_numpy()).transform("min").to_numpy()
+        own["held"] = np.where(own["diverged"], np.nan, values / scale)
+        own["arrived"] = own["outcome"] == CONVERGED
+        start = own.groupby(["problem", "seed", *own.filter(regex="^init")], dropna=False)
+        overall = own.groupby("problem")["held"].transform("min")
+        least = np.where(start["arrived"].transform("any"), start["held"].transform("min"), overall)
         gaps = relative_gap(values, first, least * scale)
         # The least value itself has no gap, which a logarithmic axis cannot show.
         gaps = np.maximum(gaps, gaps[values > least * scale].min(initial=1.0))

@@ -87,9 +87,9 @@ class Lane:
 
     @cached_property
     def length(self) -> int:
-        """The epochs of a whole trial; 0 until that is known."""
+        """How often a whole trial yields; 0 until that is known."""
         whole = (run.epochs for run in self.runs if run.outcome == COMPLETED)
-        return self.epochs or max(whole, default=0)
+        return max(whole, default=self.epochs or 0)
 
     @property
     def probe(self) -> int:

@@ -169,8 +169,8 @@ class LoopTask(Task):
             batch=batch,
             arguments=arguments,
             metric=setting.metric,
-            # A loop that is told its epochs may end by itself, so that its last lines run.
-            limit=trial.budget + (not is_cut and "epochs" in setting.takes),
+            # A loop that is told its epochs ends by itself, however often it yields in them.
+            limit=_ENDLESS if "epochs" in setting.takes and not is_cut else trial.budget,
             at_limit=PRUNED if is_cut else COMPLETED,
             length=setting.epochs or 1,
             pace=pace,

@@ -40,9 +40,6 @@ def conclusion(
     evidence: Evidence, lanes: Sequence[Lane], metric: Metric, app: Launcher | None
 ) -> Finding:
     results = [Result(lane, w, lane.repeats(w)) for lane in lanes if (w := lane.winner)]
-    seeds = min((len(result.repeats) for result in results), default=0)
-    # Rivals are compared on the seeds that all of them ran.
-    results = [Result(each.lane, each.run, each.repeats[:seeds]) for each in results]
     results.sort(key=lambda result: mean(result.repeats))
     steps = [_step_facts(each) for each in results if "eta" in dict(each.run.place)]
     steps = steps if lanes[0].keys else steps[:1]  # listed values of η have no neighbours
@@ -50,7 +47,8 @@ def conclusion(
     best = None
     if results:
         row = evidence.tables.trials.loc[results[0].run.trial].to_dict()
-        best = as_stored(row | {"seeds": seeds, "mean_score": mean(results[0].repeats)})
+        repeats = results[0].repeats
+        best = as_stored(row | {"seeds": len(repeats), "mean_score": mean(repeats)})
     lines = [*words.result(results, steps), *words.failures(), *words.work(lanes, results)]
     return {
         **NO_FACTS,
@@ -104,9 +102,7 @@ class _Words:
             yield "No winner: no setting ran to its end without diverging or failing."
             return
         first, *rivals = results
-        seeds = len(first.repeats)
-        over = f" over {seeds} seeds" if seeds > 1 else ""
-        yield f"The best {self.metric.name} is {self._score(first)}{over}{self._setting(first)}."
+        yield f"The best {self.metric.name} is {self._score(first)}{self._setting(first)}."
         if steps and "eta" in first.lane.keys:
             yield self._step_sizes(steps[0])
         for rival in rivals[:_NAMED]:
@@ -116,11 +112,12 @@ class _Words:
             yield f"• {self._score(rival)}{self._setting(rival)}{level}."
         if rivals[_NAMED:]:
             yield f"• {len(rivals) - _NAMED:,} more do no better."
-        if first.lane.takes_seed and seeds == 1 and len(self.evidence.trials) > 1:
+        if first.lane.takes_seed and len(first.repeats) == 1 and len(self.evidence.trials) > 1:
             yield "This rests on one seed, so a small lead may be luck."
 
     def _score(self, result: Result) -> str:
-        return with_error(self.metric.sign * mean(result.repeats), result.error)
+        over = f" over {len(result.repeats)} seeds" if result.repeats[1:] else ""
+        return with_error(self.metric.sign * mean(result.repeats), result.error) + over
 
     def _setting(self, result: Result) -> str:
         row: Any = self.evidence.tables.trials.loc[result.run.trial]
