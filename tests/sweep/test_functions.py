@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import Ridge
 
 from pipeline import api
@@ -114,7 +115,8 @@ def test_a_step_that_only_stops_early_does_not_steer_the_search(run):
         slope = (np.exp(-np.logaddexp(0, -p)) - y) / len(y)
         return np.mean(np.logaddexp(0, p) - y * p), np.append(slope.sum(), slope @ X)
 
-    results = run("data=breast_cancer start=31 epochs=400", function=logistic)
+    X, y = load_breast_cancer(return_X_y=True)
+    results = run("start=9 epochs=600", function=logistic, data=X[:, :8], y=y)
     assert results.best["outcome"] == "converged" and "bias" not in results.verdict
 
 

@@ -14,7 +14,7 @@ from pipeline.data.spec import DataSpec
 from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError, own_traceback
 from pipeline.sweep.spec import Grid, Option
-from pipeline.sweep.stepping.window import Stepping
+from pipeline.sweep.stepping.setting import Stepping
 
 MAX_WEIGHTS = 50_000_000  # of one trial, whose solver holds about ten such arrays
 

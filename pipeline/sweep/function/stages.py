@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pipeline.results.candidates import Candidate, beats, choose
+from pipeline.results.step_sizes import best_step
 from pipeline.sweep.axis import ETA, LAMBDA, Axis, adjacent, refine, rounded
+from pipeline.sweep.function.minima import best_trained
 from pipeline.sweep.function.window import FunctionWindow
 from pipeline.sweep.searching.etas import eta_by_cost, eta_limits
 from pipeline.sweep.searching.history import History
@@ -21,7 +23,7 @@ def both_by_score(window: Window, history: History) -> Proposal:
     if not window.validated:
         return Proposal(stop=Stop.UNVALIDATED if window.lambda_moves else None)
     field, scale = history.field(window), window.scale
-    if not (best := choose(field)) or not window.is_searched:
+    if not (best := best_trained(field)) or not window.is_searched:
         return Proposal()
     if _rests_on_a_saddle(window, history):
         return Proposal(stop=Stop.SADDLE)
@@ -31,10 +33,13 @@ def both_by_score(window: Window, history: History) -> Proposal:
         line = {c.lam: c for c in field if c.eta == best.eta}
         axis = replace(LAMBDA, resolution=_RESOLUTION, high=window.top_lambda)
         lams = _along(axis, tried, Line(line, max(best.lam, tried[0]), best), is_gaining)
-        if window.lambda_is_auto:
-            assert isinstance(window, FunctionWindow)
-            lams = [lam for lam in window.decades if lam not in tried] or lams
-        points += [(best.eta, lam if lam in tried else _neat(lam, 1 / scale)) for lam in lams]
+        assert isinstance(window, FunctionWindow)
+        decades = window.decades if window.lambda_is_auto else []
+        eta = best.eta
+        if first := [lam for lam in decades if lam not in tried]:
+            # A small step may lead by stopping early. Only a fit that gets far shows what λ does.
+            lams, eta = first, (best_step(field) or best).eta
+        points += [(eta, lam if lam in tried else _neat(lam, 1 / scale)) for lam in lams]
     if window.eta_moves:
         tried = sorted({c.eta for c in field})
         line = {c.eta: c for c in field if c.lam == best.lam}

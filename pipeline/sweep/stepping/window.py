@@ -5,29 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pipeline.core.objective import scale_of, smoothness
-from pipeline.core.penalties import Penalty
 from pipeline.core.problem import Problem
-from pipeline.core.schedules import Schedule
-from pipeline.core.solvers import Solver
 from pipeline.core.trials import Method, checkpoints
 from pipeline.results.schema import Cell
 from pipeline.sweep.axis import rounded
-from pipeline.sweep.spec import Grid, Option
+from pipeline.sweep.spec import Grid
+from pipeline.sweep.stepping.setting import Stepping
 from pipeline.sweep.task import Window
-
-
-@dataclass(frozen=True, kw_only=True)
-class Stepping:
-    """How the steps are taken. A task's setting adds what they are taken on."""
-
-    penalty: Option[Penalty]
-    solver: Option[Solver]
-    schedule: Option[Schedule]
-    objective: str
-    epochs: int | None
-    """None for `auto`."""
-    tol: float
-    spacing: float
 
 
 @dataclass(eq=False, kw_only=True)

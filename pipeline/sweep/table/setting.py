@@ -6,7 +6,7 @@ from pipeline.core.losses import Loss
 from pipeline.data.spec import DataSpec
 from pipeline.data.splitting.splitters import Splitter
 from pipeline.sweep.spec import Option
-from pipeline.sweep.stepping.window import Stepping
+from pipeline.sweep.stepping.setting import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
