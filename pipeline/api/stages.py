@@ -65,7 +65,7 @@ def extend(
     with prepared(sweep, old | {"extends": extends}, observer, original.folder) as (plan, runner):
         kept = [batch for batch in plan.batches if plan.study.task.scores_alike(batch, original)]
         plan.begin()
-        if len(plan.trials) == len(original.trials) and _asks_the_same(old, sweep, plan):
+        if len(plan.trials) == len(original.trials) and _asks_the_same(old, sweep):
             raise UserError(
                 f"That adds no trial. {old['name']} already holds these values, or they make no "
                 "difference, as a seed where nothing is random."
@@ -97,10 +97,10 @@ def _create(site: Site, manifest: Manifest) -> Path:
     return catalog.create(site.output_dir, manifest)
 
 
-def _asks_the_same(old: Manifest, sweep: Sweep, plan: Plan) -> bool:
+def _asks_the_same(old: Manifest, sweep: Sweep) -> bool:
     """Whether an extension that begins with no new trial could not find anything new later."""
     before, was, now = old["configs"], old["configs"][0], sweep.configs[0]
-    if plan.study.task.stages:  # these may ask for a new value only once they have a leader
+    if now["train"]:  # a loop's search may ask for a new value only once they have a leader
         return [config | {"name": now["name"]} for config in before] == sweep.configs
     # `data.expand=auto` adds no trial where no expansion helps, but that is an answer too.
     same_expansions = _tries_expansions(before) == _tries_expansions(sweep.configs)

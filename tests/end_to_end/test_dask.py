@@ -43,6 +43,17 @@ def test_a_whole_search_on_a_cluster_gives_the_local_result(run, cluster):
     assert_same_tables(run(f"{keys} executor=dask executor.address={cluster[0]}").folder, run(keys))
 
 
+def test_a_function_with_data_runs_on_workers_that_lack_its_file(
+    run, cluster, tmp_path, monkeypatch
+):
+    (tmp_path / "my_line.py").write_text(
+        "def loss(w, X, y):\n    r = X @ w - y\n    return r @ r / len(y), 2 * r @ X / len(y)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    keys = "function=my_line.loss data=diabetes epochs=20 batch_trials=2"
+    assert_same_tables(run(f"{keys} executor=dask executor.address={cluster[0]}").folder, run(keys))
+
+
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("calm")

@@ -272,6 +272,8 @@ def test_a_notebooks_function_is_passed_again_and_must_be_the_same(run):
         api.rerun(results.folder)
     assert api.rerun(results.folder, function=made(4.0)).comparison.identical
     assert "is not the version" in str(api.rerun(results.folder, function=made(5.0)).comparison)
+    with pytest.raises(api.UserError, match="That adds no trial"):
+        api.extend(results.folder, "seed=1", function=made(4.0))
     more = api.extend(results.folder, "init=normal", "seed=1,2", function=made(4.0))
     assert len(more.trials) == 4 and more.trials["epochs"][0] == results.trials["epochs"][0]
 
