@@ -82,6 +82,7 @@ def optima(
     weights = np.zeros((len(problems), len(lams), whole.size))
     certificate, steps = np.full(weights.shape[:2], np.inf), np.ones(weights.shape[:2], dtype=int)
     closed = whole.leaps(penalty) and (len(lams) > _FEW or not whole.narrow)
+    guesses = start if start is not None and start.ndim == 2 else None
 
     def decompose(i: int) -> None:
         kept = len(problems) * whole.size * min(whole.size, whole.rows) <= _KEPT_NUMBERS
@@ -95,8 +96,8 @@ def optima(
             before = fit.steps
             if closed:  # columns of very different sizes cost a decomposition its digits
                 yield from fit.begin(weights[i, j].copy())
-            elif np.ndim(start) == 2:
-                yield from fit.begin(start[j])  # type: ignore[index]
+            elif guesses is not None:
+                yield from fit.begin(guesses[j])
             elif j:
                 yield from _lead_down(fit, lams[j - 1], lams[j])
             else:
@@ -109,7 +110,7 @@ def optima(
         if closed:
             parallel_map(decompose, range(len(problems)), pays=whole.design.work > THREAD_WORK / 10)
         tasks = [(i, np.flatnonzero(~(own <= tol)).tolist()) for i, own in enumerate(certificate)]
-        if np.ndim(start) == 2:  # no λ waits for another, so they share their passes
+        if guesses is not None:  # no λ waits for another, so they share their passes
             tasks = [(i, [j]) for i, places in tasks for j in places]
         for group in groups(tasks, whole):
             Passes([problems[i] for i, _ in group]).run([walk(*task) for task in group])

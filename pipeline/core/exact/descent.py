@@ -115,10 +115,12 @@ class Descent:
         return bool(self._steepness <= _OF_PULL * max(sqrt(pull @ pull), least))
 
     def _aim_at(self, lam: float, slack: float) -> None:
+        """A weight stays at zero while its slope is within `slack` of the kink."""
         self._strength = lam * self.problem.mask
         self._kink = self.penalty.kink * self._strength if lam * self.penalty.kink else None
         self._slack = slack or _LEAST_SLACK * lam * self.penalty.kink
         self._cut, self._steepness = False, inf
+        # Without a penalty, the outline's flat directions would make endless steps.
         self.curvature.newton |= not lam * (self.penalty.kink + self.penalty.curvature)
 
     def _look(self) -> float:
@@ -180,7 +182,7 @@ class Descent:
         self._model.regularise(self._ridge)
         kept = [] if self.curvature.newton else list(self._pairs)[-_KEPT:]
         pairs = ((s, y + (self._ridge - before) * s) for s, y, _ in kept)
-        self._pairs = deque(((s, y, s @ y) for s, y in pairs if s @ y > 0), _MEMORY)
+        self._pairs = deque(((s, y, float(s @ y)) for s, y in pairs if s @ y > 0), _MEMORY)
 
     def _corrected(self, model: Model) -> Array:
         """L-BFGS's two loops around the model's step, among the signs that the model chose."""

@@ -76,7 +76,7 @@ class Passes:
         count = _SHARES if work > 10 * THREAD_WORK else 1
         shares = parallel_map(share, [self._pieces[i::count] for i in range(count)])
         return {
-            i: design.from_raw(sum(sums[i] for sums in shares)).ravel() / design.mass
+            i: design.from_raw(np.sum([sums[i] for sums in shares], axis=0)).ravel() / design.mass
             for i, design in designs.items()
         }
 

@@ -100,12 +100,12 @@ class Ladder:
         for group in self._groups:
             if self._passes is None or (group, single) != self._passes[0]:
                 self._passes = (group, single), Passes([fits[i].problem for i in group], single)
-            passes = self._passes[1]
-            stands += passes.run([walk(fits[i], starts[i]) for i in group])
+            stands += self._passes[1].run([walk(fits[i], starts[i]) for i in group])
         return stands
 
 
 def _suits_single(problem: LinearProblem) -> bool:
+    """Whether float32 saves time, and keeps enough of the rows' and the targets' digits."""
     design = problem.design
     if design.work < _SINGLE_WORK or design.transform is None:
         return False
