@@ -12,6 +12,12 @@ from tests.tracking.server import free_port
 SWEEP = (
     "data=breast_cancer eta=1/L..10/L epochs=100 batch_trials=1 zoom.rounds=1 validation.folds=2"
 )
+OWN_CODE = """
+from pipeline.core.losses.squared import Squared
+class Mine(Squared): pass
+def loss(w, X, y): return ((X @ w - y) ** 2).mean(), 2 * (X @ w - y) @ X / len(y)
+def train(eta): return eta
+"""
 
 
 def test_a_local_cluster_gives_the_local_result(run):
@@ -43,15 +49,17 @@ def test_a_whole_search_on_a_cluster_gives_the_local_result(run, cluster):
     assert_same_tables(run(f"{keys} executor=dask executor.address={cluster[0]}").folder, run(keys))
 
 
-def test_a_function_with_data_runs_on_workers_that_lack_its_file(
-    run, cluster, tmp_path, monkeypatch
-):
-    (tmp_path / "my_line.py").write_text(
-        "def loss(w, X, y):\n    r = X @ w - y\n    return r @ r / len(y), 2 * r @ X / len(y)\n"
-    )
+def test_own_code_runs_on_workers_that_lack_its_file(run, cluster, tmp_path, monkeypatch):
+    (tmp_path / "my_code.py").write_text(OWN_CODE)
     monkeypatch.chdir(tmp_path)
-    keys = "function=my_line.loss data=diabetes epochs=20 batch_trials=2"
-    assert_same_tables(run(f"{keys} executor=dask executor.address={cluster[0]}").folder, run(keys))
+    for keys in (
+        "function=my_code.loss data=diabetes epochs=20 batch_trials=2",
+        "loss=squared loss._target_=my_code.Mine solver=exact lambda=0.1,1",
+    ):
+        there = run(f"{keys} executor=dask executor.address={cluster[0]}")
+        assert_same_tables(there.folder, run(keys))
+    there = run(f"train=my_code.train eta=0.1,1 executor=dask executor.address={cluster[0]}")
+    assert there.trials["score"].tolist() == [0.1, 1]
 
 
 @pytest.fixture(scope="module")

@@ -33,6 +33,16 @@ class _Resident(WorkerPlugin):
         self.shared = shared
 
 
+class _ByValue:
+    """Arrives as what it holds, with the user's modules in it. Dask would only name those."""
+
+    def __init__(self, content: Any) -> None:
+        self._pickled = cloudpickle.dumps(content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return cloudpickle.loads, (self._pickled,)
+
+
 def _run_resident(name: str, job: Job) -> Tables:
     resident: Any = get_worker().plugins[name]
     return job(resident.shared)
@@ -72,6 +82,9 @@ def on_dask(
                 "Start one with `dask scheduler`, or leave the address out."
             ) from error
 
+        def packed(content: Any) -> Any:
+            return _ByValue(content) if own_code else content
+
         def evict(name: str) -> None:
             with suppress(OSError):  # a scheduler that has gone holds nothing to free
                 if client.status == "running":
@@ -79,11 +92,13 @@ def on_dask(
 
         def settle(shared: Any) -> Runner:
             name, executor = f"etasweep-{uuid.uuid4().hex}", client.get_executor(pure=False)
-            client.register_plugin(_Resident(shared), name=name)
+            client.register_plugin(_Resident(packed(shared)), name=name)
             stack.callback(evict, name)
 
             def run(jobs: Mapping[int, Job]) -> Iterator[tuple[int, Tables]]:
-                running = {executor.submit(_run_resident, name, j): id for id, j in jobs.items()}
+                running = {
+                    executor.submit(_run_resident, name, packed(j)): id for id, j in jobs.items()
+                }
                 return ((running[future], future.result()) for future in as_completed(running))
 
             return run
