@@ -38,7 +38,8 @@ class RowLoss:
         design, raw = self.design, self.design.to_raw(W.reshape(-1, self.design.p))
         pieces = design.pieces(design.n if design.is_sparse else max(128, _PREDICTIONS // len(raw)))
         owns = ((self.targets[span], raw @ rows.T) for rows, span in pieces)
-        return sum(own.weighed(own.value(P)).sum(axis=1) for own, P in owns) / design.mass
+        totals = [own.weighed(own.value(P)).sum(axis=1) for own, P in owns]
+        return np.sum(totals, axis=0) / design.mass
 
     def derivatives(self, W: Array) -> Array:
         """(k, outputs, n), with weights whose mean is 1."""
