@@ -122,7 +122,8 @@ class DataSpec(ReaderKeys):
         return Reading(**{key: getattr(self, key) for key in _READER_KEYS})
 
 
-def _expansions(given: tuple[str, ...]) -> tuple[str, ...]:
+def _expansions(given: str | tuple[str, ...]) -> tuple[str, ...]:
+    given = (given,) if isinstance(given, str) else given
     for word in () if given == ("none",) else given:
         if word not in EXPANSIONS:
             raise UserError(

@@ -64,7 +64,8 @@ def test_one_wild_cell_costs_no_more_than_its_column(run, form, row):
     )
     assert found.best["val_loss"] < 1.05 * without.best["val_loss"]
     notes = " ".join(found.summary["data"]["notes"])
-    assert re.search(rf"'x2' is 9999 in (test )?row {row + 1}\b", notes)
+    said = found.verdict if row in tested.tolist() else notes  # a test cell gets a caution
+    assert re.search(rf"'x2' is 9999 in row {row + 1}\b", said)
 
 
 @pytest.mark.parametrize("labels", [False, True])

@@ -207,7 +207,8 @@ def test_a_sweep_on_several_classes_is_reported_logged_and_reproduced(tmp_path, 
         and results.best["loss"] == "softmax"
         and results.best["test_accuracy"] > 0.9
     )
-    assert {"path", "weights", "classes"} <= set(figure_names(results.report()))
+    drawn = set(figure_names(results.report()))
+    assert {"weights", "classes"} <= drawn and ("path" in drawn) == ("l1" in keys)
     assert "could not be drawn" not in results.report().read_text(encoding="utf-8")
     assert list(results.coefficients) == ["A", "B", "C"]
     assert api.rerun(results.folder, report=False).comparison.identical
