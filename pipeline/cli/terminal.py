@@ -103,7 +103,7 @@ class Terminal(Observer):
 
     def summary(self, results: Results) -> None:
         from pipeline.results import extension
-        from pipeline.results.tables import is_rough
+        from pipeline.results.tables import shown_outcomes
 
         summary, folder, logged = results.summary, results.folder, results.logged
         for data in filter(None, (winner["data"] for winner in summary["winners"])):
@@ -113,12 +113,8 @@ class Terminal(Observer):
             )
             for note in data["notes"]:
                 self.say(f"  {note}")
-        rough = is_rough(results.trials).sum()
-        outcomes = {
-            k: n - rough if k == "unfinished" else n for k, n in summary["outcomes"].items()
-        }
+        outcomes = dict.fromkeys(summary["outcomes"], 0) | shown_outcomes(results.trials)
         counts = ", ".join(f"{count:,} {name}" for name, count in outcomes.items())
-        counts += f", {rough:,} fitted only far enough to score" if rough else ""
         rounds = results.trials["round"].max() + 1
         self.say(
             f"Trials: {len(results.trials):,} in {rounds} round{'s' * int(rounds > 1)}; {counts}."

@@ -17,8 +17,10 @@ from pipeline.results import extension, ranking
 from pipeline.results.files import atomic
 from pipeline.results.record import OUTCOME_COLOURS, Record
 from pipeline.results.step_words import StepWords
+from pipeline.results.tables import ROUGH, shown_outcomes
 
 _HEAD_START = "etasweep-report"
+_ROUGH_COLOUR = "#d5dbe1"
 
 
 def prepare() -> None:
@@ -51,7 +53,7 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
             {
                 "suffix": suffix,
                 "summary": part.summary,
-                "outcomes": part.trials["outcome"].value_counts().to_dict(),
+                "outcomes": shown_outcomes(part.trials),
                 "stop_reason": reasons[ranking.ranked(part)["window"].iloc[0]],
                 "lead": lead,
                 "measure": views.measure(part),
@@ -103,7 +105,8 @@ def _write(folder: Path, template: str, **content: Any) -> Path:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, with_error=with_error, cell=text.cell, counted=count)
-    page = environment.get_template(template).render(colours=OUTCOME_COLOURS, **content)
+    colours = OUTCOME_COLOURS | {ROUGH: _ROUGH_COLOUR}
+    page = environment.get_template(template).render(colours=colours, **content)
     path = folder / "report.html"
     with atomic(path) as scratch:
         scratch.write_text(page, encoding="utf-8")

@@ -16,6 +16,8 @@ from pipeline.results.files import atomic, reading
 from pipeline.results.migrations import upgrade_tables
 from pipeline.results.schema import Kind
 
+ROUGH = "fitted only far enough to score"
+
 
 @dataclass(frozen=True, eq=False)
 class Tables:
@@ -79,6 +81,11 @@ def stepping(trials: pd.DataFrame) -> pd.DataFrame:
 def is_rough(trials: pd.DataFrame) -> pd.Series:
     """Which trials are exact ones that stopped, on purpose, once they were near enough to score."""
     return (trials["kind"] == Kind.EXACT) & (trials["outcome"] == UNFINISHED)
+
+
+def shown_outcomes(trials: pd.DataFrame) -> dict[str, int]:
+    """The count of each that occurs. Rough trials count apart, as nothing is amiss there."""
+    return trials["outcome"].mask(is_rough(trials), ROUGH).value_counts().to_dict()
 
 
 def settings_of(trials: pd.DataFrame) -> pd.Series:

@@ -201,3 +201,11 @@ def test_a_figure_exports_in_other_formats(overview, tmp_path):
         export(overview, "wieghts", tmp_path / "weights.png")
     with pytest.raises(UserError, match="lacks the data"):
         export(overview, "recovery", tmp_path / "recovery.png")
+
+
+def test_rough_fits_are_not_counted_as_unfinished(run):
+    results = run("data=breast_cancer solver=exact")
+    rough = (results.trials["outcome"] == "unfinished").sum()
+    page = results.report().read_text("utf-8")
+    assert rough and f"{rough} fitted only far enough to score" in page
+    assert f"{rough} unfinished" not in page
