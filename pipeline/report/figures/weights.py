@@ -54,7 +54,7 @@ def _saved(record: Record, model: Model) -> pd.DataFrame:
     """A row for each weight of the saved model, the largest first."""
     features, classes = model.features, coefficients.outputs(record)
     names = coefficients.for_each_class(record, features)
-    weights = pd.DataFrame([model.weights.ravel()], columns=names)
+    weights = pd.DataFrame(model.weights.reshape(1, -1), columns=names)
     bases, times = coefficients.bases(record, weights), len(classes) or 1
     spreads = np.array((record.summary["refit"] or record.data)["spreads"], float)
     table = pd.DataFrame(
