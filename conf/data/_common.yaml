@@ -21,6 +21,7 @@ seed: 0 # of the split
 scale: standard # standard, minmax or none
 intercept: true
 expand: none # or auto, or some of [log,calendar,splines,pairs,unscaled]; a comma compares them
+exempt: [] # columns that the penalty leaves alone, such as a treatment
 
 # Left at null, each of these is read from the file itself.
 header: null # true, false, or the number of the row that holds the names

@@ -83,9 +83,9 @@ class _Run:
 class _Sweep(BaseEstimator):
     """A linear model whose λ is found by cross-validation on all the rows that it is given.
 
-    `loss`, `penalty`, `lam`, `solver`, `metric` and `expand` are the keys of a sweep, and `options`
-    holds any others, such as `{"penalty.l1_ratio": 0.2}`. `cv` is a number of folds, a splitter or
-    a list of folds. With `tracking`, the sweep is stored and logged as any other.
+    `loss`, `penalty`, `lam`, `solver`, `metric`, `expand` and `exempt` are the keys of a sweep, and
+    `options` holds any others, such as `{"penalty.l1_ratio": 0.2}`. `cv` is a number of folds, a
+    splitter or a list of folds. With `tracking`, the sweep is stored and logged as any other.
     """
 
     def __init__(
@@ -97,6 +97,7 @@ class _Sweep(BaseEstimator):
         solver: str = "exact",
         metric: str | None = None,
         expand: Any = "none",
+        exempt: Any = (),
         cv: Any = 5,
         random_state: int | np.random.RandomState | None = 0,
         tracking: bool = False,
@@ -104,7 +105,7 @@ class _Sweep(BaseEstimator):
     ) -> None:
         self.loss, self.penalty, self.lam, self.solver = loss, penalty, lam, solver
         self.metric, self.cv, self.random_state = metric, cv, random_state
-        self.expand, self.tracking, self.options = expand, tracking, options
+        self.expand, self.exempt, self.tracking, self.options = expand, exempt, tracking, options
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -140,6 +141,7 @@ class _Sweep(BaseEstimator):
             ),
             **({} if self.tracking else {"tracking": "none", "report": False}),
             **{"data.test_fraction": 0, "data.target": _TARGET, "data.expand": self.expand},
+            **({"data.exempt": exempt} if (exempt := _names(self.exempt)) else {}),
             **(self.options or {}),
             **keys,
         }
@@ -258,6 +260,14 @@ def _by_column(model: Model) -> tuple[Array, Array]:
     weights = np.zeros((*model.weights.shape[:-1], len(owners)))
     owners[used], weights[..., used] = model.features, model.weights
     return owners, weights
+
+
+def _names(exempt: Any) -> list[str]:
+    """Not positions: scikit-learn counts those from 0, and a sweep from 1."""
+    names = [] if exempt is None else np.atleast_1d(np.array(exempt, dtype=object)).tolist()
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"exempt takes names of columns, as in `features_`, and not {exempt!r}.")
+    return names
 
 
 def _weights(given: Any, n: int) -> Array | None:

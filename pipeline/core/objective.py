@@ -27,7 +27,7 @@ class Objective:
     penalty: Penalty
     lam: Array  # (k, 1)
     scale: Array  # (k, 1)
-    mask: Array  # (p,), 0 for the intercept
+    mask: Array  # (p,), 0 for an intercept or an exempt column
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
 
     @cached_property

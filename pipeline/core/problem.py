@@ -87,6 +87,11 @@ class Problem(Protocol):
         """For each parameter, 1 if the penalty applies to it and 0 if not."""
 
     @property
+    def is_weight(self) -> Array:
+        """For each parameter, False if it is an intercept."""
+        return self.mask > 0
+
+    @property
     def size(self) -> int:
         return len(self.mask)
 

@@ -47,6 +47,8 @@ class Dataset:
     respelt: Respelt
     overlap: Overlap | None = None
     """What the file of `data.test_path` shares with the training rows, if there is one."""
+    exempt: tuple[str, ...] = ()
+    """The columns that the penalty leaves alone."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -90,6 +92,7 @@ def load(spec: DataSpec) -> Dataset:
             f"No column of {table.label} is left to predict {quoted(target)} from. "
             + " ".join([*notes, "Add a column, or check data.drop and data.delimiter."])
         )
+    exempt = _exempt(spec, table, [column.name for column in columns], target, dropped)
     is_sparse = sparse.issparse(table.numbers) or stays_sparse(columns, n)
     # New files are read with the same keys, but their sheet and header row may be elsewhere.
     header = reading.header if isinstance(reading.header, bool) else None
@@ -132,7 +135,28 @@ def load(spec: DataSpec) -> Dataset:
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
     found = tuple(notes), given.truth, others, shipped
     respelt = Respelt.of(given.table, table, columns)
-    return Dataset(name, origin, train, test, encoder, *found, respelt, overlap)
+    return Dataset(name, origin, train, test, encoder, *found, respelt, overlap, exempt)
+
+
+def _exempt(
+    spec: DataSpec, table: Table, used: list[str], target: str, dropped: list[str]
+) -> tuple[str, ...]:
+    """The columns of `data.exempt`, which must be some of those that are `used`."""
+    names = dict.fromkeys(
+        name if name == target and name not in table else table.find(name, "exempt")
+        for name in map(str, spec.exempt)
+    )
+    for name in (name for name in names if name not in used):
+        why = "is in data.drop" if name in dropped else "is not among the model's columns"
+        raise UserError(
+            f"data.exempt names {quoted(name)}, which {'is the target' if name == target else why}"
+            ", so it has no weight. Take it out of data.exempt."
+        )
+    if len(names) == len(used):
+        raise UserError(
+            "data.exempt names every column, so nothing is left to penalise. Use penalty=none."
+        )
+    return tuple(names)
 
 
 def _weighing(

@@ -100,6 +100,7 @@ class DataSpec(ReaderKeys):
     intercept: bool = True
     expand: tuple[str, ...] = ()
     """Some of `EXPANSIONS`, or `AUTO`."""
+    exempt: tuple[str, ...] = ()
     refit: bool | None = None
     """The sweep's own key; None for `auto`."""
     labels: bool = False

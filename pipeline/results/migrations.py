@@ -21,6 +21,7 @@ def upgrade_manifest(manifest: Any) -> None:
         config.update(_OF_A_TABLE | {"args": {}, "passed": {}, "maximise": False} | config)
         config.update({"refit": False, "lead": None, "metric": None, "gap": None} | config)
         config["data"].setdefault("expand", "none")
+        config["data"].setdefault("exempt", [])
         config["data"] = (
             _AT_RANDOM | dict.fromkeys(("positive", "weight", "exposure")) | config["data"]
         )

@@ -101,7 +101,7 @@ def optima(
             elif j:
                 yield from _lead_down(fit, lams[j - 1], lams[j])
             else:
-                yield from fit.begin(fit.problem.null if start is None else start)
+                yield from fit.begin(fit.problem.path_start if start is None else start)
                 yield from _lead_down(fit, _balancing_lambda(fit), lams[j])
             certificate[i, j] = yield from fit.certify(float(lams[j]), tol)
             weights[i, j], steps[i, j] = fit.w, fit.steps - before

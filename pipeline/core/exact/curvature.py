@@ -200,6 +200,8 @@ def _joint_hessian(problem: LinearProblem, w: Array, columns: Array) -> Array:
         for block in map(slice, ends[:-1], ends[1:]):
             H[block, block] += Z[block] @ X[block].T
     # Raising all intercepts alike changes nothing. A curvature that way keeps steps from drifting.
-    (free,) = np.nonzero(problem.mask[columns] == 0)
+    (free,) = np.nonzero(~problem.is_weight[columns])
     H[np.ix_(free, free)] += 1 / problem.outputs**2
+    for alike in (np.flatnonzero(feature == j) for j in problem.exempt):  # and so for these
+        H[np.ix_(alike, alike)] += H[alike, alike].sum() / problem.outputs**2
     return H

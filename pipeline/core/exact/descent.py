@@ -122,6 +122,7 @@ class Descent:
         self._cut, self._steepness = False, inf
         # Without a penalty, the outline's flat directions would make endless steps.
         self.curvature.newton |= not lam * (self.penalty.kink + self.penalty.curvature)
+        self.curvature.newton |= len(self.problem.exempt) > 0
 
     def _look(self) -> float:
         """Find J's slopes at w, and return the steepest."""

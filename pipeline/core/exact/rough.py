@@ -71,7 +71,7 @@ class Ladder:
         lams, rungs = self._lams, self._rungs
         i = min(sum(rung > lam and not math.isclose(rung, lam) for rung in lams), len(lams) - 1)
         while len(rungs) <= i:
-            starts = [None if rungs else fit.problem.null for fit in self._fits]
+            starts = [None if rungs else fit.problem.path_start for fit in self._fits]
             rungs.append(self._descend(self._fits, starts, lams[len(rungs)]))
         if math.isclose(lam, lams[i]):
             return rungs[i]
@@ -107,7 +107,8 @@ class Ladder:
 def _suits_single(problem: LinearProblem) -> bool:
     """Whether float32 saves time, and keeps enough of the rows' and the targets' digits."""
     design = problem.design
-    if design.work < _SINGLE_WORK or design.transform is None:
+    # Where exempt columns are collinear, no penalty keeps rounding from moving their weights.
+    if design.work < _SINGLE_WORK or design.transform is None or len(problem.exempt):
         return False
     factors, spread = abs(design.transform[:-1].data), math.sqrt(abs(problem.null_loss))
     sizes = np.r_[factors[factors > 0], design.unit, spread, design.mass / design.n]

@@ -239,6 +239,16 @@ class Design:
         (block,) = self.blocks
         return replace(self, blocks=(Block(block.rows[index]),))
 
+    def narrowed(self, used: Array) -> "Design":
+        """Just these rising columns, which include any intercept. Sparse rows stay sparse."""
+        raw, transform = used, self.transform
+        if transform is not None:
+            transform = transform[:, used]
+            raw = np.union1d(transform.nonzero()[0], [transform.shape[0] - 1])
+            transform = transform[raw]
+        blocks = tuple(Block(block.rows[:, raw], block.weights) for block in self.blocks)
+        return replace(self, blocks=blocks, transform=transform)
+
     def columns(self, rows: Matrix, used: Array) -> Array:
         """Some columns of X, for one of its `pieces`."""
         if self.transform is None:

@@ -12,7 +12,7 @@ _RELEASED = 0.1  # a penalty this much weaker than a direction's curvature hardl
 
 
 def lambda_max(problem: LinearProblem, penalty: Penalty, scale: float = 1.0) -> float:
-    """The least λ at which w = 0 is the minimiser; NaN for a penalty that has none."""
+    """The least λ at which every penalised weight is 0; NaN for a penalty that has none."""
     if not 0 < penalty.kink < np.inf:
         return np.nan
     return scale * _null_slope(problem) / penalty.kink
@@ -63,4 +63,4 @@ def rungs_per_decade(penalty: Penalty) -> int:
 
 
 def _null_slope(problem: LinearProblem) -> float:
-    return float(np.abs(problem.null_gradient * problem.mask).max())
+    return float(np.abs(problem.path_slopes).max())

@@ -40,10 +40,23 @@ class LinearProblem(Problem):
         """The p of a row: one, or one for each class. Each has its own weights and intercept."""
         return self.targets.outputs
 
+    @property
+    def penalised(self) -> Array:
+        """For each column of X, 1 if the penalty applies to it and 0 if not."""
+        return self.design.mask
+
+    @lazy
+    def exempt(self) -> Array:
+        """The columns that the penalty leaves alone, but for the intercept."""
+        return np.flatnonzero(self.design.mask > self.penalised)
+
     @lazy
     def mask(self) -> Array:
-        """1 for a weight and 0 for an intercept."""
-        return np.tile(self.design.mask, self.outputs)
+        return np.tile(self.penalised, self.outputs)
+
+    @property
+    def is_weight(self) -> Array:
+        return np.tile(self.design.mask > 0, self.outputs)
 
     @property
     def rows(self) -> int:
@@ -134,7 +147,7 @@ class LinearProblem(Problem):
 
     def top_curvature(self, ridge: float) -> float:
         """The largest eigenvalue of the Hessian, with `ridge` added on the weights' diagonal."""
-        if self.design.centred:
+        if self.design.centred and not (ridge and len(self.exempt)):
             intercept = self.curvature * self.design.intercept
             return max(self._top_of_weights + ridge, intercept)
         if ridge not in self._tops:
@@ -143,9 +156,9 @@ class LinearProblem(Problem):
 
     @lazy
     def first_curvature(self) -> float:
-        """Along the weights' gradient at the null model. It is far cheaper than the largest."""
+        """Along the weights' gradient at `path_start`. It is far cheaper than the largest."""
         design = self.design
-        slopes = self.null_gradient.reshape(-1, design.p) * design.mask
+        slopes = self.path_slopes.reshape(-1, design.p)
         v = slopes if slopes.any() else design.mask[None]
         v = v / abs(v).max()
         P = design.predict(v)
@@ -160,7 +173,7 @@ class LinearProblem(Problem):
     def _top(self, keep: Array, ridge: float) -> float:
         design = self.design
         if self.narrow or design.p < 4:
-            hessian = self.hessian * np.outer(keep, keep) + np.diag(ridge * design.mask)
+            hessian = self.hessian * np.outer(keep, keep) + np.diag(ridge * self.penalised)
             return float(np.linalg.eigvalsh(hessian)[-1])
         from scipy.sparse.linalg import LinearOperator, eigsh  # slow to import
 
@@ -168,7 +181,7 @@ class LinearProblem(Problem):
             pulled = design.pull(
                 (v * keep)[None], lambda p, rows: (0.0, self.targets[rows].weighed(p))
             )[1][0]
-            return self.curvature / design.mass * pulled * keep + ridge * design.mask * v
+            return self.curvature / design.mass * pulled * keep + ridge * self.penalised * v
 
         operator = LinearOperator((design.p, design.p), matvec=product, dtype=float)
         start = np.random.default_rng(0).standard_normal(design.p)
@@ -183,6 +196,16 @@ class LinearProblem(Problem):
         if self.design.intercept:
             weights[:, -1] = self.targets.best_constant
         return weights.ravel()
+
+    @property
+    def path_start(self) -> Array:
+        """The optimum from λ_max up."""
+        return self.null
+
+    @property
+    def path_slopes(self) -> Array:
+        """There, the mean loss's slope along each penalised weight, and 0 for the others."""
+        return self.null_gradient * self.mask
 
     @property
     def origin(self) -> Array:

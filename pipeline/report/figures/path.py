@@ -34,7 +34,11 @@ def plot(record: Record) -> Plot | None:
     bases = coefficients.bases(record, plain)
     every = coefficients.differences(record, plain, bases)
     every *= coefficients.spreads(record)[every.columns]
+    exempt = {name for each in record.manifest["configs"] for name in each["data"]["exempt"]}
     first = _first_of_each_column(record, every)
+    if exempt:  # they are in from the start
+        named = _columns(record, every)[first.index].isin(exempt)
+        first = first[~named | (first < every.index.max())]
     # The first to enter are named in the caption, so they are named in the legend too.
     order = dict.fromkeys([*first.index[:_ENTERING], *every.abs().mean().nlargest(_DRAWN).index])
     weights = every[list(order)[:_DRAWN]]
@@ -51,8 +55,9 @@ def plot(record: Record) -> Plot | None:
     table = weights.melt(ignore_index=False, var_name="feature", value_name="weight_per_sd")
     unconverged = ((points["outcome"] != "converged") & ~is_rough(points)).sum()
     top = points["lambda_max"].iloc[0]
+    but = ", except those of exempt columns" if exempt else ""
     caption = sentences(
-        f"From λ_max = {number(top)} up, all weights are 0." if top > 0 else "",
+        f"From λ_max = {number(top)} up, all weights are 0{but}." if top > 0 else "",
         _entering(first) or _shrinking(points),
         "A level without a line is the base that its column's others differ from." if bases else "",
         f"Not converged: {unconverged} of the {len(points)} fits." if unconverged else "",

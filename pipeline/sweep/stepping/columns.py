@@ -25,7 +25,7 @@ def measured(
 ) -> dict[str, Any]:
     """L is measured only for trials that take `steps`."""
     pairs = zip(points.lam.tolist(), points.scale.tolist(), strict=True)
-    alive, weights = solution.outcome != DIVERGED, solution.weights[:, problem.mask > 0]
+    alive, weights = solution.outcome != DIVERGED, solution.weights[:, problem.is_weight]
     return {
         "L": [smoothness(problem, method.penalty, lam, scale) for lam, scale in pairs]
         if steps

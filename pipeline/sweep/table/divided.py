@@ -27,9 +27,8 @@ class DividedTable:
         classes, rows = data.encoder.classes or (), data.train
         partition = divide(splitter, rows, bool(classes), spec.seed)
         expander = Expander(spec.expand, data.encoder, rows)
-        return cls(
-            spec, data, Workload(rows, expander, classes, partition, spec.scale, spec.intercept)
-        )
+        keys = spec.scale, spec.intercept, data.exempt
+        return cls(spec, data, Workload(rows, expander, classes, partition, *keys))
 
     @cached_property
     def tamed_test(self) -> tuple[Matrix, list[WildCell]]:

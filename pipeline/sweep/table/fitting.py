@@ -131,7 +131,7 @@ def _step(
 
 
 def starting(problem: LinearProblem, init: Init, seed: int) -> Array:
-    start, free = problem.origin, problem.mask > 0
+    start, free = problem.origin, problem.is_weight
     start[free] = init.weights(int(free.sum()), seed)
     return start
 

@@ -7,12 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from pipeline.core.exact.exempt import runs_off
 from pipeline.core.probe import kink_of
 from pipeline.core.schedules import Constant, Schedule
 from pipeline.core.solvers import Solver
 from pipeline.core.solvers.exact import Exact
 from pipeline.data.dataset import Dataset, load
 from pipeline.data.spec import AUTO, DataSpec, spelt
+from pipeline.data.wording import listing
 from pipeline.errors import UserError
 from pipeline.results.candidates import Candidate
 from pipeline.results.schema import OPTIONS, Attempt, Kind, Origin
@@ -114,7 +116,7 @@ class TableTask(Task):
                 spec, self._data(spec), validation.value
             )
         table = self._tables[spec, validation]
-        rows = replace(_table(spec), drop=()), validation
+        rows = replace(_table(spec), drop=(), exempt=()), validation
         blank.dataset = self._datasets.setdefault(rows, len(self._datasets))
         window = TableWindow(
             **vars(blank),
@@ -125,6 +127,8 @@ class TableTask(Task):
             loss_key=(table.workload, loss.config),
             sharers=self._sharers[setting.solver.name],
         )
+        if spec.exempt and kink_of(loss.value):
+            raise UserError(f"data.exempt needs a smooth loss, and loss={loss.name} has a kink.")
         if window.kind == Kind.EXACT:
             _check_smooth(window)
         if (window.workload, loss) not in self._checked:
@@ -229,6 +233,14 @@ def _check_scorable(window: TableWindow) -> None:
     if window.loss.value.link_name == "log" and not all(fit.train.y.any() for fit in fits):
         target = window.data.encoder.target
         raise UserError(f"In a fold, every {target!r} to train on is 0. Add rows above 0.")
+    if any(runs_off(fit.train) for fit in fits):
+        rows = "the training rows" if runs_off(window.problem) else "a fold's training rows"
+        raise UserError(
+            f"data.exempt leaves no best fit: in {rows}, {listing(window.data.exempt)} can predict "
+            f"some of {window.data.encoder.target!r} perfectly, as when a level has only one class "
+            "or only zeros. Without a penalty, such a weight grows for ever. Merge rare levels, or "
+            "exempt fewer columns."
+        )
 
 
 def _table(spec: DataSpec) -> DataSpec:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.arrays import Array
+from pipeline.core.exact.exempt import ExemptProblem
 from pipeline.core.exact.rough import Ladder
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
@@ -43,6 +44,8 @@ class Workload:
     partition: Partition
     scale: str
     intercept: bool
+    exempt: tuple[str, ...] = ()
+    """The columns that the penalty leaves alone."""
     first: "Workload | None" = None
     """One with just the first of these rows, whose work can be used again."""
     _fits: dict[Option[Loss], list[Fit]] = field(default_factory=dict, init=False, repr=False)
@@ -70,6 +73,23 @@ class Workload:
     @property
     def features(self) -> tuple[str, ...]:
         return self.expander.whole.features
+
+    @cached_property
+    def _unpenalised(self) -> tuple[int, ...]:
+        """The features of the exempt columns. A logarithm has its column's place.
+
+        All levels together repeat the intercept. So the commonest stays under the penalty, which
+        changes no prediction: its weight becomes 0, and the others' are differences from it.
+        """
+        found, end, has_constant = list[int](), 0, self.intercept
+        for column in self.expander.encoder.columns if self.exempt else ():
+            own = list(range(end, end := end + column.width))
+            if column.name in self.exempt:
+                if column.levels and has_constant:
+                    del own[int(self.rows.X[:, own].sum(axis=0).argmax())]
+                has_constant |= bool(column.levels)
+                found += own
+        return tuple(found)
 
     @property
     def y(self) -> Array:
@@ -105,9 +125,10 @@ class Workload:
 
             def problem(subset: Subset) -> LinearProblem:
                 own = whole[subset.rows]
-                return LinearProblem(
-                    subset.design, np.asfortranarray(own.y), loss.value, own.offset
-                )
+                parts = subset.design, np.asfortranarray(own.y), loss.value, own.offset
+                if self._unpenalised:
+                    return ExemptProblem(*parts, unpenalised=self._unpenalised)
+                return LinearProblem(*parts)
 
             self._fits[loss] = [
                 Fit(problem(split.train), tuple(map(problem, split.held_out)))

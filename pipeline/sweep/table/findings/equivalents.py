@@ -36,6 +36,8 @@ def formula(window: TableWindow, lam: float) -> str:
         prediction += " + log(exposure)"
     weight = "" if rows.weights is None else "weightᵢ "
     loss = f"{mean}Σ {weight}{window.loss.value.formula}"
+    if lam and window.data.exempt:
+        penalty += f" over the weights of all columns but {', '.join(window.data.exempt)}"
     return f"J = {loss}{penalty}, with {prediction} and n = {number(window.problem.design.mass, 9)}"
 
 
@@ -87,7 +89,7 @@ def _is_plain(window: TableWindow, encoder: Encoder, rows: Rows) -> bool:
         return False
     if rows.weights is not None or rows.offset is not None:
         return False
-    if data.missing or data.text or data.expand:
+    if data.missing or data.text or data.expand or data.exempt:
         return False
     # MinMaxScaler always shifts the columns, and takes no sparse ones.
     return data.scale != "minmax" or (data.intercept and not encoder.sparse)
@@ -140,6 +142,8 @@ def _ours(window: TableWindow, lam: float) -> str | None:
     }
     name = "SweepClassifier" if window.loss.value.classifies else "SweepRegressor"
     words = [f"{group}={part.name!r}" for group, part in parts.items()] + [f"lam={lam:.6g}"]
+    if window.data.exempt:
+        words.append(f"exempt={list(window.data.exempt)!r}")
     if options:
         words.append(f"options={options!r}")
     return f"{name}({', '.join(words)})"

@@ -46,7 +46,7 @@ def _around_paths(
         penalty,
         lam,
         scale,
-        problem.design.mask,
+        problem.penalised,
     )
     in_solver_units = window.workload.full.in_solver_units
     return on_a_grid(trial["problem"], paths, lambda grid: objective.value(in_solver_units(grid)))

@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.exact.exempt import runs_off
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.outcome import CONVERGED, DIVERGED
 from pipeline.data.encoding.encoder import Encoder
@@ -77,6 +78,8 @@ def _validated(window: TableWindow) -> list[bool]:
 def refit(refitter: Refitter, rows: AllRows) -> Refitted | Rejection:
     workload, loss = rows.workload, refitter.window.loss
     (fit,) = workload.fits(loss)
+    if runs_off(fit.train):  # as under a level that only the test rows have, all of one class
+        return "diverged"
     with np.errstate(all="ignore"):
         (solution,) = refitter.solutions(workload, [fit])
         (outcome,), (table,) = solution.outcome, workload.in_user_units(solution.weights)
