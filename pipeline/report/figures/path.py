@@ -1,7 +1,9 @@
 """The regularisation path: each weight against λ, and the order in which columns enter."""
 
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -34,7 +36,8 @@ def plot(record: Record) -> Plot | None:
     bases = coefficients.bases(record, plain)
     every = coefficients.differences(record, plain, bases)
     every *= coefficients.spreads(record)[every.columns]
-    exempt = {name for each in record.manifest["configs"] for name in each["data"]["exempt"]}
+    configs: Any = record.manifest["configs"]
+    exempt = {str(name) for each in configs for name in np.ravel(each["data"].get("exempt", []))}
     first = _first_of_each_column(record, every)
     if exempt:  # they are in from the start
         named = _columns(record, every)[first.index].isin(exempt)
