@@ -64,17 +64,17 @@ def starts(window: FunctionWindow, history: History, best: Candidate) -> pd.Data
     objective = objective_of(window.problem, window.method(), best.lam, window.scale)
     known: list[tuple[Candidate, Array]] = []  # the first trial in each minimum, and its weights
 
+    def known_minimum(trial: Candidate, end: Array) -> int | None:
+        if window.problem.size > RECORDED_WEIGHTS:  # then only the values can tell
+            return len(known) if trial.objective - known[-1][0].objective <= window.level else None
+        nearest = int(np.argmin([np.linalg.norm(end - there) for _, there in known]))
+        is_apart = has_hill_between(objective, known[nearest][1], end, window.level * window.scale)
+        return None if is_apart else nearest + 1
+
     def minimum(trial: Candidate) -> int:
         end = end_of(window, history, trial.trial)
-        if known:
-            nearest = int(np.argmin([np.linalg.norm(end - there) for _, there in known]))
-            if window.problem.size > RECORDED_WEIGHTS:  # then only the values can tell
-                if trial.objective - known[-1][0].objective <= window.level:
-                    return len(known)
-            elif not has_hill_between(
-                objective, known[nearest][1], end, window.level * window.scale
-            ):
-                return nearest + 1
+        if known and (found := known_minimum(trial, end)):
+            return found
         known.append((trial, end))
         return len(known)
 

@@ -82,7 +82,7 @@ class FunctionTask(Task):
                 f"solver={setting.solver.name} keeps a gradient for each row, which is over "
                 f"{_KEPT_GRADIENTS:,} numbers here. Use solver=sgd or solver=adam."
             )
-        if not self._windows and setting.epochs is None:
+        if not self._windows and setting.epochs is None and problem.rows == 1:
             _warn_if_slow(problem)
         # Only validation can tell whether the function is better under other arguments.
         table = setting.data and replace(setting.data, drop=(), scale="none", intercept=True)
@@ -148,7 +148,7 @@ def _warn_if_slow(problem: FunctionProblem) -> None:
     """No budget follows from a clock, or a sweep would not repeat. So the user has to set one."""
     began = time.thread_time()
     problem.loss.gradient(problem.start[None])
-    if (seconds := time.thread_time() - began) * _USUAL_CALLS > _PATIENCE and problem.rows == 1:
+    if (seconds := time.thread_time() - began) * _USUAL_CALLS > _PATIENCE:
         warnings.warn(
             f"One call of the function takes {seconds:.2g} s, and a search may make "
             f"{_USUAL_CALLS:,} calls. For a shorter one, give epochs=100, say.",

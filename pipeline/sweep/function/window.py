@@ -44,9 +44,6 @@ class FunctionWindow(SteppingWindow):
         lower = [] if solver.stochastic else [etas[0] / 10]
         return [rounded(eta * self.scale, 2) / self.scale for eta in (*lower, *etas)]
 
-    def eta_unit(self, lam: float) -> float:
-        return 1.0
-
     def first_lambdas(self) -> Sequence[float]:
         """The weakest alone. The others follow at its best η, since each trial takes real time."""
         return self.decades[:1]
