@@ -123,7 +123,7 @@ class _Sweep(BaseEstimator):
     def _table(self, X: Any, reset: bool) -> Any:
         """A DataFrame goes to the reader as it is, text and all."""
         if not (isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)):
-            X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
+            X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _search(self, X: Any, y: Array, weight: Any, groups: Any, keys: dict[str, Any]) -> None:

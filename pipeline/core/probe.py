@@ -102,7 +102,7 @@ def targets_for(loss: Loss) -> list[float]:
 
 def kink_of(loss: Loss) -> tuple[float, float] | None:
     """A p and a y at which its derivative jumps. The exact solver gets nowhere on such a loss."""
-    if loss.quadratic or loss.joint:
+    if loss.quadratic or loss.joint or type(loss).__module__.startswith("pipeline.core.losses."):
         return None
     found = ((probe_of(loss, y).kink_at(), y) for y in targets_for(loss))
     return next(((p, y) for p, y in found if p is not None), None)

@@ -127,3 +127,9 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T], pays: bool = True) 
             return work(item)
 
     return list(_pool(os.getpid()).map(guarded, items))
+
+
+def in_shares(work: Callable[[list[T]], R], items: list[T], cost: float, most: int = 2) -> list[R]:
+    """Deals the items into as many shares as their `cost` in multiplications pays for."""
+    count = int(min(most, len(items), 1 + cost // (4 * THREAD_WORK)))
+    return parallel_map(work, [items[i::count] for i in range(count)])

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean
@@ -11,8 +11,8 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.outcome import CONVERGED, DIVERGED, OUTCOMES, STALLED, UNFINISHED
-from pipeline.results.schema import Kind
-from pipeline.results.tables import Tables, standard_error
+from pipeline.results.schema import Cell, Kind
+from pipeline.results.tables import Columns, Tables, standard_error
 
 _SAME = 1e-4  # objectives or scores that differ by this fraction are one optimum, short of `tol`
 _NEAR = 1e-3  # where the objectives are the same, the scores may still differ by this much
@@ -29,7 +29,7 @@ class Candidate:
     window: int
     problem: int
     kind: str
-    start: tuple[str, ...]
+    start: tuple[Cell, ...]
     eta: float
     lam: float
     budget: int
@@ -79,18 +79,24 @@ class Candidate:
 
 def of_each_trial(tables: Tables, gap: float | None = None) -> list[Candidate]:
     """Costs count until `gap` if that is given, and otherwise until a trial converged."""
-    trials = tables.trials
+    trials = tables.unframed("trials")
+    count = len(trials["trial"])
 
     @cache
     def column(name: str) -> Array:
-        return trials[name].to_numpy()
+        values = np.asarray(trials[name])
+        return values if values.ndim else np.full(count, values)
 
     kind, outcome, scale = column("kind"), column("outcome"), column("scale")
-    folds, end = np.array(trials["score_folds"].tolist()), column("final_objective")
-    first, early_low, late_high, to_gap = _from_curves(tables, gap)
+    folds, end = np.array(list(trials["score_folds"])), column("final_objective")
+    first, early_low, late_high, to_gap = _from_curves(column, tables.unframed("curves"), gap)
     to_converge = np.fmax(column("gradients"), column("epochs"))
     scored = np.isfinite(column("score")) | (kind == Kind.RACE) | (folds.shape[1] == 0)
-    starts = [map(str, trials[key].tolist()) for key in trials if key.partition(".")[0] == "init"]
+    starts = [
+        [cell if cell == cell else None for cell in trials[key]]  # NaN equals nothing, not even NaN
+        for key in trials
+        if key.partition(".")[0] == "init"
+    ]
     fields = {
         **{name: column(name) for name in ("trial", "window", "problem", "eta", "budget")},
         **{name: column(name) for name in ("epochs", "score", "val_loss", "val_se")},
@@ -117,25 +123,27 @@ def of_each_trial(tables: Tables, gap: float | None = None) -> list[Candidate]:
     ]
 
 
-def _from_curves(tables: Tables, gap: float | None) -> tuple[Array, Array, Array, Array]:
+def _from_curves(
+    column: Callable[[str], Array], curves: Columns, gap: float | None
+) -> tuple[Array, Array, Array, Array]:
     """Each trial's first, lowest early and highest late objective, and its cost to the gap."""
-    trials, curves = tables.trials, tables.curves
-    first, early_low, late_high = np.full((3, len(trials)), np.nan)
-    to_gap, last_outside = np.full(len(trials), np.inf), np.full(len(trials), -1)
-    if curves.empty:
+    ids = column("trial")
+    first, early_low, late_high = np.full((3, len(ids)), np.nan)
+    to_gap, last_outside = np.full(len(ids), np.inf), np.full(len(ids), -1)
+    if not len(curves["trial"]):
         return first, early_low, late_high, to_gap
-    owner = np.searchsorted(trials["trial"].to_numpy(), curves["trial"].to_numpy())
-    epoch, value = curves["epoch"].to_numpy(), curves["objective_value"].to_numpy()
+    owner = np.searchsorted(ids, curves["trial"])
+    epoch, value = np.asarray(curves["epoch"]), np.asarray(curves["objective_value"])
     first[owner[epoch == 0]] = value[epoch == 0]
-    length = trials["epochs"].to_numpy()[owner]
+    length = column("epochs")[owner]
     early, late = epoch <= _EARLY * length, epoch >= _LATE * length
     np.fmin.at(early_low, owner[early], value[early])
     np.fmax.at(late_high, owner[late], value[late])
     if gap:
-        outside = ~(curves["relative_gap"].to_numpy() <= gap)
+        outside = ~(np.asarray(curves["relative_gap"]) <= gap)
         np.maximum.at(last_outside, owner[outside], epoch[outside])
-        within = (epoch > last_outside[owner]) & ~trials["diverged"].to_numpy()[owner]
-        cost = np.fmax(curves["gradients"].to_numpy(), epoch)
+        within = (epoch > last_outside[owner]) & ~column("diverged")[owner]
+        cost = np.fmax(np.asarray(curves["gradients"]), epoch)
         np.minimum.at(to_gap, owner[within], cost[within])
     return first, early_low, late_high, to_gap
 

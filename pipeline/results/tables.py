@@ -1,9 +1,10 @@
 """A sweep's three tables, in memory and on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,9 @@ from pipeline.results.migrations import upgrade_tables
 from pipeline.results.schema import Kind
 
 ROUGH = "fitted only far enough to score"
+
+Columns = Mapping[str, Any] | pd.DataFrame
+"""Whatever `pd.DataFrame` makes a table of."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,10 @@ class Tables:
 
         return cls(*map(joined, TABLES))
 
+    def unframed(self, name: str) -> Columns:
+        """One of the three, in whichever form it has."""
+        return getattr(self, name)
+
     def of(self, batch: int) -> "Tables":
         trials = self.trials[self.trials["batch"] == batch]
         others = (t[t["trial"].isin(trials["trial"])] for t in (self.curves, self.weights))
@@ -57,6 +65,24 @@ class Tables:
 
 
 TABLES = tuple(each.name for each in fields(Tables))
+
+
+class BatchTables(Tables):
+    """Each becomes a DataFrame when it is first read, as that takes longer than a small fit."""
+
+    def __init__(self, trials: Columns, curves: Columns, weights: Columns) -> None:
+        self._given = {"trials": trials, "curves": curves, "weights": weights}
+
+    def unframed(self, name: str) -> Columns:
+        return self._given[name]
+
+    def _framed(self, name: str) -> pd.DataFrame:
+        self._given[name] = frame = pd.DataFrame(self._given[name])
+        return frame
+
+    trials = cached_property(lambda self: self._framed("trials"))
+    curves = cached_property(lambda self: self._framed("curves"))
+    weights = cached_property(lambda self: self._framed("weights"))
 
 
 def write_table(path: Path, table: pd.DataFrame, durable: bool = True) -> None:

@@ -16,18 +16,18 @@ def weights_of(
     tables: Tables, trial: int, features: Sequence[str], classes: Sequence[object] = ()
 ) -> Array:
     """In the user's units, with the intercept last. With `classes`, a row for each."""
-    table = tables.weights
-    own = np.flatnonzero(table["trial"].to_numpy() == trial)
+    table = tables.unframed("weights")
+    own = np.flatnonzero(table["trial"] == trial)
 
     def places(column: str, names: Sequence[str]) -> Array:
         """Among `names`. One that is not there gets a place past their end."""
-        labels, known = pd.Categorical(table[column].array[own]), dict(zip(names, count()))
+        labels, known = pd.Categorical(table[column])[own], dict(zip(names, count()))
         found = [known.get(name, len(names)) for name in labels.categories.tolist()]
         return np.array(found, dtype=int)[labels.codes]
 
     weights = np.zeros((len(classes) + 1, len(features) + 2))
     rows = places("class", [*map(str, classes)]) if classes else 0
-    weights[rows, places("feature", [*features, INTERCEPT])] = table["weight"].to_numpy()[own]
+    weights[rows, places("feature", [*features, INTERCEPT])] = np.asarray(table["weight"])[own]
     return weights[:-1, :-1] if classes else weights[0, :-1]
 
 

@@ -43,6 +43,7 @@ class Descent:
         self.problem, self.penalty, self._whole = problem, penalty, whole
         self.curvature = Curvature(problem, whole.design, newton)
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self._size = abs(whole.null_loss)  # of J
         self._ridge = 0.0 * problem.mask
         self.steps = 0
         """The gradients that it has taken."""
@@ -52,7 +53,7 @@ class Descent:
         self.w, self.g = start, (yield from self._ask(start))
         # By convexity, this bounds how much more than the null model the start loses. Far above it,
         # as on rows that the start has not seen, a loss may be straight and give Newton no hold.
-        if not self.g @ (start - null) <= abs(self.problem.null_loss):
+        if not self.g @ (start - null) <= self._size:
             self.w, self.g = null, (yield from self._ask(null))
 
     def approach(self, lam: float, moves: bool = True) -> Walk[Array]:
@@ -61,8 +62,8 @@ class Descent:
         If it `moves`, it checks at least one step, so that its gradient keeps up with λ.
         """
         self._aim_at(lam, slack=0.0)
-        loss = abs(self.problem.null_loss)
-        enough = _ENOUGH * np.fmin(abs(self.curvature.loss_at(self.w)), loss) + ROUNDING * loss
+        loss = np.fmin(abs(self.curvature.loss_at(self.w)), self._size)
+        enough = _ENOUGH * loss + ROUNDING * self._size
         for step in range(ROUGH_STEPS):
             if not self._look() > _NEAR_ROUNDING * self._whole.gradient_scale:
                 break
@@ -94,7 +95,7 @@ class Descent:
             if not certificate > tol or idle > patience:
                 break
             z, fall = self._proposal(step)
-            idle += not fall > ROUNDING * abs(problem.null_loss)
+            idle += not fall > ROUNDING * self._size
             if not (yield from self._advance(z, fall)):
                 break
         certificate, self.w, self.g = best
@@ -215,7 +216,7 @@ class Descent:
         turns straight, a mild slope can end an endless step. But J is convex, so it has risen by
         at most the length times that slope, and this is bounded too.
         """
-        size = abs(self.problem.null_loss)
+        size = self._size
         d, t, self.curvature.aim = z - self.w, 1.0, z
         low, high = (0.0, -fall), (1.0, inf)  # lengths with their slopes, around a slope of 0
         for _ in range(_TRIES):

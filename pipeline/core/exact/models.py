@@ -47,7 +47,7 @@ def cholesky(matrix: Array, diagonal: Array | float) -> Array:
     for extra in (0.0, 1e-11, 1e-8, 1e-5, 1.0):
         shifted = matrix.copy()
         shifted.ravel()[:: len(matrix) + 1] += diagonal + extra * matrix.diagonal()
-        factor, failed = dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)
+        factor, failed = dpotrf(shifted.T, lower=True, overwrite_a=True)
         if not failed:
             break
     return factor
@@ -136,13 +136,17 @@ class Blocks(ByClass):
     def __init__(self, blocks: list[Array], price: float) -> None:
         self._blocks, self.price, self._shape = blocks, price, (len(blocks), len(blocks[0]))
         self.columns = np.arange(len(blocks) * len(blocks[0]))
+        self._jitter = jitter(np.array([H.diagonal() for H in blocks]))
 
     def _prepare(self, ridge: Array) -> None:
-        pairs = zip(self._blocks, ridge, strict=True)
-        self._factors = [cholesky(H, own + jitter(H.diagonal())) for H, own in pairs]
+        from scipy.linalg.lapack import dtrtri
+
+        # With the inverses of the factors, two products solve for all classes at once.
+        factors = map(cholesky, self._blocks, ridge + self._jitter)
+        self._roots = np.array([dtrtri(factor, lower=True)[0] for factor in factors])
 
     def _each_solved(self, g: Array) -> Array:
-        return np.array(list(map(solve, self._factors, g)))
+        return (g[:, None] @ self._roots.transpose(0, 2, 1) @ self._roots)[:, 0]
 
 
 class Outline(ByClass):

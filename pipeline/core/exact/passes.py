@@ -1,16 +1,16 @@
 """One pass over the rows gives several fits their next gradient, as folds share their rows."""
 
 from collections.abc import Generator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TypeVar
 
 import numpy as np
 
 from pipeline.core.arrays import Array, Matrix
-from pipeline.core.linear.design import Block, runs
+from pipeline.core.linear.design import Block, runs, times
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
-from pipeline.core.threads import THREAD_WORK, parallel_map
+from pipeline.core.threads import THREAD_WORK, in_shares, parallel_map
 
 T = TypeVar("T")
 Walk = Generator[Array, Array, T]
@@ -20,8 +20,9 @@ Piece = tuple[Matrix, Matrix, Targets, list[int]]
 
 _PIECE_BYTES = 2_000_000  # of dense rows, which the CPU's cache keeps between two products
 _THREAD_SIZE = 10_000  # weights, from which on a fit's own step is worth a thread
-_SHARES = 2
-_PACKING_PAYS = 8  # fits; for fewer, a product each is faster than one for all
+_SINGLE_WORK = 50_000  # multiplications in a product, from which on float32 saves time
+_SINGLE_RANGE = 1e10  # numbers beyond it, or its inverse, may leave float32's range in a product
+_SINGLE_OFFSET = 100.0  # times a column's or the target's spread, which costs two of seven digits
 
 
 class Passes:
@@ -65,27 +66,41 @@ class Passes:
             sums = {i: np.zeros(w.shape) for i, w in raw.items()}
             for rows, columns, own, users in pieces:
                 if users := [i for i in users if i in raw]:
-                    P = _product(np.concatenate([raw[i] for i in users]), columns, rows)
+                    P = times(np.concatenate([raw[i] for i in users]), rows)
                     slopes = own.derivative(P).astype(P.dtype, copy=False)
-                    pulled = _product(slopes, rows, columns).reshape(len(users), outputs, -1)
+                    pulled = times(slopes, columns).reshape(len(users), outputs, -1)
                     for i, part in zip(users, pulled, strict=True):
                         sums[i] += part
             return sums
 
         work = outputs * sum(design.work for design in designs.values())
-        count = _SHARES if work > 10 * THREAD_WORK else 1
-        shares = parallel_map(share, [self._pieces[i::count] for i in range(count)])
+        shares = in_shares(share, self._pieces, work / 2)
         return {
-            i: design.from_raw(np.sum([sums[i] for sums in shares], axis=0)).ravel() / design.mass
+            i: design.from_raw(reduce(np.add, [sums[i] for sums in shares])).ravel() / design.mass
             for i, design in designs.items()
         }
 
 
-def _product(A: Array, M: Matrix, transposed: Matrix) -> Array:
-    """A M"""
-    if not isinstance(M, np.ndarray):
-        return (transposed @ A.T).T
-    return (A[:, None] @ M)[:, 0] if len(A) < _PACKING_PAYS else A @ M
+def suit_single(problems: Sequence[LinearProblem]) -> bool:
+    """Whether float32 saves time, and keeps enough of the rows' and the targets' digits."""
+    spread = abs(problems[0].null_loss) ** 0.5
+
+    def suits(problem: LinearProblem) -> bool:
+        design = problem.design
+        # Where exempt columns are collinear, no penalty keeps rounding from moving their weights.
+        if design.work * problem.outputs < _SINGLE_WORK or len(problem.exempt):
+            return False
+        if design.transform is not None:
+            factors = abs(design.transform[:-1].data)
+        elif design.centred and design.intercept:
+            factors = abs(design.written_out()).max(axis=0)
+        else:
+            return False
+        sizes = np.r_[factors[factors > 0], design.unit, spread, design.mass / design.n]
+        offset = np.r_[abs(design.constants), abs(problem.null) / spread].max()
+        return offset < _SINGLE_OFFSET and (abs(np.log(sizes)) < np.log(_SINGLE_RANGE)).all()
+
+    return all(map(suits, problems))
 
 
 def _pieces(problems: Sequence[LinearProblem], precision: type) -> list[Piece]:

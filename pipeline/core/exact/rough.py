@@ -18,17 +18,14 @@ from pipeline.core.arrays import Array
 from pipeline.core.exact import Optima, groups
 from pipeline.core.exact.descent import Descent
 from pipeline.core.exact.models import MAX_SIDE
-from pipeline.core.exact.passes import Passes, Walk
+from pipeline.core.exact.passes import Passes, Walk, suit_single
 from pipeline.core.linear.lambdas import rungs
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.penalties import Penalty
 from pipeline.core.threads import serial_blas
 
 _DECADES = 20  # of rungs; any smaller λ is reached from the last
-_SINGLE_WORK = 200_000  # numbers in a table, from which on float32 saves time
 _SINGLE_DEPTH = 1e-6  # of the first λ: a weaker penalty would drown in float32's rounding
-_SINGLE_RANGE = 1e10  # numbers beyond it, or its inverse, may leave float32's range in a product
-_SINGLE_OFFSET = 100.0  # times a column's or the target's spread, which costs two of seven digits
 
 
 class Stand(NamedTuple):
@@ -48,7 +45,7 @@ class Ladder:
         self._fits = [Descent(problem, penalty, self._whole) for problem in problems]
         self._groups = groups(range(len(problems)), self._whole)
         self._rungs: list[list[Stand]] = []
-        self._single = all(map(_suits_single, problems))
+        self._single = suit_single(problems)
         self._passes: tuple[Hashable, Passes] | None = None  # the last, and what it was made for
         self._lock = threading.Lock()
 
@@ -102,15 +99,3 @@ class Ladder:
                 self._passes = (group, single), Passes([fits[i].problem for i in group], single)
             stands += self._passes[1].run([walk(fits[i], starts[i]) for i in group])
         return stands
-
-
-def _suits_single(problem: LinearProblem) -> bool:
-    """Whether float32 saves time, and keeps enough of the rows' and the targets' digits."""
-    design = problem.design
-    # Where exempt columns are collinear, no penalty keeps rounding from moving their weights.
-    if design.work < _SINGLE_WORK or design.transform is None or len(problem.exempt):
-        return False
-    factors, spread = abs(design.transform[:-1].data), math.sqrt(abs(problem.null_loss))
-    sizes = np.r_[factors[factors > 0], design.unit, spread, design.mass / design.n]
-    offset = np.r_[abs(design.constants), abs(problem.null) / spread].max()
-    return bool(offset < _SINGLE_OFFSET and (abs(np.log(sizes)) < np.log(_SINGLE_RANGE)).all())

@@ -43,7 +43,7 @@ def solve_exactly(
         Solution(
             weights=np.where(exists[:, None], weights[at], np.nan),
             counterpart=np.full((len(at), 1), np.nan),
-            outcome=np.select([~exists, slopes[at] <= enough], [DIVERGED, CONVERGED], short),
+            outcome=np.where(exists, np.where(slopes[at] <= enough, CONVERGED, short), DIVERGED),
             epochs=found.steps[at],
             last=none,
             checkpoints=none[:0],

@@ -5,7 +5,7 @@ one copy of the rows and of their Gram matrices, and a sparse table stays sparse
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
@@ -13,12 +13,13 @@ from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix, row_dots
 from pipeline.core.linear.correlations import Correlations
-from pipeline.core.threads import THREAD_WORK, lazy, parallel_map
+from pipeline.core.threads import THREAD_WORK, in_shares, lazy, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
 _SHARES = 8
 _RUN_ROWS = 1024  # enough for a product to outweigh adding it to the others
 _FILLED = 0.05  # the share of cells above which dense products beat a sparse one
+PACKING_PAYS = 4  # vectors; for fewer, a product each is faster than one for all
 MANY_BLOCKS = 20  # from which on Python's time for each outweighs the arithmetic
 
 Piece = tuple[Matrix, slice]
@@ -39,9 +40,11 @@ def _gram(rows: Matrix, roots: Array | None = None) -> Array:
     return to_dense(rows.T @ rows)
 
 
-def _times(W: Array, rows: Matrix) -> Array:
+def times(W: Array, rows: Matrix) -> Array:
     """W rowsᵀ, without the transposed objects that SciPy would make."""
-    return W @ rows.T if isinstance(rows, np.ndarray) else (rows @ W.T).T
+    if not isinstance(rows, np.ndarray):
+        return (rows @ W.T).T
+    return (W[:, None] @ rows.T)[:, 0] if len(W) < PACKING_PAYS else W @ rows.T
 
 
 def _sandwich(outer: Matrix | None, symmetric: Array) -> Array:
@@ -53,6 +56,7 @@ class Block:
     rows: Matrix
     weights: Array | None = None
     """How many rows each counts as."""
+    _combined: dict[bytes, Array] = field(default_factory=dict, init=False, repr=False)
 
     def take(self, index: Array) -> "Block":
         return Block(self.rows[index], None if self.weights is None else self.weights[index])
@@ -68,7 +72,14 @@ class Block:
 
     @lazy
     def sums(self) -> Array:
-        return (np.ones(self.rows.shape[0]) if self.weights is None else self.weights) @ self.rows
+        return self.combined(np.ones(self.rows.shape[0]))
+
+    def combined(self, factors: Array) -> Array:
+        """The sum of the rows times these factors and their weights. It is remembered."""
+        if (key := factors.tobytes()) not in self._combined:
+            weighed = factors if self.weights is None else factors * self.weights
+            self._combined[key] = weighed @ self.rows
+        return self._combined[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +158,7 @@ class Design:
         if columns is not None and len(columns) < self.p:
             used = columns
             if back is not None:
-                back = back[columns]
+                back = self._by_column[columns]
                 used, places = np.unique(back.indices, return_inverse=True)
                 back = sparse.csr_array((back.data, places, back.indptr), (len(columns), len(used)))
 
@@ -155,9 +166,7 @@ class Design:
             grams = (_gram(r if used is None else r[:, used], roots[span]) for r, span in pieces)
             return reduce(np.add, grams)
 
-        pieces = list(self.pieces(self._run_rows))
-        count = min(2, len(pieces), 1 + self.work // THREAD_WORK)
-        shares = parallel_map(share, [pieces[i::count] for i in range(count)])
+        shares = in_shares(share, list(self.pieces(self._run_rows)), 4 * self.work)
         return _sandwich(back, reduce(np.add, shares))
 
     def squares(self, weights: Array) -> Array:
@@ -200,7 +209,11 @@ class Design:
 
     @lazy
     def _transposed(self) -> Matrix | None:
-        return None if self.transform is None else self.transform.T.tocsr()
+        return None if self.transform is None else self.transform.T
+
+    @lazy
+    def _by_column(self) -> Matrix:
+        return sparse.csr_array(self._transposed)
 
     @lazy
     def centred(self) -> bool:
@@ -258,7 +271,7 @@ class Design:
     def predict(self, W: Array) -> Array:
         """W Xᵀ, of shape (k, n)."""
         raw = self.to_raw(W)
-        return np.hstack([_times(raw, rows) for rows in runs(self.blocks)])
+        return np.hstack([times(raw, rows) for rows in runs(self.blocks)])
 
     def combine(self, A: Array) -> Array:
         """A X, of shape (k, p)."""
@@ -282,19 +295,14 @@ class Design:
             total: Matrix = 0.0
             pulled: Matrix = 0.0
             for rows, span in pieces:
-                # For two or three trials, a product each beats the packing that one product needs.
-                apart = 1 < len(raw) < 4 and not self.is_sparse
-                p = (raw[:, None] @ rows.T)[:, 0] if apart else raw @ rows.T
-                part, response = respond(p, span)
-                back = (response[:, None] @ rows)[:, 0] if apart else response @ rows
-                total, pulled = total + part, pulled + back
+                part, response = respond(times(raw, rows), span)
+                total, pulled = total + part, pulled + times(response, rows.T)
             return total, pulled
 
         width = max(len(W), raw.shape[1] // 4)
         size = self.n if self.is_sparse else max(128, _CACHED_NUMBERS // width)
-        pieces = list(self.pieces(size))
-        count = min(_SHARES, len(pieces), 1 + self.work * (len(W) + 4) // (4 * THREAD_WORK))
-        (total, pulled), *rest = parallel_map(share, [pieces[i::count] for i in range(count)])
+        work = self.work * (len(W) + 4)
+        (total, pulled), *rest = in_shares(share, list(self.pieces(size)), work, _SHARES)
         for more_total, more_pulled in rest:
             total, pulled = total + more_total, pulled + more_pulled
         return total, self.from_raw(pulled)

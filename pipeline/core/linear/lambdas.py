@@ -6,6 +6,7 @@ from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.penalties import Penalty
 
 _LARGE, _OBLONG = 500, 3  # there, a decomposition would take longer than the whole search
+_TALL = 20  # rows for each weight
 _RANK = 1e-13  # of the top eigenvalue: a smaller one is zero but for rounding
 DROWNED = 1000  # times the strong λ leaves next to no weight under any penalty
 _RELEASED = 0.1  # a penalty this much weaker than a direction's curvature hardly shrinks it
@@ -37,7 +38,7 @@ def weak_lambda(problem: LinearProblem, penalty: Penalty) -> float:
     # A large square table has directions of every flatness, and so no plateau to look below.
     sides = sorted([problem.design.n, problem.design.p])
     is_square = not problem.quadratic and sides[0] > _LARGE and sides[1] < _OBLONG * sides[0]
-    values = problem.spectrum[0] if problem.decomposable and not is_square else np.zeros(0)
+    values = problem.eigenvalues if problem.decomposable and not is_square else np.zeros(0)
     if not len(values):
         return np.inf
     flatness = values[values > _RANK * values.max()].min() / (problem.first_curvature or 1.0)
@@ -52,14 +53,19 @@ def rungs(
     """Under `average`, values of λ down from λ_max, or from a power of ten near the strong λ."""
     strong, zeroing = strong_lambda(problem, penalty), lambda_max(problem, penalty)
     top = min(zeroing, DROWNED * strong) if zeroing > 0 else 10.0 ** round(np.log10(strong))
-    per_decade = per_decade or rungs_per_decade(penalty)
+    per_decade = per_decade or rungs_per_decade(problem, penalty)
     lower = (top / 10 ** (i / per_decade) for i in range(1, decades * per_decade + 1))
     return [top, *(float(f"{lam:.3g}") for lam in lower)]
 
 
-def rungs_per_decade(penalty: Penalty) -> int:
-    """Under a kink, the score changes faster with λ."""
-    return 3 if penalty.kink else 2
+def rungs_per_decade(problem: LinearProblem, penalty: Penalty) -> int:
+    """Under a kink, the score changes faster with λ.
+
+    On a table that is not tall, a fit far below the best λ takes many steps.
+    """
+    if penalty.kink:
+        return 3
+    return 1 if problem.rows >= _TALL * problem.size else 2
 
 
 def _null_slope(problem: LinearProblem) -> float:

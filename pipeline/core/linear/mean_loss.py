@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from pipeline.core.arrays import Array, row_dots
 from pipeline.core.compiled import kernels
-from pipeline.core.linear.design import Design
+from pipeline.core.linear.design import Design, Piece, times
 from pipeline.core.linear.targets import Targets
 from pipeline.core.penalties.none import NoPenalty
-from pipeline.core.threads import THREAD_WORK, parallel_map
+from pipeline.core.threads import THREAD_WORK, in_shares, parallel_map
 
 _PREDICTIONS = 32_768  # that stay in the CPU's cache
+_LOSS_WORK = 100  # multiplications that take as long as an exponential and a logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +31,23 @@ class RowLoss:
 
     def evaluate(self, W: Array) -> tuple[Array, Array]:
         def respond(p: Array, own: Targets) -> tuple[Array, Array]:
-            return own.weighed(own.value(p)).sum(axis=1), self.derivative(p, own)
+            if self._kernel:
+                return own.weighed(own.value(p)).sum(axis=1), self.derivative(p, own)
+            values, slopes = own.loss.evaluate(own.shaped(p), own.y)
+            return own.weighed(values).sum(axis=1), own.weighed(slopes).reshape(p.shape)
 
         return self._pull(W, respond)
 
     def value(self, W: Array) -> Array:
         design, raw = self.design, self.design.to_raw(W.reshape(-1, self.design.p))
         pieces = design.pieces(design.n if design.is_sparse else max(128, _PREDICTIONS // len(raw)))
-        owns = ((self.targets[span], raw @ rows.T) for rows, span in pieces)
-        totals = [own.weighed(own.value(P)).sum(axis=1) for own, P in owns]
-        return np.sum(totals, axis=0) / design.mass
+
+        def share(pieces: list[Piece]) -> Array:
+            owns = ((self.targets[span], times(raw, rows)) for rows, span in pieces)
+            return reduce(np.add, (own.weighed(own.value(P)).sum(axis=1) for own, P in owns))
+
+        work = len(raw) * (design.work + _LOSS_WORK * design.n)
+        return reduce(np.add, in_shares(share, list(pieces), work)) / design.mass
 
     def derivatives(self, W: Array) -> Array:
         """(k, outputs, n), with weights whose mean is 1."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.linear.design import Design, to_dense
+from pipeline.core.linear.design import MANY_BLOCKS, Design
 from pipeline.core.linear.eigenbasis import in_eigenbasis
 from pipeline.core.linear.mean_loss import QuadraticLoss, RowLoss
 from pipeline.core.linear.shortcuts import Kernels
@@ -137,13 +137,27 @@ class LinearProblem(Problem):
     @lazy
     def spectrum(self) -> tuple[Array, Array]:
         """The non-zero eigenvalues (r,) and eigenvectors (d, r) of the weights' Hessian."""
+        square, X = self._decomposed()
+        values, vectors = np.linalg.eigh(square)
+        values, vectors = values[kept := _non_zero(values)], vectors[:, kept]
+        if X is not None:
+            vectors = X.T @ (vectors * np.sqrt(self.curvature / self.design.mass / values))
+        return values, vectors
+
+    @lazy
+    def eigenvalues(self) -> Array:
+        """Those of `spectrum`, which come several times sooner without its vectors."""
+        values = np.linalg.eigvalsh(self._decomposed()[0])
+        return values[_non_zero(values)]
+
+    def _decomposed(self) -> tuple[Array, Array | None]:
+        """That Hessian; or of a wide X, the smaller XXᵀ with the same eigenvalues, and X."""
         d = self.design.p - self.design.intercept
         if self.narrow:
-            return _non_zero(*np.linalg.eigh(self.hessian[:d, :d]))
-        X = to_dense(self.design.stacked().blocks[0].rows)[:, :d]
+            return self.hessian[:d, :d], None
+        X = self.design.written_out()[:, :d]
         X = X if self.design.weights is None else X * np.sqrt(self.design.weights)[:, None]
-        values, left = _non_zero(*np.linalg.eigh(X @ X.T))
-        return self.curvature / self.design.mass * values, X.T @ (left / np.sqrt(values))
+        return self.curvature / self.design.mass * (X @ X.T), X
 
     def top_curvature(self, ridge: float) -> float:
         """The largest eigenvalue of the Hessian, with `ridge` added on the weights' diagonal."""
@@ -161,13 +175,15 @@ class LinearProblem(Problem):
         slopes = self.path_slopes.reshape(-1, design.p)
         v = slopes if slopes.any() else design.mask[None]
         v = v / abs(v).max()
+        if self.narrow and self.quadratic:
+            return float((v @ self.hessian * v).sum() / (v**2).sum())
         P = design.predict(v)
         return self.curvature * self.targets.mean((P**2).sum(axis=0)) / float((v**2).sum())
 
     @lazy
     def _top_of_weights(self) -> float:
         if self.decomposable:
-            return float(self.spectrum[0].max(initial=0.0))
+            return float(self.eigenvalues.max(initial=0.0))
         return self._top(self.design.mask, 0.0)
 
     def _top(self, keep: Array, ridge: float) -> float:
@@ -235,7 +251,15 @@ class LinearProblem(Problem):
 
     @lazy
     def null_gradient(self) -> Array:
-        return self.by_rows.gradient(self.null[None])[0]
+        design, constant, total = self.design, self._constant[0, 0], 0.0
+        if not self.quadratic or self.offset is not None or len(design.blocks) > MANY_BLOCKS:
+            return self.by_rows.gradient(self.null[None])[0]
+        # It is linear in y, so folds share each block's part. y counts from its first value there,
+        # or a large mean would cancel its digits.
+        ends = np.cumsum([block.rows.shape[0] for block in design.blocks])
+        for block, y in zip(design.blocks, np.split(self.y, ends[:-1]), strict=True):
+            total += (constant - y[0]) * block.sums - block.combined(y - y[0])
+        return self.loss.curvature / design.mass * design.from_raw(total)
 
     @lazy
     def gradient_scale(self) -> float:
@@ -252,6 +276,5 @@ class LinearProblem(Problem):
         return float(np.clip(np.linalg.norm(self.null_gradient), 1e-4 * cap, cap))
 
 
-def _non_zero(values: Array, vectors: Array) -> tuple[Array, Array]:
-    keep = values > values.max(initial=0.0) * 1e-15
-    return values[keep], vectors[:, keep]
+def _non_zero(values: Array) -> Array:
+    return values > values.max(initial=0.0) * 1e-15

@@ -25,8 +25,9 @@ class Loss(Part):
     claims: ClassVar = {
         "value": (
             *("quadratic", "link", "formula", "baseline"),
-            *("second_derivative", "estimator", "best_constant"),
-        )
+            *("second_derivative", "estimator", "best_constant", "evaluate"),
+        ),
+        "derivative": ("evaluate",),
     }
 
     curvature: float = math.inf
@@ -49,6 +50,10 @@ class Loss(Part):
     def derivative(self, p: Array, y: Array) -> Array:
         """∂ℓ/∂p."""
         raise NotImplementedError
+
+    def evaluate(self, p: Array, y: Array) -> tuple[Array, Array]:
+        """The value and the derivative, for a loss that finds them sooner together."""
+        return self.value(p, y), self.derivative(p, y)
 
     def second_derivative(self, p: Array, y: Array) -> Array:
         """∂²ℓ/∂p². It only shapes steps, so differences of `derivative` will do."""

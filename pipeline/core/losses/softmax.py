@@ -22,8 +22,15 @@ class Softmax(Loss):
     formula = "(log Σ exp(pᵢ) − pᵢ[yᵢ])"
 
     def value(self, p: Array, y: Array) -> Array:
+        return self.evaluate(p, y)[0]
+
+    def evaluate(self, p: Array, y: Array) -> tuple[Array, Array]:
         p = p - p.max(axis=-2, keepdims=True)
-        return np.log(np.exp(p).sum(axis=-2)) - p[..., y.argmax(axis=1), np.arange(len(y))]
+        own, odds = np.einsum("...cn,nc->...n", p, 1.0 * y), np.exp(p, out=p)
+        total = odds.sum(axis=-2)
+        odds /= total[..., None, :]
+        odds -= y.T
+        return np.log(total) - own, odds
 
     def derivative(self, p: Array, y: Array) -> Array:
         shares = softmax(p)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Matrix
+from pipeline.core.threads import THREAD_WORK, parallel_map
 from pipeline.data.encoding.columns import MISSING_LEVEL, Column, infinite, numbers_of
 from pipeline.data.encoding.target import Classes, amounts
 from pipeline.data.limits import require_room
@@ -223,8 +224,12 @@ def _gather(
     into, taken = _selector(list(plain)), _selector(list(plain.values()))
     # Blocks of rows keep the temporary copy in cache.
     step = max(_BLOCK_CELLS // max(numbers.shape[1], 1), 8)
-    for start in range(0, len(rows), step):
-        X[start : start + step, into] = numbers[rows[start : start + step]][:, taken]
+
+    def copy(starts: np.ndarray) -> None:
+        for start in starts:
+            X[start : start + step, into] = numbers[rows[start : start + step]][:, taken]
+
+    parallel_map(copy, np.array_split(np.arange(0, len(rows), step), 2), X.size > THREAD_WORK)
     return X
 
 

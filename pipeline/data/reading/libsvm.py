@@ -11,7 +11,7 @@ from scipy import sparse
 from pipeline.data.limits import require_room
 from pipeline.data.reading.frames import assemble
 from pipeline.data.reading.streams import Head, open_bytes
-from pipeline.data.reading.table import Cells, Table
+from pipeline.data.reading.table import Table
 
 LABEL = "label"
 _LINE = re.compile(r"([-+.\deE,]+\s+)?(qid:\d+|\d+:[-+.\w]+)(\s+\d+:|\s*$)")
@@ -41,6 +41,5 @@ def read_libsvm(path: Path, head: Head) -> Table:
     require_room(path.name, X.shape[0], X.shape[1], X.nnz)
     first = 0 if (X.indices == 0).any() else 1
     names = [f"x{j}" for j in range(first, X.shape[1])]
-    matrix = sparse.csr_array(X)[:, first:]
-    table = assemble(path.name, [LABEL, *names], matrix, {0: Cells.of(y)})
-    return replace(table, libsvm=True)
+    matrix = sparse.hstack([sparse.csr_array(y[:, None]), sparse.csr_array(X)[:, first:]], "csr")
+    return replace(assemble(path.name, [LABEL, *names], matrix, {}), libsvm=True)

@@ -93,7 +93,7 @@ class Folds:
             self._shift = np.pad(shift, (0, self._all.added))
             self._holed = np.concatenate([holed, *gappy])
         new = [rows for rows in partition.blocks if id(rows) not in self._stored]
-        made = parallel_map(lambda rows: self._store(_taken(X, rows), rows), new)
+        made = parallel_map(lambda rows: self._store(_taken(X, rows), rows), new, X.size > _SMALL)
         self._stored.update(zip(map(id, new), made, strict=True))
         stored = [self._stored[id(rows)] for rows in partition.blocks]
         self._blocks = [block for block, _ in stored]
@@ -182,18 +182,14 @@ class Folds:
         unit = float(sizes[sizes > 0].min(initial=1.0 if self._intercept else sizes.max())) or 1.0
 
         small = min(_SMALL, _ALL_SMALL // len(positions))
-
-        def subset(blocks: Sequence[Block], rows: Array) -> Subset:
-            design = Design(tuple(blocks), transform, self._intercept, unit)
-            is_small = design.n * design.p <= min(small, design.work)
-            return Subset(design.densified() if is_small else design, rows)
-
         if len(train) > MANY_BLOCKS and self._X.shape[0] * transform.shape[0] <= small:
-            joined = self._joined.take(self._partition.among_all(train))
-            trained = subset([joined], self._partition.rows(train))
+            blocks = [self._joined.take(self._partition.among_all(train))]
+            rows = self._partition.rows(train)
         else:
+            blocks = [self._blocks[i] for i in fold.train]
             rows = np.concatenate([positions[i] for i in fold.train])
-            trained = subset([self._blocks[i] for i in fold.train], rows)
+        design = Design(tuple(blocks), transform, self._intercept, unit)
+        is_small = design.n * design.p <= min(small, design.work)
 
         span = np.where(varies, [low + self._shift, high + self._shift], 0.0)[:, :encoded]
         held_out, wild = [], list[WildCell]()
@@ -203,9 +199,9 @@ class Folds:
                 X, cells = tame(self._X[positions[i]], *span)
                 block = self._store(X, positions[i])[0]
                 wild += [cell._replace(row=positions[i][cell.row]) for cell in cells]
-            held_out.append(subset([block], positions[i]))
+            held_out.append(Subset(replace(design, blocks=(block,)), positions[i]))
         return Split(
-            train=trained,
+            train=Subset(design.densified() if is_small else design, rows),
             held_out=tuple(held_out),
             centre=(centre + self._shift)[columns],
             factor=factor[columns],

@@ -51,9 +51,9 @@ def identifiers(
         if name in text and not named:
             continue
         values = (table.cells[name].codes if labels else table.number_column(name))[rows[sample]]
-        sizes = pd.Series(values).value_counts().to_numpy()
+        sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
         if len(sizes) < (_LEAST_NAMED if named else _LEAST_UNNAMED) or not (
-            1 < sizes[0] <= _LARGEST * len(sample)
+            1 < sizes.max() <= _LARGEST * len(sample)
         ):
             continue
         ranks = pd.Series(y[sample]).rank().to_numpy() if ranks is None else ranks

@@ -1,7 +1,7 @@
 """Trials that run as one job, and the tables that come of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ import pandas as pd
 
 from pipeline.core.outcome import DIVERGED, UNFINISHED
 from pipeline.results.schema import CURVE_COLUMNS, Kind, Measured
-from pipeline.results.tables import Tables
+from pipeline.results.tables import BatchTables, Columns, Tables
+
+_NO_CURVES = dict.fromkeys(CURVE_COLUMNS, np.zeros(0, dtype=int))
+_NO_WEIGHTS = dict.fromkeys(("trial", "feature", "weight"), np.zeros(0, dtype=object))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +29,8 @@ class Batch:
     def tables(
         self,
         found: Mapping[str, Any],
-        curves: pd.DataFrame | None = None,
-        weights: pd.DataFrame | None = None,
+        curves: Columns | None = None,
+        weights: Columns | None = None,
     ) -> Tables:
         """`found` has the columns of `Measured` that the task knows. Most others become NaN."""
         columns: dict[str, Any] = dict.fromkeys(Measured.__annotations__, np.nan)
@@ -43,17 +46,17 @@ class Batch:
             "score_folds": list(np.broadcast_to(score, len(self.rows))[:, None]),
             **found,
         }
-        return Tables(
-            pd.DataFrame(self._planned() | columns),
-            pd.DataFrame(columns=list(CURVE_COLUMNS), dtype=int) if curves is None else curves,
-            pd.DataFrame(columns=["trial", "feature", "weight"]) if weights is None else weights,
+        return BatchTables(
+            self._planned() | columns,
+            _NO_CURVES if curves is None else curves,
+            _NO_WEIGHTS if weights is None else weights,
         )
 
     def relabelled(self, tables: Tables) -> Tables:
         """Its stored tables, with the ids and the swept keys of the sweep that now holds them."""
         planned = pd.DataFrame(self._planned())
         found = tables.trials.drop(columns=list(planned), errors="ignore").reset_index(drop=True)
-        return replace(tables, trials=pd.concat([planned, found], axis=1))
+        return Tables(pd.concat([planned, found], axis=1), tables.curves, tables.weights)
 
     def _planned(self) -> dict[str, list[Any]]:
         return {name: self.column(name) for name in self.rows[0]}

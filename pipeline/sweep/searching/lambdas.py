@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
+
 from pipeline.results.candidates import Candidate, choose, one_standard_error
 from pipeline.results.schema import Kind
 from pipeline.results.tables import standard_error
@@ -16,7 +18,10 @@ _COARSE = replace(LAMBDA, resolution=1.5)  # for values of λ that do not decide
 _ROUNDED = 0.99  # values are rounded, so one counts as at a mark from this share of the mark
 _WEAK = 1e-3  # of the strong λ: above it a flat score is a plateau, not the limit of λ → 0
 _LONG_WALK = 12  # values of λ. A longer walk takes three a round, so as not to run out of rounds
+_OF_ERROR = 0.02  # of the best score's standard error: a smaller gain is not worth a round of fits
+_WIDE = 90.0  # a parabola over two decades may miss a dip, so one side is tried regardless
 _OVERFITTED = 0.25  # a score this much above the best will not come down again at a smaller λ
+_RISING = 0.05  # one this much above it may soon be, and the fits further down are the slowest
 
 
 def lambda_by_score(window: Window, history: History) -> Proposal:
@@ -68,6 +73,7 @@ class Profile:
     def __init__(self, field: list[Candidate], best: Candidate, resolution: float) -> None:
         self.best, self.field, self.resolution = best, trusted(field), resolution
         self.lams = sorted({c.lam for c in field if c.lam > 0})
+        self.error = float(standard_error(best.folds))
         self._at: dict[float, list[Candidate]] = defaultdict(list)
         for candidate in self.field:
             self._at[candidate.lam].append(candidate)
@@ -126,7 +132,10 @@ def _at_the_vertex(profile: Profile) -> list[float]:
         return [lam for other in beside for lam in LAMBDA.between(best, other)]
     bend = (dy / y - dx / x) / (y - x)
     move = (x - dx / x / bend) / 2 if bend > 0 else 0.0
-    gains = bend * move**2 > profile.resolution and abs(move) > math.log(LAMBDA.resolution)
+    enough = np.fmax(profile.resolution, _OF_ERROR * profile.error)
+    gains = bend * move**2 > enough and abs(move) > math.log(LAMBDA.resolution)
+    if not gains and y - x > math.log(_WIDE) and max(dx, dy) > PARABOLA * enough:
+        return [best * math.exp(x / 2 if dx < dy else y / 2)]
     return [best * math.exp(move)] if gains else []
 
 
@@ -149,16 +158,19 @@ def _beside_the_simplest(window: Window, profile: Profile) -> list[float]:
         return _COARSE.between(low, high)
     # Try where a straight line between the two scores is one standard error above the best. The
     # true score bends below that line, so this λ should still qualify.
-    room = float(standard_error(profile.best.folds)) - profile.excess(low)
+    room = profile.error - profile.excess(low)
     lam = low * (high / low) ** (room / rise) if rise > room else low
     return [lam] if lam > _COARSE.resolution * low and profile.best.lam > profile.lams[0] else []
 
 
 def _below_a_plateau(window: Window, profile: Profile, low: float) -> list[float]:
     """A value in each decade from `low` down to the weak λ, unless the score has clearly turned."""
-    if profile.excess(profile.lams[0]) > _OVERFITTED * abs(profile.best.score):
+    rise, size = profile.excess(profile.lams[0]), abs(profile.best.score)
+    if rise > _OVERFITTED * size:
         return []
     if window.walks and window.epochs and low < profile.lams[0]:
         return []  # a walk of rough fits is still on its way down
     decades = math.floor(math.log10(max(low / window.weak_lambda, 1)))
+    if rise > _RISING * size:
+        decades = min(decades, 1)
     return [low / 10**i for i in range(1, decades + 1)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 from pipeline.results.schema import Kind, Variant
@@ -52,10 +53,15 @@ class Listener:
 
 @dataclass(frozen=True, eq=False)
 class Searched:
-    tables: Tables
     history: History
     stops: dict[int, Stop]
     """By window."""
+
+    @cached_property
+    def tables(self) -> Tables:
+        plan = self.history.plan
+        parts = [self.history.tables[batch.rows[0]["trial"]] for batch in plan.batches]
+        return plan.study.task.completed(Tables.concat(parts))
 
 
 def search(
@@ -75,8 +81,7 @@ def search(
         _catch_up(history, done, runner, listener)
         stops = _plan_a_round(history, replay)
         if stops is not None:
-            tables = Tables.concat([done[batch.id] for batch in plan.batches])
-            return Searched(plan.study.task.completed(tables), history, stops)
+            return Searched(history, stops)
         listener.planned(plan)
 
 
@@ -97,7 +102,7 @@ def _catch_up(
         jobs = {b.id: plan.study.task.job(b, history) for b in batches if b.id not in done}
         for id, tables in runner(jobs):
             listener.finished(plan.batches[id], tables)
-            done[id], count = tables, count + len(tables.trials)
+            done[id], count = tables, count + len(plan.batches[id].rows)
             listener.progress(round, count, len(plan.trials))
         for batch in batches:
             history.add(done[batch.id])

@@ -11,7 +11,7 @@ from pipeline.core.objective import smoothness
 from pipeline.core.outcome import DIVERGED
 from pipeline.core.problem import Problem
 from pipeline.core.trials import Method, Points, Solution
-from pipeline.results.tables import standard_error
+from pipeline.results.tables import Columns, standard_error
 
 MOST_DRAWN = 2  # parameters whose path fits on a page
 SIDE = {1: 401, 2: 81}  # points along each axis of a landscape, by its number of axes
@@ -69,9 +69,7 @@ def relative_gap(values: Array, first: Array, optimum: Array) -> Array:
     return np.clip((values - optimum) / distance, 1e-16, _LARGEST)
 
 
-def curves(
-    ids: Array, solution: Solution, optimum: Array, path: Mapping[str, Array]
-) -> pd.DataFrame:
+def curves(ids: Array, solution: Solution, optimum: Array, path: Mapping[str, Array]) -> Columns:
     """`optimum` is NaN where it is unknown, and `path` has any further columns."""
     values = solution.objective
     columns = {
@@ -84,7 +82,7 @@ def curves(
     }
     trial, mark = np.nonzero((np.abs(values[: len(solution.checkpoints)]) < _LARGEST).T)
     index = {"trial": ids[trial], "epoch": solution.checkpoints[mark]}
-    return pd.DataFrame(index | {name: curve[mark, trial] for name, curve in columns.items()})
+    return index | {name: curve[mark, trial] for name, curve in columns.items()}
 
 
 def on_a_grid(problem: int, paths: pd.DataFrame, value: Callable[[Array], Array]) -> pd.DataFrame:

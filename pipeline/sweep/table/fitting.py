@@ -20,10 +20,9 @@ from pipeline.core.outcome import CONVERGED, DIVERGED, UNFINISHED
 from pipeline.core.penalties import Penalty
 from pipeline.core.threads import serial_blas
 from pipeline.core.trials import Method, Points, Solution
-from pipeline.data.model import INTERCEPT
 from pipeline.results.candidates import Candidate
 from pipeline.results.schema import Kind
-from pipeline.results.tables import Tables, standard_error
+from pipeline.results.tables import Columns, Tables, standard_error
 from pipeline.sweep.running.batch import Batch
 from pipeline.sweep.spec import Option
 from pipeline.sweep.stepping.columns import FOLD_SPACING, MOST_DRAWN, curves, measured
@@ -155,13 +154,10 @@ def _path(workload: Workload, solution: Solution) -> dict[str, Array]:
     return {f"w{i}": coordinate for i, coordinate in enumerate(path)}
 
 
-def weights_table(workload: Workload, ids: Array, W: Array) -> pd.DataFrame:
-    table = workload.in_user_units(W)
+def weights_table(workload: Workload, ids: Array, W: Array) -> Columns:
+    table, (features, classes) = workload.in_user_units(W), workload.categories
     trial, output, feature = at = np.nonzero(np.abs(table) > 0)
-    columns = {
-        "trial": ids[trial],
-        "feature": pd.Categorical.from_codes(feature, pd.Index([*workload.features, INTERCEPT])),
-    }
+    columns = {"trial": ids[trial], "feature": pd.Categorical.from_codes(feature, dtype=features)}
     if workload.outputs:
-        columns["class"] = pd.Categorical.from_codes(output, pd.Index(map(str, workload.outputs)))
-    return pd.DataFrame(columns | {"weight": table[at]})
+        columns["class"] = pd.Categorical.from_codes(output, dtype=classes)
+    return columns | {"weight": table[at]}

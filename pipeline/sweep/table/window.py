@@ -87,7 +87,9 @@ class TableWindow(SteppingWindow):
         """Values of λ."""
         if self.kind != Kind.EXACT:
             return 1
-        return _DENSE if self._in_closed_form else rungs_per_decade(self.setting.penalty.value)
+        if self._in_closed_form:
+            return _DENSE
+        return rungs_per_decade(self.problem, self.setting.penalty.value)
 
     @property
     def _in_closed_form(self) -> bool:

@@ -18,7 +18,7 @@ from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
 from pipeline.data.encoding.encoder import Encoder
 from pipeline.data.expansion.learning import Expander
-from pipeline.data.model import Model
+from pipeline.data.model import INTERCEPT, Model
 from pipeline.data.ranges import rounded_out
 from pipeline.data.splitting.folds import Folds, Split, Subset
 from pipeline.data.splitting.splitters import Partition, Rows
@@ -73,6 +73,12 @@ class Workload:
     @property
     def features(self) -> tuple[str, ...]:
         return self.expander.whole.features
+
+    @cached_property
+    def categories(self) -> list[pd.CategoricalDtype]:
+        """Of the weights table's `feature` and `class`."""
+        names = [*self.features, INTERCEPT], [*map(str, self.outputs)]
+        return [*map(pd.CategoricalDtype, names)]
 
     @cached_property
     def _unpenalised(self) -> tuple[int, ...]:

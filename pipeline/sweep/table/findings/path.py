@@ -20,5 +20,5 @@ def dense_path(window: TableWindow, trials: pd.DataFrame) -> pd.DataFrame | None
         return None
     lams = np.geomspace(tried.max(), tried.min(), min(count, _POINTS))
     (weights,) = optima([window.problem], penalty, lams / window.scale, _TOL).weights
-    table = weights_table(window.workload, lams, weights)
+    table = pd.DataFrame(weights_table(window.workload, lams, weights))
     return table.rename(columns={"trial": "lambda"}).assign(window=window.id)
