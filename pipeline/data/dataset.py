@@ -3,8 +3,9 @@
 import hashlib
 import json
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from pipeline.data.wording import count, note, quoted
 from pipeline.errors import UserError
 
 _DIGEST_BYTES = 1 << 16
+_KEPT_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ class Dataset:
     encoder: Encoder
     notes: tuple[str, ...]
     truth: dict[str, float] | None
-    suspects: tuple[Ties, ...]
+    suspects: Callable[[], tuple[Ties, ...]]
     """Other ways to split the training rows, which the user may have meant."""
     shipped: tuple[Encoder, Rows] | None
     """What the model is fitted on once it is scored, if the test rows are to be among that."""
@@ -131,7 +133,11 @@ def load(spec: DataSpec) -> Dataset:
             overlap = with_groups(overlap, table.column(group, train_rows), other, group, used)
     notes += _class_notes(classes, train.y, test.y) if classes else []
 
-    others = _suspects(table, roles, split, train.y, reading, hidden, text)
+    others = partial(_suspects, roles, split, train.y, reading, hidden, text)
+    if file or roles.group or table.numbers.size > _KEPT_CELLS:
+        others = partial(tuple, others(table))
+    else:  # only a verdict asks, which an estimator may never need. The user's array may change
+        others = partial(others, replace(table, numbers=table.numbers.copy()))
     name, origin = (file.name, str(file)) if file else (spec.name, spec.name)
     found = tuple(notes), given.truth, others, shipped
     respelt = Respelt.of(given.table, table, columns)
@@ -172,13 +178,13 @@ def _weighing(
 
 
 def _suspects(
-    table: Table,
     roles: Roles,
     split: Sides,
     y: np.ndarray,
     reading: Reading,
     hidden: set[str],
     text: set[str],
+    table: Table,
 ) -> tuple[Ties, ...]:
     rows, timed = split.rows[: split.n_train], split.ties.kind == "time"
     found = [] if timed else suspects.unused_time(table, rows, reading, hidden)

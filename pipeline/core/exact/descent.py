@@ -19,7 +19,7 @@ from pipeline.core.penalties import Penalty, soft_threshold
 
 ROUGH_STEPS = 200
 """The most that a rough fit takes at one λ."""
-_ENOUGH = 1e-4  # of the loss: a rough fit ends with a step that promises no more
+_ENOUGH = 3e-4  # of the loss: a rough fit ends with a step that promises no more
 _OF_PULL = 0.3  # of the penalty's pull, which falls to a third from one rung to the next
 _MEMORY = 8  # steps that correct the model
 _KEPT = 4  # of those, from one λ to the next

@@ -60,7 +60,7 @@ class Passes:
             return {}
         designs, outputs = {i: self._problems[i].design for i in points}, self._problems[0].outputs
         raw = {i: designs[i].to_raw(w.reshape(outputs, -1)) for i, w in points.items()}
-        raw = {i: w.astype(self._precision, order="C") for i, w in raw.items()}
+        raw = {i: np.ascontiguousarray(w, self._precision) for i, w in raw.items()}
 
         def share(pieces: list[Piece]) -> dict[int, Array]:
             sums = {i: np.zeros(w.shape) for i, w in raw.items()}

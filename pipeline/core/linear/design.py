@@ -26,13 +26,13 @@ Piece = tuple[Matrix, slice]
 
 
 def to_dense(matrix: Matrix) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def _gram(rows: Matrix, roots: Array | None = None) -> Array:
     """Of the rows, each times its entry of `roots` (n, 1)."""
     n, width = rows.shape
-    if sparse.issparse(rows) and rows.nnz > _FILLED * n * width:
+    if not isinstance(rows, np.ndarray) and rows.nnz > _FILLED * n * width:
         cuts = [slice(start, start + _RUN_ROWS) for start in range(0, n, _RUN_ROWS)]
         grams = (_gram(rows[cut].toarray(), None if roots is None else roots[cut]) for cut in cuts)
         return reduce(np.add, grams)

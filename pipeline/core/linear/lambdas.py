@@ -38,7 +38,9 @@ def weak_lambda(problem: LinearProblem, penalty: Penalty) -> float:
     # A large square table has directions of every flatness, and so no plateau to look below.
     sides = sorted([problem.design.n, problem.design.p])
     is_square = not problem.quadratic and sides[0] > _LARGE and sides[1] < _OBLONG * sides[0]
-    values = problem.eigenvalues if problem.decomposable and not is_square else np.zeros(0)
+    if is_square or not problem.decomposable:
+        return np.inf
+    values = problem.spectrum[0] if problem.leaps(penalty) else problem.eigenvalues
     if not len(values):
         return np.inf
     flatness = values[values > _RANK * values.max()].min() / (problem.first_curvature or 1.0)

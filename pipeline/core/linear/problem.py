@@ -54,7 +54,7 @@ class LinearProblem(Problem):
     def mask(self) -> Array:
         return np.tile(self.penalised, self.outputs)
 
-    @property
+    @lazy
     def is_weight(self) -> Array:
         return np.tile(self.design.mask > 0, self.outputs)
 
@@ -183,7 +183,8 @@ class LinearProblem(Problem):
     @lazy
     def _top_of_weights(self) -> float:
         if self.decomposable:
-            return float(self.eigenvalues.max(initial=0.0))
+            values = self.spectrum[0] if self.quadratic else self.eigenvalues
+            return float(values.max(initial=0.0))
         return self._top(self.design.mask, 0.0)
 
     def _top(self, keep: Array, ridge: float) -> float:

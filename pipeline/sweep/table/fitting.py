@@ -137,9 +137,8 @@ def starting(problem: LinearProblem, init: Init, seed: int) -> Array:
 
 def _points(problem: LinearProblem, batch: Batch, inits: Sequence[Init]) -> Points:
     design, rows = problem.design, batch.rows
-    start = np.array(
-        [starting(problem, init, row["seed"]) for init, row in zip(inits, rows, strict=True)]
-    )
+    pairs = zip(inits, batch.column("seed"), strict=True) if batch.kind != Kind.EXACT else ()
+    start = np.array([starting(problem, init, seed) for init, seed in pairs])
     columns = [(row["eta"], row["lambda"], scale_of(row["objective"], design.mass)) for row in rows]
     eta, lam, scale = np.array(columns, dtype=float).T
     return Points(eta, lam, scale, start)

@@ -90,7 +90,7 @@ def other_splits(refitter: Refitter, best: Best) -> list[OtherSplit]:
     if best["val_loss"] is None:
         return []
     data, partition = refitter.window.data, refitter.window.workload.partition
-    suspects = list(data.suspects)
+    suspects = list(data.suspects())
     if data.train.ties.kind == "time" and partition.source:
         sides = ([partition.rows(side) for side in fold] for fold in partition.folds)
         if any(train.max() > held.min() for train, held in sides):
