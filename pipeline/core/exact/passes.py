@@ -75,10 +75,13 @@ class Passes:
 
         work = outputs * sum(design.work for design in designs.values())
         shares = in_shares(share, self._pieces, work / 2)
-        return {
-            i: design.from_raw(reduce(np.add, [sums[i] for sums in shares])).ravel() / design.mass
-            for i, design in designs.items()
-        }
+
+        def gradient(i: int) -> Array:
+            total = reduce(np.add, [sums[i] for sums in shares])
+            return designs[i].from_raw(total).ravel() / designs[i].mass
+
+        found = parallel_map(gradient, list(points), self._problems[0].size > _THREAD_SIZE)
+        return dict(zip(points, found, strict=True))
 
 
 def suit_single(problems: Sequence[LinearProblem]) -> bool:

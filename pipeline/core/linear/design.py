@@ -17,6 +17,7 @@ from pipeline.core.threads import THREAD_WORK, in_shares, lazy, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
 _SHARES = 8
+_FEW_COLUMNS = 100  # up to which a dense product with the transform is the faster
 _RUN_ROWS = 1024  # enough for a product to outweigh adding it to the others
 _FILLED = 0.05  # the share of cells above which dense products beat a sparse one
 PACKING_PAYS = 4  # vectors; for fewer, a product each is faster than one for all
@@ -163,10 +164,13 @@ class Design:
                 back = sparse.csr_array((back.data, places, back.indptr), (len(columns), len(used)))
 
         def share(pieces: list[Piece]) -> Array:
-            grams = (_gram(r if used is None else r[:, used], roots[span]) for r, span in pieces)
-            return reduce(np.add, grams)
+            parts = ((r if used is None else r[:, used], roots[span]) for r, span in pieces)
+            if len(pieces) > 1 and self.n <= _RUN_ROWS and not self.is_sparse:
+                return _gram(*map(np.concatenate, zip(*parts, strict=True)))
+            return reduce(np.add, (_gram(*part) for part in parts))
 
-        shares = in_shares(share, list(self.pieces(self._run_rows)), 4 * self.work)
+        work = self.n * (self.p if used is None else len(used)) ** 2 / 2
+        shares = in_shares(share, list(self.pieces(self._run_rows)), work / 2)
         return _sandwich(back, reduce(np.add, shares))
 
     def squares(self, weights: Array) -> Array:
@@ -237,9 +241,11 @@ class Design:
         return self.densified()
 
     def densified(self) -> "Design":
-        X = np.empty((self.n, self.p))
+        X, T = np.empty((self.n, self.p)), self.transform
+        if T is not None and T.shape[0] <= _FEW_COLUMNS:
+            T = T.toarray()
         for rows, span in self.pieces(max(1, 16 * _CACHED_NUMBERS // self.p)):
-            X[span] = self.from_raw(to_dense(rows))
+            X[span] = to_dense(rows) if T is None else to_dense(rows) @ T
         return replace(self, blocks=(Block(X, self.weights),), transform=None)
 
     def written_out(self) -> Array:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from pipeline.data.reading import dates, spelling
@@ -33,8 +33,9 @@ _TRUTHS = {"true": "1", "false": "0"}
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,' ]*([^\d.,' ]\D{0,11}[23]?)")
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(msgspec.Struct, frozen=True, dict=True):
+    """Not a dataclass, which takes twenty times as long to make: a table may have a million."""
+
     name: str
     kind: str = "number"  # or date, time, text
     levels: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from pipeline.data.encoding.columns import Column, infinite, kind_of, levels_of, numbers_of, unit_of
@@ -101,7 +102,7 @@ def learn_target(
         )
     if len(values) > 2 and all(re.fullmatch(r"0|-?[1-9]\d{0,14}", value) for value in values):
         values = sorted(map(int, values))
-        column = replace(column, levels=tuple(map(str, values)))
+        column = msgspec.structs.replace(column, levels=tuple(map(str, values)))
     if len(values) >= 2:
         return column, tuple(values)
     if len(rows) > 1 or kind == "text":

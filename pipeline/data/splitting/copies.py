@@ -36,7 +36,8 @@ def copies(table: Table, rows: Array, y: Array, without: Collection[str]) -> Arr
     ]
     at, features = np.arange(len(rows)), np.zeros(len(rows), dtype=np.uint64)
     # The first column tells most tables' rows apart, and a few more nearly all.
-    for part in (slice(1), slice(1, _FEW), slice(_FEW, None)):
+    parts = slice(1), slice(1, _FEW), slice(_FEW, None)
+    for part in [slice(None)] if sparse.issparse(table.numbers) else parts:
         if len(numbers[part]) or codes[part]:
             features += _hashed(table, numbers[part], codes[part], rows[at], part.start or 0)
             if not len(again := _repeated(features)):
@@ -103,8 +104,9 @@ def _mixed(values: Array) -> Array:
 def _hashed(table: Table, numbers: Array, codes: list[Array], rows: Array, salt: int) -> Array:
     factors = np.random.default_rng(salt).bit_generator.random_raw(len(numbers) + len(codes)) | 1
     if sparse.issparse(table.numbers):
-        cells = table.numbers[:, numbers][rows]
-        sums = np.r_[np.uint64(0), np.cumsum(_mixed(cells.data) * factors[cells.indices])]
+        cells, of_column = table.numbers[rows], np.zeros(table.numbers.shape[1], np.uint64)
+        of_column[numbers] = factors[: len(numbers)]
+        sums = np.r_[np.uint64(0), np.cumsum(_mixed(cells.data) * of_column[cells.indices])]
         hashes = np.diff(sums[cells.indptr])
     else:
 
