@@ -62,8 +62,20 @@ def build(record: Record, figures: Sequence[str] = ()) -> Path:
                 **listed,
             }
         )
-    extends = extension.sentences(record)
-    return _write(record.folder, "report.html", record=record, sections=sections, extends=extends)
+    around = {"extends": extension.sentences(record), "repetition": _repetition(record)}
+    return _write(record.folder, "report.html", record=record, sections=sections, **around)
+
+
+def _repetition(record: Record) -> str:
+    """Its command. No shell can pass the objects of a notebook, so then it is a line of Python."""
+    first = record.config
+    keys = dict.fromkeys(key for config in record.manifest["configs"] for key in config["passed"])
+    if not keys or first["choices"].get("app"):
+        return record.summary["command"]
+    if first["choices"]["data"] and not (first["data"]["path"] or first["data"]["source"]):
+        keys["data"] = None
+    given = ", ".join(f"{key.replace('.', '__')}=…" for key in keys)
+    return f"api.rerun({record.name!r}, {given})"
 
 
 def _best_step(record: Record) -> StepWords | None:
