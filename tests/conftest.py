@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from pipeline.core.threads import serial_blas
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# Or each of the hundreds of processes that the tests start would compile our source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from pipeline.data import sources
@@ -238,7 +237,7 @@ def _rows(
 
 
 def _class_notes(classes: tuple[object, ...], train: np.ndarray, test: np.ndarray) -> list[str]:
-    sizes = pd.Series(train).value_counts().sort_index()
+    values, sizes = np.unique(train, return_counts=True)
     names = [str(label) for label in classes]
     notes = note(
         f"The target has {len(names):,} classes. In training: {{names}}.",
@@ -247,10 +246,10 @@ def _class_notes(classes: tuple[object, ...], train: np.ndarray, test: np.ndarra
     if len(classes) == 2:
         notes = [
             f"The target has two values: {quoted(classes[1])} is the positive class "
-            f"({count(sizes.iloc[1], 'training row')}) and {quoted(classes[0])} the negative "
-            f"({sizes.iloc[0]:,})."
+            f"({count(sizes[1], 'training row')}) and {quoted(classes[0])} the negative "
+            f"({sizes[0]:,})."
         ]
-    untested = np.compress(~sizes.index.isin(test), names).tolist() if len(test) else []
+    untested = np.compress(~np.isin(values, test), names).tolist() if len(test) else []
     return notes + note(
         "No test row is of the class {names}, so the test scores say nothing of it.", untested
     )

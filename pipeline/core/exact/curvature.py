@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.exact.arrow import Arrow, Uncentred
 from pipeline.core.exact.models import MAX_SIDE, Blocks, Diagonal, Model, Outline, Primal
-from pipeline.core.linear.design import Design
+from pipeline.core.linear.design import Design, times
 from pipeline.core.linear.mean_loss import QuadraticLoss
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
@@ -141,7 +141,7 @@ class Curvature:
         return np.maximum(bends @ shares, _LEAST_BEND * self._problem.curvature)[:, None]
 
     def _sampled(self, w: Array) -> Array:
-        return (self._sample[0] @ self._design.to_raw(w.reshape(-1, self._design.p)).T).T
+        return times(self._design.to_raw(w.reshape(-1, self._design.p)), self._sample[0])
 
     @lazy
     def _sample(self) -> tuple[Matrix, Targets, Array]:

@@ -63,21 +63,21 @@ class Passes:
         raw = {i: np.ascontiguousarray(w, self._precision) for i, w in raw.items()}
 
         def share(pieces: list[Piece]) -> dict[int, Array]:
-            sums = {i: np.zeros(w.shape) for i, w in raw.items()}
+            sums: dict[int, Array] = {}
             for rows, columns, own, users in pieces:
                 if users := [i for i in users if i in raw]:
                     P = times(np.concatenate([raw[i] for i in users]), rows)
                     slopes = own.derivative(P).astype(P.dtype, copy=False)
                     pulled = times(slopes, columns).reshape(len(users), outputs, -1)
                     for i, part in zip(users, pulled, strict=True):
-                        sums[i] += part
+                        sums[i] = sums[i] + part if i in sums else part.astype(float)
             return sums
 
         work = outputs * sum(design.work for design in designs.values())
         shares = in_shares(share, self._pieces, work / 2)
 
         def gradient(i: int) -> Array:
-            total = reduce(np.add, [sums[i] for sums in shares])
+            total = reduce(np.add, [sums[i] for sums in shares if i in sums])
             return designs[i].from_raw(total).ravel() / designs[i].mass
 
         found = parallel_map(gradient, list(points), self._problems[0].size > _THREAD_SIZE)

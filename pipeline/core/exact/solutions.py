@@ -1,6 +1,7 @@
 """The optima, in the shape of any other solver's result."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -39,19 +40,19 @@ def solve_exactly(
         found = optima(problems, method.penalty, lams[first], tol, start)
         short, enough = STALLED, method.tol
     exists, none = found.exists[at], np.zeros(len(at), dtype=int)
-    return [
-        Solution(
-            weights=np.where(exists[:, None], weights[at], np.nan),
-            counterpart=np.full((len(at), 1), np.nan),
-            outcome=np.where(exists, np.where(slopes[at] <= enough, CONVERGED, short), DIVERGED),
-            epochs=found.steps[at],
-            last=none,
-            checkpoints=none[:0],
-            objective=points.scale * found.objective[None, at],
-            loss=found.loss[None, at],
-            certificate=slopes[None, at],
-            gradients=np.full((1, len(at)), np.nan),
-            path=None,
-        )
-        for weights, slopes in zip(found.weights, found.certificate, strict=True)
-    ]
+    weights = np.where(exists[:, None], found.weights[:, at], np.nan)
+    slopes = found.certificate[:, at]
+    outcomes = np.where(exists, np.where(slopes <= enough, CONVERGED, short), DIVERGED)
+    shared = partial(
+        Solution,
+        counterpart=np.full((len(at), 1), np.nan),
+        epochs=found.steps[at],
+        last=none,
+        checkpoints=none[:0],
+        objective=points.scale * found.objective[None, at],
+        loss=found.loss[None, at],
+        gradients=np.full((1, len(at)), np.nan),
+        path=None,
+    )
+    fits = zip(weights, outcomes, slopes[:, None], strict=True)
+    return [shared(weights=W, outcome=outcome, certificate=slope) for W, outcome, slope in fits]

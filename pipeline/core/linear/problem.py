@@ -252,15 +252,17 @@ class LinearProblem(Problem):
 
     @lazy
     def null_gradient(self) -> Array:
-        design, constant, total = self.design, self._constant[0, 0], 0.0
+        design, constant = self.design, self._constant[0, 0]
         if not self.quadratic or self.offset is not None or len(design.blocks) > MANY_BLOCKS:
             return self.by_rows.gradient(self.null[None])[0]
         # It is linear in y, so folds share each block's part. y counts from its first value there,
         # or a large mean would cancel its digits.
         ends = np.cumsum([block.rows.shape[0] for block in design.blocks])
-        for block, y in zip(design.blocks, np.split(self.y, ends[:-1]), strict=True):
-            total += (constant - y[0]) * block.sums - block.combined(y - y[0])
-        return self.loss.curvature / design.mass * design.from_raw(total)
+        parts = [
+            (constant - y[0]) * block.sums - block.combined(y - y[0])
+            for block, y in zip(design.blocks, np.split(self.y, ends[:-1]), strict=True)
+        ]
+        return self.loss.curvature / design.mass * design.from_raw(np.sum(parts, axis=0))
 
     @lazy
     def gradient_scale(self) -> float:

@@ -157,7 +157,8 @@ class Folds:
         train, held, positions = np.array(fold.train), fold.held_out, self._partition.blocks
         n = self._masses[train].sum()
         counts, sums, squares, lows, highs = self._moments[train].transpose(1, 0, 2)
-        low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
+        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+        low[np.isnan(low)] = high[np.isnan(high)] = 0.0
         mean = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-12 * n)
         variance = np.maximum(squares.sum(axis=0) - mean * sums.sum(axis=0), 0.0) / n
         # A column that varies only by rounding, such as 0.1 + 0.2 beside 0.3, is constant.

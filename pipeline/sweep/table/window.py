@@ -28,7 +28,7 @@ from pipeline.sweep.table.workload import Workload
 
 _DENSE = 10  # values of λ in a decade, where one decomposition gives them all
 _COSTLY_PATH = 3e7  # multiplications for one λ. Above it, a needless λ costs more than a round
-_TALL, _STEPS_UNLESS_TALL = 200, 10  # with so many rows for each weight, a λ takes about one step
+_VERY_TALL, _USUAL_STEPS = 200, 10  # with so many rows for each weight, a λ takes about one step
 _SAFE = 0.95  # of the limit of stability, for a step that must not diverge
 
 
@@ -100,7 +100,7 @@ class TableWindow(SteppingWindow):
         if self.kind != Kind.EXACT:
             return super().lambda_reach
         problem, count = self.problem, self._per_decade
-        steps = 1 if problem.rows > _TALL * problem.size else _STEPS_UNLESS_TALL
+        steps = 1 if problem.rows > _VERY_TALL * problem.size else _USUAL_STEPS
         if self._in_closed_form:
             count *= 2
         elif steps * problem.gradient_work > _COSTLY_PATH:
