@@ -4,10 +4,11 @@ BIN := $(VENV)/bin
 ARGS ?=
 SWEEP ?=
 
-# The first interpreter on PATH that pyproject.toml's requires-python allows.
-SUPPORTED := $(shell sed -n 's/^requires-python = ">=3\.\(.*\),<3\.\(.*\)"/range(\1, \2)/p' pyproject.toml)
-PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
-	$$python -c 'import sys; sys.exit(sys.version_info[1] not in $(SUPPORTED))' 2>/dev/null \
+# The Python of .python-version, or else a later one.
+VERSION := $(shell cat .python-version)
+COMMA := ,
+PYTHON ?= $(shell for python in python$(VERSION) python3 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < ($(subst .,$(COMMA),$(VERSION))))' 2>/dev/null \
 	&& echo $$python && break; done)
 # What a first sweep would otherwise wait for: MLflow's empty database and matplotlib's font list.
 WARM = $(BIN)/python -c "import matplotlib.figure; \
@@ -65,12 +66,11 @@ bench: $(VENV)/.with-bench ## Measure speed beside the peers; ARGS names some of
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock: ## Pin the newest versions that pyproject.toml allows (needs uv)
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
+	uv pip compile pyproject.toml --all-extras --universal --python-version $(VERSION) --upgrade \
 		--quiet --no-header --no-annotate --output-file requirements.lock
 
 $(BIN)/pip:
-	@test -n "$(PYTHON)" || { echo "Found no suitable Python. pyproject.toml says:" \
-		"$$(grep '^requires-python' pyproject.toml). Name one with PYTHON=PATH."; exit 2; }
+	@test -n "$(PYTHON)" || { echo "Found no Python $(VERSION) or later. Name one with PYTHON=PATH."; exit 2; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml requirements.lock pipeline/config/plugin.py | $(BIN)/pip

@@ -3,7 +3,7 @@
 Each function imports what it needs when it is called, so that the command starts quickly.
 """
 
-from __future__ import annotations
+from __future__ import annotations  # or inspect.signature would miss the types imported below
 
 import re
 from importlib import import_module

@@ -45,7 +45,7 @@ class Results(Record):
         return self.summary["verdict"]
 
     @property
-    def coefficients(self) -> "pd.Series[float] | pd.DataFrame":
+    def coefficients(self) -> pd.Series[float] | pd.DataFrame:
         """The saved winner's, by feature and in its units; of several classes, a column each."""
         if self.task == "function":
             return pd.Series(self.best_weights(), name="weight")

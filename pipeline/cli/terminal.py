@@ -1,7 +1,5 @@
 """What the command prints. Results go to standard output, and progress to standard error."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 import time
@@ -86,7 +84,7 @@ class Terminal(Observer):
         columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
         widths = [max(map(cell_len, column)) for column in columns]
         head, *lines = (
-            "  ".join(map(set_cell_size, row, widths)).rstrip()
+            "  ".join(map(set_cell_size, row, widths, strict=True)).rstrip()
             for row in zip(*columns, strict=True)
         )
         self.say(head, style="bold")

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
 from unittest.mock import patch
 
 import hydra
@@ -35,8 +34,6 @@ from pipeline.errors import UserError
 from pipeline.results.schema import Config
 from pipeline.tracking.address import Address, mask_passwords
 
-T = TypeVar("T")
-
 USER_FOLDER: ContextVar[Path | None] = ContextVar("USER_FOLDER", default=None)
 """The user's config folder, which `plugin.UserConfigsFirst` ranks above the built-in one."""
 
@@ -54,7 +51,7 @@ def compose(overrides: Sequence[str], config_dir: Path | None = None) -> list[Co
     return launch(lambda configs: configs, overrides, config_dir, "config")
 
 
-def launch(
+def launch[T](
     job: Callable[[list[Config]], T], overrides: Sequence[str], config_dir: Path | None, name: str
 ) -> T:
     """Call `job` once, with all the configs that the overrides make of the config `name`."""

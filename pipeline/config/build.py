@@ -42,7 +42,7 @@ _SWEEP_KEYS = (
 class TaskKind(Protocol):
     """What `table.py` and its siblings each have."""
 
-    def task(self) -> "Task": ...
+    def task(self) -> Task: ...
 
     def grid(self, config: Config, parts: Parts) -> Grid:
         """Without its labels and ranges."""
@@ -58,7 +58,7 @@ class TaskKind(Protocol):
 class Sweep:
     """What to search, where, and what to store of it."""
 
-    task: Callable[[], "Task"]
+    task: Callable[[], Task]
     """Makes the task. It may then read its data."""
     grids: tuple[Grid, ...]
     zoom: Zoom

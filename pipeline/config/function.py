@@ -1,6 +1,5 @@
 """Builds the task of a user's own function."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.config.parts import Parts
 from pipeline.config.stepping import grid_of, stepping
 from pipeline.config.table import data_spec
+from pipeline.core.signatures import signature_of
 from pipeline.core.solvers.exact import Exact
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import Config
@@ -29,7 +29,7 @@ _NO_DATA = "the function has no data. Name a table with data.path=FILE"
 _OF_A_LINEAR_MODEL = ("weight", "exposure", "expand", "exempt")
 
 
-def task() -> "Task":
+def task() -> Task:
     from pipeline.sweep.function.task import FunctionTask  # late, as for a table
 
     return FunctionTask()
@@ -77,7 +77,7 @@ def _check_arguments(setting: Setting) -> None:
     functions = {each.name: each.value for each in given if each and callable(each.value)}
     for key in setting.args.value:
         if not any(takes(function, key) for function in functions.values()):
-            known = [p for each in functions.values() for p in inspect.signature(each).parameters]
+            known = [p for each in functions.values() for p in signature_of(each).parameters]
             raise UserError(
                 f"{setting.function.name} has no argument {key!r}. {nearest(key, known)}"
             )
@@ -95,7 +95,7 @@ def _check_arguments(setting: Setting) -> None:
 def _misfit(function: Callable[..., Any], count: int, args: Mapping[str, Any]) -> str | None:
     try:
         own = {key: value for key, value in args.items() if takes(function, key)}
-        inspect.signature(function).bind(*range(count), **own)
+        signature_of(function).bind(*range(count), **own)
     except TypeError as error:
         return str(error)
     return None

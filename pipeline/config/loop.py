@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pipeline.config.parts import Parts
+from pipeline.core.signatures import signature_of
 from pipeline.errors import UserError, nearest
 from pipeline.results.schema import Config
 from pipeline.sweep.axis import ETA, LAMBDA, parse_values
@@ -21,7 +22,7 @@ _OF_OUR_SOLVERS = (
 )
 
 
-def task() -> "Task":
+def task() -> Task:
     from pipeline.sweep.loop.task import LoopTask  # late, so that a mistake is refused quickly
 
     return LoopTask()
@@ -40,7 +41,7 @@ def grid(config: Config, parts: Parts) -> Grid:
     from pipeline.sweep.loop.task import Setting
 
     train, args = parts.code(config, "train"), parts.arguments(config)
-    signature = inspect.signature(train.value)
+    signature = signature_of(train.value)
     takes = frozenset(_OFFERED.keys() & signature.parameters.keys())
     _check_call(train.name, signature, takes, args.value)
     eta, lam = parse_values(ETA, config["eta"]), parse_values(LAMBDA, config["lambda"])

@@ -99,7 +99,7 @@ def quote(text: str) -> str:
 def _exists(path: str) -> bool:
     try:
         return Path(path).expanduser().exists()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return False
 
 

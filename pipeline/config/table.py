@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pipeline.sweep.task import Task
 
 
-def task() -> "Task":
+def task() -> Task:
     from pipeline.sweep.table.task import TableTask  # late, so that a mistake is refused quickly
 
     return TableTask()

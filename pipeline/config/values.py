@@ -3,13 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from pipeline.errors import UserError, nearest
-
-T = TypeVar("T")
 
 _WORDS = {
     "Expected": "give",
@@ -21,7 +19,7 @@ _WORDS = {
 }
 
 
-def typed(value: Any, kind: type[T], key: str = "") -> T:
+def typed[T](value: Any, kind: type[T], key: str = "") -> T:
     """`value` as that type, such as 1e3 as 1000. `key` names it, unless it is a whole config."""
     try:
         return msgspec.convert(value, kind, strict=False)

@@ -1,11 +1,11 @@
 """Names for the array types, and two functions on them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, Any]
-Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
+type Array = np.ndarray[Any, Any]
+type Matrix = Any  # an Array or a scipy.sparse.csr_array
 
 
 def row_dots(a: Array, b: Array) -> Array:

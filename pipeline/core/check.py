@@ -78,7 +78,7 @@ def _not_elementwise(method: Callable[..., Array], first: Array, *others: Array)
     if not isinstance(whole, np.ndarray) or whole.shape != given[0].shape:
         got = f"the shape {np.shape(whole)}" if np.ndim(whole) else "one number"
         return f"returns {'nothing' if whole is None else got} for the shape {given[0].shape}"
-    if not all(map(np.array_equal, given, passed)):
+    if not all(map(np.array_equal, given, passed, strict=True)):
         return "changes its arguments"
     if np.shape(few) != (5,) or not np.allclose(few, whole[0, :5], equal_nan=True):
         return "depends on the other elements, or on their number"

@@ -35,7 +35,7 @@ class Objective:
         """λ for each trial and parameter."""
         return self.lam * self.mask
 
-    def select(self, keep: Array) -> "Objective":
+    def select(self, keep: Array) -> Objective:
         return replace(self, lam=self.lam[keep], scale=self.scale[keep])
 
     def gradient(self, W: Array, sample: MeanLoss | None = None) -> Array:

@@ -1,7 +1,5 @@
 """What the loop and the solvers need of a function to minimise. `linear/` has one such problem."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 

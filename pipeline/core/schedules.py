@@ -21,7 +21,7 @@ class Schedule(Protocol):
         """What η is multiplied by."""
         return np.ones_like(t)
 
-    def over(self, updates: int) -> "Schedule":
+    def over(self, updates: int) -> Schedule:
         """For a budget of so many."""
         return self
 

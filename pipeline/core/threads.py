@@ -5,27 +5,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from functools import cache, cached_property
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-
 THREAD_WORK = 1_000_000  # multiplications that pay for waking a thread
 _NAME = "etasweep-pool"
-
-
-class lazy(cached_property[R]):
-    """Python 3.11's `cached_property` has one lock for all instances, so threads take turns."""
-
-    def __init__(self, compute: Callable[[Any], R]) -> None:
-        super().__init__(compute)
-        self.lock = nullcontext()
 
 
 def _blas() -> ThreadpoolController:
@@ -115,7 +102,7 @@ def serial_blas() -> Iterator[None]:
                 library.set_num_threads(threads)
 
 
-def parallel_map(work: Callable[[T], R], items: Sequence[T], pays: bool = True) -> list[R]:
+def parallel_map[T, R](work: Callable[[T], R], items: Sequence[T], pays: bool = True) -> list[R]:
     # Within the pool, waiting for the pool would never end.
     nested = threading.current_thread().name.startswith(_NAME)
     if not pays or len(items) < 2 or thread_count() < 2 or nested:
@@ -129,7 +116,9 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T], pays: bool = True) 
     return list(_pool(os.getpid()).map(guarded, items))
 
 
-def in_shares(work: Callable[[list[T]], R], items: list[T], cost: float, most: int = 2) -> list[R]:
+def in_shares[T, R](
+    work: Callable[[list[T]], R], items: list[T], cost: float, most: int = 2
+) -> list[R]:
     """Deals the items into as many shares as their `cost` in multiplications pays for."""
     count = int(min(most, len(items), 1 + cost // (4 * THREAD_WORK)))
     return parallel_map(work, [items[i::count] for i in range(count)])

@@ -38,7 +38,7 @@ class Points:
     scale: Array
     start: Array  # (k, p)
 
-    def select(self, keep: Array) -> "Points":
+    def select(self, keep: Array) -> Points:
         return Points(self.eta[keep], self.lam[keep], self.scale[keep], self.start[keep])
 
 

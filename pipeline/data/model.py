@@ -155,7 +155,7 @@ class Model:
         return found
 
     @property
-    def coefficients(self) -> "pd.Series[float] | pd.DataFrame":
+    def coefficients(self) -> pd.Series[float] | pd.DataFrame:
         """By feature, and then the intercept. Under softmax, with a column for each class."""
         names = pd.Index([*self.features, INTERCEPT], name="feature")
         table = np.c_[np.atleast_2d(self.weights), self.intercept]

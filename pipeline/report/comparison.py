@@ -100,7 +100,7 @@ class Entry:
         files = self.record.manifest["own_code"] or ()
         return {file["digest"] for file in files if "loss" in file["parts"]}
 
-    def apart_from(self, other: "Entry") -> list[str]:
+    def apart_from(self, other: Entry) -> list[str]:
         """Why the two scores do not measure the same thing, if they do not."""
         pair = self.record.summary, other.record.summary
         if not all(summary["data"] for summary in pair):

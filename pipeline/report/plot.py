@@ -22,9 +22,9 @@ class Plot:
 
     title: str
     caption: str
-    figure: "Figure"
+    figure: Figure
     data: pd.DataFrame | None = None
-    frames: Sequence[Callable[[], Sequence["Artist"]]] = ()
+    frames: Sequence[Callable[[], Sequence[Artist]]] = ()
     listed: bool = False
     """Whether the page also shows `data`, as a table."""
 

@@ -19,7 +19,7 @@ def cell(value: Any, digits: int = 4, beside: float | None = None) -> str:
     return ABSENT if value is pd.NA else str(value)
 
 
-def span(values: "pd.Series[float]", digits: int = 3) -> str:
+def span(values: pd.Series[float], digits: int = 3) -> str:
     least, greatest = number(values.min(), digits), number(values.max(), digits)
     return least if least == greatest else f"{least} to {greatest}"
 

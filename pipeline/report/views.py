@@ -152,7 +152,7 @@ def _panels(record: Record, trials: pd.DataFrame, stand_ins: dict[int, int]) -> 
     names = labels(leads, window_settings(record))
     if len(set(names)) < len(names):  # a budget that the user sweeps makes windows too
         names = labels(leads, [*settings(record), "budget"])
-    return list(map(Panel, names, own, (joined for _, joined in groups)))
+    return list(map(Panel, names, own, (joined for _, joined in groups), strict=True))
 
 
 def costs(record: Record) -> pd.Series:

@@ -68,7 +68,7 @@ def _entry(file: Path, key: str) -> str:
     """Of a JSON file; empty if it cannot be read."""
     try:
         return str(read_json(file)[key])
-    except (UserError, KeyError, TypeError):
+    except UserError, KeyError, TypeError:
         return ""
 
 

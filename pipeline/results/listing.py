@@ -133,7 +133,7 @@ def read(folder: Path) -> Entry:
         summary = msgspec.json.decode((folder / "summary.json").read_bytes(), type=_Summary)
     except FileNotFoundError:
         entry.status = "unfinished"
-    except (OSError, IndexError, msgspec.DecodeError):
+    except OSError, IndexError, msgspec.DecodeError:
         pass
     else:
         entry.status, entry.trials = "finished", sum(summary.outcomes.values())

@@ -44,7 +44,9 @@ def upgrade_tables(trials: Any, curves: Any) -> None:
     if "kind" not in trials:
         trials.insert(trials.columns.get_loc("eta"), "kind", trials["eta"].map(_kind))
     if "gradients" not in trials:
-        rows = list(map(_of_steps, trials["solver"], trials["schedule"], trials["epochs"]))
+        rows = list(
+            map(_of_steps, trials["solver"], trials["schedule"], trials["epochs"], strict=True)
+        )
         for key in ("gradients", "stable_below"):
             trials[key] = [math.nan if row[key] is None else row[key] for row in rows]
         counted = curves["trial"].isin(trials["trial"][trials["gradients"].notna()])

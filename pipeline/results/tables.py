@@ -19,7 +19,7 @@ from pipeline.results.schema import Kind
 
 ROUGH = "fitted only far enough to score"
 
-Columns = Mapping[str, Any] | pd.DataFrame
+type Columns = Mapping[str, Any] | pd.DataFrame
 """Whatever `pd.DataFrame` makes a table of."""
 
 
@@ -39,7 +39,7 @@ class Tables:
         return cls(trials, curves, weights)
 
     @classmethod
-    def concat(cls, parts: Sequence["Tables"]) -> Self:
+    def concat(cls, parts: Sequence[Tables]) -> Self:
         """In the order of the trials, so that a whole sweep's are indexed by their ids."""
 
         def joined(name: str) -> pd.DataFrame:
@@ -54,7 +54,7 @@ class Tables:
         """One of the three, in whichever form it has."""
         return getattr(self, name)
 
-    def of(self, batch: int) -> "Tables":
+    def of(self, batch: int) -> Tables:
         trials = self.trials[self.trials["batch"] == batch]
         others = (t[t["trial"].isin(trials["trial"])] for t in (self.curves, self.weights))
         return Tables(trials, *others)

@@ -16,5 +16,5 @@ def column(name: str) -> str:
     return f"own_{name}" if name in _TAKEN else name
 
 
-def yielded(curves: "pd.DataFrame") -> list[str]:
+def yielded(curves: pd.DataFrame) -> list[str]:
     return [name for name in curves.columns if name not in CURVE_COLUMNS]

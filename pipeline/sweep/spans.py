@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.scale import Scale
+from pipeline.core.signatures import signature_of
 from pipeline.errors import UserError
 from pipeline.sweep.axis import ETA, PLAIN, Axis, parse_value, refine, rounded
 
@@ -28,7 +29,7 @@ class Span:
     count: int | None = None
     base: float = 10.0
 
-    def fitted(self, rows: int, spread: Callable[[], float]) -> "Span":
+    def fitted(self, rows: int, spread: Callable[[], float]) -> Span:
         """With ends and bounds that are plain numbers. `spread` gives the target's."""
         scale = self.scale
         unit = 10.0 ** round(math.log10(spread() or 1.0)) if scale.unit == "target" else 1.0
@@ -93,7 +94,8 @@ def is_range(given: object) -> bool:
 def parse_span(key: str, given: str, part: Any) -> Span | None:
     """None where `part` takes no number under this key, and so means the text itself."""
     group, _, name = key.partition(".")
-    parameter = inspect.signature(part, eval_str=group != "args").parameters.get(name)
+    signature = signature_of(part) if group == "args" else inspect.signature(part, eval_str=True)
+    parameter = signature.parameters.get(name)
     notes = getattr(parameter and parameter.annotation, "__metadata__", ())
     scale = next((note for note in notes if isinstance(note, Scale)), None)
     if given == "auto":

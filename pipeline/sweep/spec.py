@@ -3,7 +3,7 @@
 import json
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from pipeline.errors import UserError
 from pipeline.results.schema import Cell, Kind
@@ -14,8 +14,6 @@ MAX_TRIALS = 200_000
 MAX_CONFIGS = 10_000
 MAX_ROWS = 100_000_000  # of the weights and curves tables, which are held in memory
 NONE = "none"  # the start and the schedule of an exact trial
-
-T = TypeVar("T")
 
 
 def check_configs(count: int) -> None:
@@ -40,7 +38,7 @@ def check_size(trials: int, rows: int = 0) -> None:
 
 
 @dataclass(frozen=True)
-class Option(Generic[T]):
+class Option[T]:
     """A choice from a config group. Two are equal when their configs are."""
 
     name: str

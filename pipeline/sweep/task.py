@@ -3,8 +3,6 @@
 The defaults suit a task that knows nothing of the scale of its η or its λ.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext

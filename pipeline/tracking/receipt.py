@@ -23,5 +23,5 @@ def read_receipt(folder: Path) -> Receipt:
     """Empty if the file is missing or damaged: the store can be searched for the sweep instead."""
     try:
         return msgspec.convert(read_json(folder / RECEIPT), Receipt)
-    except (UserError, msgspec.ValidationError):
+    except UserError, msgspec.ValidationError:
         return {}

@@ -75,7 +75,7 @@ class Worker:
             self._process.stdin.write(pickle.dumps((method, args)))
             self._process.stdin.flush()
             error, result = pickle.load(self._process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             raise TrackingError("the MLflow process ended unexpectedly") from None
         if error:
             raise error

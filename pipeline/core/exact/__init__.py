@@ -50,7 +50,7 @@ class Optima:
         weights: Array,
         steps: Array,
         certificate: Array | None = None,
-    ) -> "Optima":
+    ) -> Optima:
         """Without a `certificate`, the first fit's is measured and the others get none."""
         W = weights[0]
         if certificate is None:

@@ -34,7 +34,7 @@ class Uncentred:
         self.rest = np.delete(np.arange(design.p), self.levels)
 
     @classmethod
-    def of(cls, design: Design) -> "Uncentred | None":
+    def of(cls, design: Design) -> Uncentred | None:
         """None unless that leaves a small matrix."""
         if not (design.is_sparse and design.intercept) or design.transform is None:
             return None

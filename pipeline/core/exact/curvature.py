@@ -1,6 +1,7 @@
 """Chooses a fit's model of the curvature, and keeps it while that is cheaper than a better one."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -13,7 +14,6 @@ from pipeline.core.linear.mean_loss import QuadraticLoss
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
 from pipeline.core.links import softmax
-from pipeline.core.threads import lazy
 
 _LEAST_COLUMNS = 128  # a smaller working set saves less than choosing it again costs
 _LEAST_CHORD = 1e-3  # of the chord from p = y, which keeps a robust loss's Hessian regular
@@ -46,7 +46,7 @@ class Curvature:
         for name in ("quadratic", "_uncentred", "_sample"):
             vars(self).pop(name, None)
 
-    @lazy
+    @cached_property
     def quadratic(self) -> QuadraticLoss | None:
         """The mean loss, where it is cheaper without the rows."""
         problem, design = self._problem, self._design
@@ -143,7 +143,7 @@ class Curvature:
     def _sampled(self, w: Array) -> Array:
         return times(self._design.to_raw(w.reshape(-1, self._design.p)), self._sample[0])
 
-    @lazy
+    @cached_property
     def _sample(self) -> tuple[Matrix, Targets, Array]:
         """Raw rows, their targets, and their shares of a mean."""
         rows, span = next(self._design.pieces(self._design.n))
@@ -152,11 +152,11 @@ class Curvature:
         shares = own.weighed(np.ones(len(own)))
         return rows[::stride], own, shares / shares.sum()
 
-    @lazy
+    @cached_property
     def _uncentred(self) -> Uncentred | None:
         return None if self._problem.loss.joint else Uncentred.of(self._design)
 
-    @lazy
+    @cached_property
     def _robust(self) -> bool:
         """Whether the loss is least at p = y, but not quadratic."""
         loss, y = self._problem.loss, self._problem.y
@@ -197,7 +197,7 @@ def _joint_hessian(problem: LinearProblem, w: Array, columns: Array) -> Array:
         X = (design.columns(rows, used).T * roots[span])[place]
         Z = X * chances[owner, span]
         H -= Z @ Z.T
-        for block in map(slice, ends[:-1], ends[1:]):
+        for block in map(slice, ends[:-1], ends[1:], strict=True):
             H[block, block] += Z[block] @ X[block].T
     # Raising all intercepts alike changes nothing. A curvature that way keeps steps from drifting.
     (free,) = np.nonzero(~problem.is_weight[columns])

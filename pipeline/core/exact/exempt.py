@@ -1,6 +1,7 @@
 """A linear model with columns that the penalty leaves alone. Its path starts from their own fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.penalties import Penalty
 from pipeline.core.penalties.none import NoPenalty
 from pipeline.core.problem import Route, Shortcuts
-from pipeline.core.threads import lazy
 
 _LOOSE, _TIGHT = 1e-6, 1e-11  # certificates
 _RUNNING = (
@@ -24,7 +24,7 @@ class ExemptProblem(LinearProblem):
 
     unpenalised: tuple[int, ...]
 
-    @lazy
+    @cached_property
     def penalised(self) -> Array:
         return self.design.mask * ~np.isin(np.arange(self.design.p), self.unpenalised)
 
@@ -34,11 +34,11 @@ class ExemptProblem(LinearProblem):
     def route(self, start: Array, penalty: Penalty, rotates: bool, evaluations: float) -> Route:
         return Route(self.mean_loss(evaluations), start.copy(), self.mask, Shortcuts())
 
-    @lazy
+    @cached_property
     def path_start(self) -> Array:
         return self.fitted_alone(_TIGHT)
 
-    @lazy
+    @cached_property
     def path_slopes(self) -> Array:
         slopes = self.by_rows.gradient(self.path_start[None])[0] * self.mask
         return slopes * (abs(slopes) > 10 * _TIGHT * self.gradient_scale)  # the rest is rounding

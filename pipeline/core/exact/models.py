@@ -142,7 +142,7 @@ class Blocks(ByClass):
         from scipy.linalg.lapack import dtrtri
 
         # With the inverses of the factors, two products solve for all classes at once.
-        factors = map(cholesky, self._blocks, ridge + self._jitter)
+        factors = map(cholesky, self._blocks, ridge + self._jitter, strict=True)
         self._roots = np.array([dtrtri(factor, lower=True)[0] for factor in factors])
 
     def _each_solved(self, g: Array) -> Array:

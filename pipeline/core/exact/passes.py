@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from functools import cached_property, reduce
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.linear.targets import Targets
 from pipeline.core.threads import THREAD_WORK, in_shares, parallel_map
 
-T = TypeVar("T")
-Walk = Generator[Array, Array, T]
+type Walk[T] = Generator[Array, Array, T]
 """Within a walk, `g = yield w` asks for the mean loss's gradient at w."""
 Piece = tuple[Matrix, Matrix, Targets, list[int]]
 """Some rows, their transpose and targets, and the fits that train on them."""
@@ -31,7 +29,7 @@ class Passes:
     def __init__(self, problems: Sequence[LinearProblem], single: bool = False) -> None:
         self._problems, self._precision = problems, np.float32 if single else np.float64
 
-    def run(self, walks: Sequence[Walk[T]]) -> list[T]:
+    def run[T](self, walks: Sequence[Walk[T]]) -> list[T]:
         """Answer each problem's walk until all have ended, and return what they return."""
         results: dict[int, T] = {}
         answers: Mapping[int, Array | None] = dict.fromkeys(range(len(walks)))

@@ -53,12 +53,12 @@ class Function:
         """Without what was compiled."""
         return Function, (self.call, self.gradient, self.batched, self.changes_rows, self.in_jax)
 
-    def adapted(self, w: Array, rows: Rows) -> "Function":
+    def adapted(self, w: Array, rows: Rows) -> Function:
         """With what one call shows of it."""
         given = [array.copy() for array in rows]
         w = w[None] if self.batched else w
         gradient = self.both(w.copy(), *given)[1]
-        found = replace(self, changes_rows=not all(map(np.array_equal, given, rows)))
+        found = replace(self, changes_rows=not all(map(np.array_equal, given, rows, strict=True)))
         if (jax := sys.modules.get("jax")) and isinstance(gradient, jax.Array):
             with suppress(Exception):  # such as an `if` on a weight, which JAX cannot trace
                 replace(found, in_jax=True).both(w, *rows)
@@ -114,7 +114,7 @@ class FunctionLoss:
             return np.nan
         raise failure(error, W, self._given()) from error
 
-    def sample(self, index: Array) -> "FunctionLoss":
+    def sample(self, index: Array) -> FunctionLoss:
         return FunctionLoss(self.function, self.rows, index)
 
     def derivatives(self, W: Array) -> Array:

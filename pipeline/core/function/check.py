@@ -75,7 +75,7 @@ def _of_the_result(function: Function, start: Array, rows: tuple[Array, ...]) ->
 def _numbers(part: Any) -> Array | None:
     try:
         return None if part is None else np.asarray(part).astype(float)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         return None
 
 

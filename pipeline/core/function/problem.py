@@ -27,7 +27,7 @@ class Sizes:
     """The relative precision of the function's values."""
 
     @classmethod
-    def at(cls, loss: FunctionLoss, start: Array) -> "Sizes":
+    def at(cls, loss: FunctionLoss, start: Array) -> Sizes:
         noise, size = np.random.default_rng(0).standard_normal(len(start)), reach(start)
         values, gradients = loss.evaluate(np.array([start, start + size * noise / 100, noise]))
         here, beside, usual = np.linalg.norm(gradients, axis=1)

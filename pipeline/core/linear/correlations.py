@@ -1,7 +1,5 @@
 """The correlations of a table's columns: their main directions, and one value for all others."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -6,14 +6,14 @@ one copy of the rows and of their Gram matrices, and a sparse table stays sparse
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Array, Matrix, row_dots
 from pipeline.core.linear.correlations import Correlations
-from pipeline.core.threads import THREAD_WORK, in_shares, lazy, parallel_map
+from pipeline.core.threads import THREAD_WORK, in_shares, parallel_map
 
 _CACHED_NUMBERS = 32_768  # a piece of rows, and its predictions, should stay in the CPU's cache
 _SHARES = 8
@@ -59,19 +59,19 @@ class Block:
     """How many rows each counts as."""
     _combined: dict[bytes, Array] = field(default_factory=dict, init=False, repr=False)
 
-    def take(self, index: Array) -> "Block":
+    def take(self, index: Array) -> Block:
         return Block(self.rows[index], None if self.weights is None else self.weights[index])
 
-    @lazy
-    def single(self) -> "Block":
+    @cached_property
+    def single(self) -> Block:
         """In float32."""
         return Block(self.rows.astype(np.float32), self.weights)
 
-    @lazy
+    @cached_property
     def gram(self) -> Array:
         return _gram(self.rows, None if self.weights is None else np.sqrt(self.weights)[:, None])
 
-    @lazy
+    @cached_property
     def sums(self) -> Array:
         return self.combined(np.ones(self.rows.shape[0]))
 
@@ -97,51 +97,51 @@ class Design:
     """The root mean square of the smallest column that is not zero."""
 
     @classmethod
-    def of(cls, X: Matrix, intercept: bool = False, weights: Array | None = None) -> "Design":
+    def of(cls, X: Matrix, intercept: bool = False, weights: Array | None = None) -> Design:
         """X as it is, with a column of ones added for an intercept."""
         if intercept:
             ones = np.ones((X.shape[0], 1))
             X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.c_[X, ones]
         return cls((Block(X, weights),), intercept=intercept)
 
-    @lazy
+    @cached_property
     def n(self) -> int:
         return sum(block.rows.shape[0] for block in self.blocks)
 
-    @lazy
+    @cached_property
     def weights(self) -> Array | None:
         found = [block.weights for block in self.blocks if block.weights is not None]
         return np.concatenate(found) if found else None
 
-    @lazy
+    @cached_property
     def mass(self) -> float:
         """The rows, each counted by its weight."""
         return float(self.n if self.weights is None else self.weights.sum())
 
-    @lazy
+    @cached_property
     def p(self) -> int:
         return (self.blocks[0].rows if self.transform is None else self.transform).shape[1]
 
-    @lazy
+    @cached_property
     def is_sparse(self) -> bool:
         return sparse.issparse(self.blocks[0].rows)
 
-    @lazy
+    @cached_property
     def work(self) -> int:
         """Dense multiplications that take as long as one product with a vector."""
         return sum(block.rows.size for block in self.blocks) * (10 if self.is_sparse else 1)
 
-    @lazy
+    @cached_property
     def mask(self) -> Array:
         """1 for a weight and 0 for the intercept."""
         return np.r_[np.ones(self.p - self.intercept), np.zeros(int(self.intercept))]
 
-    @lazy
+    @cached_property
     def gram(self) -> Array:
         """XᵀX, with the rows' weights."""
         return self.inner()
 
-    @lazy
+    @cached_property
     def correlations(self) -> Correlations:
         return Correlations.of(self)
 
@@ -184,7 +184,7 @@ class Design:
         crossed = 2 * constant * (self.from_raw(sums) - sums[:, -1:] * constant)
         return (self._transposed**2 @ squares.T).T + crossed
 
-    @lazy
+    @cached_property
     def constants(self) -> Array:
         """What the transform adds to each column."""
         return self.from_raw(np.eye(1, width := self.blocks[0].rows.shape[1], width - 1))[0]
@@ -193,7 +193,7 @@ class Design:
     def _run_rows(self) -> int:
         return self.n if self.is_sparse else _RUN_ROWS
 
-    @lazy
+    @cached_property
     def parted(self) -> tuple[Matrix, Array, Array]:
         """Sparse X without its intercept, as S plus c in every row: S, c and S · c."""
         rows, T, d = self.stacked().blocks[0].rows, self.transform, self.p - self.intercept
@@ -202,7 +202,7 @@ class Design:
         part, centre = sparse.csr_array(rows[:, :-1] @ T[:-1, :d]), T[[-1]].toarray()[0, :d]
         return part, centre, part @ centre
 
-    @lazy
+    @cached_property
     def row_squares(self) -> Array:
         """Each row's squared length."""
         if self.is_sparse:
@@ -211,27 +211,27 @@ class Design:
         pieces = (self.columns(rows, np.arange(self.p)) for rows, _ in self.pieces(_RUN_ROWS))
         return np.concatenate([row_dots(X, X) for X in pieces])
 
-    @lazy
+    @cached_property
     def _transposed(self) -> Matrix | None:
         return None if self.transform is None else self.transform.T
 
-    @lazy
+    @cached_property
     def _by_column(self) -> Matrix:
         return sparse.csr_array(self._transposed)
 
-    @lazy
+    @cached_property
     def centred(self) -> bool:
         """Whether the intercept is orthogonal to every other column, or absent."""
         if not self.intercept:
             return True
         return bool(np.all(np.abs(self.sums[:-1]) <= 1e-12 * self.mass * self.unit))
 
-    @lazy
+    @cached_property
     def sums(self) -> Array:
         """Of each column, with the rows' weights."""
         return self.from_raw(reduce(np.add, [block.sums for block in self.blocks]))
 
-    def stacked(self) -> "Design":
+    def stacked(self) -> Design:
         """The same matrix in one block, with the transform applied if the rows are dense."""
         if len(self.blocks) == 1 and self.transform is None:
             return self
@@ -240,7 +240,7 @@ class Design:
             return replace(self, blocks=(Block(rows, self.weights),))
         return self.densified()
 
-    def densified(self) -> "Design":
+    def densified(self) -> Design:
         X, T = np.empty((self.n, self.p)), self.transform
         if T is not None and T.shape[0] <= _FEW_COLUMNS:
             T = T.toarray()
@@ -253,12 +253,12 @@ class Design:
         plain = len(self.blocks) == 1 and self.transform is None
         return to_dense((self if plain else self.densified()).blocks[0].rows)
 
-    def take(self, index: Array) -> "Design":
+    def take(self, index: Array) -> Design:
         """Some rows of a stacked design, without their weights."""
         (block,) = self.blocks
         return replace(self, blocks=(Block(block.rows[index]),))
 
-    def narrowed(self, used: Array) -> "Design":
+    def narrowed(self, used: Array) -> Design:
         """Just these rising columns, which include any intercept. Sparse rows stay sparse."""
         raw, transform = used, self.transform
         if transform is not None:

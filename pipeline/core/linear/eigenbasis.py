@@ -4,8 +4,6 @@ A gradient step commutes with a rotation, and so does the L2 penalty. A solver t
 therefore takes the same steps here as in the original coordinates, without any matrix product.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -60,7 +60,7 @@ class RowLoss:
         (k, _, n), design = derivatives.shape, self.design
         return design.combine(derivatives.reshape(-1, n)).reshape(k, -1) / n
 
-    def sample(self, index: Array) -> "RowLoss":
+    def sample(self, index: Array) -> RowLoss:
         """Of some rows of a stacked design. Over all samples of a size, its mean is the whole's."""
         own, design = self.targets[index], self.design
         if own.weights is not None:

@@ -1,6 +1,7 @@
 """Rows, their targets and a loss, with the constants that follow from them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from pipeline.core.linear.targets import Targets
 from pipeline.core.losses import Loss
 from pipeline.core.penalties import Penalty
 from pipeline.core.problem import MeanLoss, Problem, Route
-from pipeline.core.threads import lazy, serial_blas
+from pipeline.core.threads import serial_blas
 
 _COMPILING_PAYS = 3e7  # derivatives of a loss
 _MAX_GRAM = 2_500  # the side of the largest matrix that is formed and decomposed
@@ -27,11 +28,11 @@ class LinearProblem(Problem):
     offset: Array | None = None
     _tops: dict[float, float] = field(default_factory=dict, repr=False)
 
-    @lazy
+    @cached_property
     def by_rows(self) -> RowLoss:
         return RowLoss(self.design, self.targets)
 
-    @lazy
+    @cached_property
     def targets(self) -> Targets:
         return Targets(self.loss, self.y, self.design.weights, self.offset)
 
@@ -45,16 +46,16 @@ class LinearProblem(Problem):
         """For each column of X, 1 if the penalty applies to it and 0 if not."""
         return self.design.mask
 
-    @lazy
+    @cached_property
     def exempt(self) -> Array:
         """The columns that the penalty leaves alone, but for the intercept."""
         return np.flatnonzero(self.design.mask > self.penalised)
 
-    @lazy
+    @cached_property
     def mask(self) -> Array:
         return np.tile(self.penalised, self.outputs)
 
-    @lazy
+    @cached_property
     def is_weight(self) -> Array:
         return np.tile(self.design.mask > 0, self.outputs)
 
@@ -82,19 +83,19 @@ class LinearProblem(Problem):
         """As `Targets` takes it."""
         return self.design.predict(W.reshape(-1, self.design.p))
 
-    @lazy
+    @cached_property
     def narrow(self) -> bool:
         """Whether a product with XᵀX is cheaper than one with X and one with Xᵀ."""
         design = self.design
         return design.p <= min(design.n + 1, _MAX_GRAM) and design.p**2 <= 2 * design.work
 
-    @lazy
+    @cached_property
     def decomposable(self) -> bool:
         """Whether `spectrum` is affordable."""
         design = self.design
         return self.narrow or (not design.is_sparse and design.n <= _MAX_GRAM)
 
-    @lazy
+    @cached_property
     def curvature(self) -> float:
         """The loss's bound, or for a loss without one its mean curvature at the null model."""
         if self.loss.curvature < np.inf:
@@ -103,12 +104,12 @@ class LinearProblem(Problem):
             self.loss.second_derivative(self.targets.shaped(self._constant), self.y)
         )
 
-    @lazy
+    @cached_property
     def row_curvature(self) -> float:
         """The largest of one row's loss."""
         return self.curvature * float((self.design.row_squares * self.targets.packed[:, 2]).max())
 
-    @lazy
+    @cached_property
     def gradient_work(self) -> float:
         """The cost of one trial's gradient and step, in multiplications."""
         design = self.design
@@ -129,12 +130,12 @@ class LinearProblem(Problem):
             return self.mean_loss(np.inf).evaluate(W)[0]
         return self.by_rows.value(W)
 
-    @lazy
+    @cached_property
     def hessian(self) -> Array:
         """Of the mean loss; its upper bound where the loss is not quadratic."""
         return self.curvature / self.design.mass * self.design.gram
 
-    @lazy
+    @cached_property
     def spectrum(self) -> tuple[Array, Array]:
         """The non-zero eigenvalues (r,) and eigenvectors (d, r) of the weights' Hessian."""
         square, X = self._decomposed()
@@ -144,7 +145,7 @@ class LinearProblem(Problem):
             vectors = X.T @ (vectors * np.sqrt(self.curvature / self.design.mass / values))
         return values, vectors
 
-    @lazy
+    @cached_property
     def eigenvalues(self) -> Array:
         """Those of `spectrum`, which come several times sooner without its vectors."""
         values = np.linalg.eigvalsh(self._decomposed()[0])
@@ -168,7 +169,7 @@ class LinearProblem(Problem):
             self._tops[ridge] = self._top(np.ones(self.design.p), ridge)
         return self._tops[ridge]
 
-    @lazy
+    @cached_property
     def first_curvature(self) -> float:
         """Along the weights' gradient at `path_start`. It is far cheaper than the largest."""
         design = self.design
@@ -180,7 +181,7 @@ class LinearProblem(Problem):
         P = design.predict(v)
         return self.curvature * self.targets.mean((P**2).sum(axis=0)) / float((v**2).sum())
 
-    @lazy
+    @cached_property
     def _top_of_weights(self) -> float:
         if self.decomposable:
             values = self.spectrum[0] if self.quadratic else self.eigenvalues
@@ -206,7 +207,7 @@ class LinearProblem(Problem):
             # The value's error is about the square of `tol`, which bounds the vector's.
             return float(eigsh(operator, k=1, which="LA", v0=start, tol=1e-5)[0][0])
 
-    @lazy
+    @cached_property
     def null(self) -> Array:
         """The null model: zero weights, with the intercept at its best value."""
         weights = np.zeros((self.outputs, self.design.p))
@@ -233,7 +234,7 @@ class LinearProblem(Problem):
     def _constant(self) -> Array:
         return self.targets.constant(self.null.reshape(self.outputs, -1)[:, -1])
 
-    @lazy
+    @cached_property
     def null_loss(self) -> float:
         return self.targets.mean(self.targets.value(self._constant))
 
@@ -246,11 +247,11 @@ class LinearProblem(Problem):
         intercept = abs(self.null - self.origin).max()
         return max(self.gradient_scale / (self.top_curvature(0.0) or 1.0), intercept / 10)
 
-    @lazy
+    @cached_property
     def origin_loss(self) -> float:
         return self.targets.mean(self.targets.value(self._constant * self.origin.any()))
 
-    @lazy
+    @cached_property
     def null_gradient(self) -> Array:
         design, constant = self.design, self._constant[0, 0]
         if not self.quadratic or self.offset is not None or len(design.blocks) > MANY_BLOCKS:
@@ -264,7 +265,7 @@ class LinearProblem(Problem):
         ]
         return self.loss.curvature / design.mass * design.from_raw(np.sum(parts, axis=0))
 
-    @lazy
+    @cached_property
     def gradient_scale(self) -> float:
         """What a certificate is relative to: the slope at the null model.
 

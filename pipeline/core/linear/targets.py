@@ -24,7 +24,7 @@ class Targets:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Array | slice) -> "Targets":
+    def __getitem__(self, rows: Array | slice) -> Targets:
         weights, offset = self.weights, self.offset
         return Targets(
             self.loss,
@@ -34,7 +34,7 @@ class Targets:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Targets"], precision: type = float) -> "Targets":
+    def joined(cls, parts: Sequence[Targets], precision: type = float) -> Targets:
         def joined(column: Sequence[Array]) -> Array:
             return np.concatenate(column, dtype=bool if column[0].dtype == bool else precision)
 

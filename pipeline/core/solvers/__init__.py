@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -43,10 +43,7 @@ class State:
         return objective.gradient(self.weights) if gradient is None else gradient
 
 
-S = TypeVar("S", bound=State)
-
-
-class Solver(Part, Generic[S]):
+class Solver[S: State](Part):
     """Only `step` is required. The defaults assume nothing, and so take no shortcut."""
 
     claims: ClassVar = {

@@ -37,7 +37,7 @@ def spline(j: int, rising: Array, count: int, log: Log | None) -> Spline | None:
     few = len(np.unique(inner)) + 2 <= count
     knots = np.unique([rising[0], *(inner if few else _evenly(inner, count)[1:-1]), rising[-1]])
     gaps = np.diff(knots)
-    middle = map(_rounded, knots[1:-1], np.minimum(gaps[:-1], gaps[1:]))
+    middle = map(_rounded, knots[1:-1], np.minimum(gaps[:-1], gaps[1:]), strict=True)
     # Outwards. Otherwise one row would lie beyond the curve, and alone decide the column's slope.
     low, high = _rounded(knots[0], gaps[0], math.floor), _rounded(knots[-1], gaps[-1], math.ceil)
     return Spline((low, *middle, high), 1 if few else 3, log, inputs=(j,))

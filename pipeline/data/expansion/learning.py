@@ -40,7 +40,7 @@ class Expander:
     kinds: tuple[str, ...]
     encoder: Encoder
     rows: Rows
-    validated: "Expander | None" = None
+    validated: Expander | None = None
     """For a refit, that of the training rows. It has the same room, and is never refused."""
     _factors: dict[int, Factor | None] = field(default_factory=dict, init=False)
 

@@ -174,7 +174,7 @@ class Expansion:
     def places(self) -> dict[Term, range]:
         """Of each term among the columns of `beside`."""
         ends = np.cumsum([len(self.encoded), *(term.width for term in self.terms)]).tolist()
-        return dict(zip(self.terms, map(range, ends, ends[1:]), strict=True))
+        return dict(zip(self.terms, map(range, ends[:-1], ends[1:], strict=True), strict=True))
 
     @property
     def kinds(self) -> set[str]:

@@ -127,7 +127,7 @@ def _array(data: Any, label: str) -> np.ndarray:
 def _cells(column: pd.Series, label: str) -> Cells:
     try:
         return Cells.of(column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise UserError(
             f"Column {quoted(column.name)} of {label} holds lists or records. "
             "Give each part a column of its own, or remove it."

@@ -70,7 +70,7 @@ class Folds:
         scale: str,
         intercept: bool,
         weights: Array | None = None,
-        first: "Folds | None" = None,
+        first: Folds | None = None,
         expansions: Sequence[Expansion] = (),
     ) -> None:
         """`first` holds the first rows of X, and lends the blocks that the partitions share.
@@ -109,7 +109,7 @@ class Folds:
 
     @cached_property
     def splits(self) -> list[Split]:
-        return [*map(self._split, self._partition.folds, self._own[1:])]
+        return [*map(self._split, self._partition.folds, self._own[1:], strict=True)]
 
     @cached_property
     def _joined(self) -> Block:

@@ -28,7 +28,7 @@ class Roles:
     exposure: str | None
 
     @classmethod
-    def of(cls, spec: DataSpec, table: Table, target: str | None) -> "Roles":
+    def of(cls, spec: DataSpec, table: Table, target: str | None) -> Roles:
         time = None if spec.time in ("auto", "none") else spec.time
         keys = {
             "time": time,

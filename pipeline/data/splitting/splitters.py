@@ -1,6 +1,5 @@
 """The ways to divide the training rows for validation."""
 
-import inspect
 import warnings
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -12,6 +11,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array, Matrix
 from pipeline.core.linear.design import MANY_BLOCKS
+from pipeline.core.signatures import signature_of
 from pipeline.data.limits import require_room
 from pipeline.data.splitting.ties import Ties, cuts, shuffled
 from pipeline.data.wording import count, quoted
@@ -30,7 +30,7 @@ class Rows:
     weights: Array | None = None
     offset: Array | None = None  # the logarithm of each row's exposure
 
-    def part(self, span: slice) -> "Rows":
+    def part(self, span: slice) -> Rows:
         lines, weights, offset = (
             None if a is None else a[span] for a in (self.lines, self.weights, self.offset)
         )
@@ -269,9 +269,7 @@ class ScikitLearn(Splitter):
         splitter = copy(self.splitter)
         if getattr(splitter, "random_state", 0) is None:
             splitter.random_state = seed  # or no rerun would find the same folds
-        takes = (
-            rows.ties.kind == "group" and "groups" in inspect.signature(splitter.split).parameters
-        )
+        takes = rows.ties.kind == "group" and "groups" in signature_of(splitter.split).parameters
         keys = {"groups": rows.ties.take(shown).values} if takes else {}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")

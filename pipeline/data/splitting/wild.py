@@ -30,4 +30,4 @@ def tame(X: Matrix, low: Array, high: Array) -> tuple[Matrix, list[WildCell]]:
         return X, []
     X, values = X.copy(), to_dense(X[rows, features])
     X[rows, features] = np.clip(values, low[features], high[features])
-    return X, [*map(WildCell, rows, features, values)]
+    return X, [*map(WildCell, rows, features, values, strict=True)]

@@ -1,6 +1,5 @@
 """What the trials of a function's window share."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.function.calling import Function
+from pipeline.core.signatures import signature_of
 from pipeline.data.spec import DataSpec
 from pipeline.data.splitting.splitters import Splitter
 from pipeline.errors import UserError, own_traceback
@@ -47,7 +47,7 @@ class Setting(Stepping):
 
 
 def takes(function: Callable[..., Any], name: str) -> bool:
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     return name in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values())
 
 

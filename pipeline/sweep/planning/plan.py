@@ -124,7 +124,7 @@ class Plan:
     def _append(self, entry: PlanEntry) -> None:
         study, kind, rows = self.study, Kind(entry["kind"]), []
         values = entry.get("values") or [{}] * len(entry["trial"])
-        grids = map(study.index, entry["config"], values)
+        grids = map(study.index, entry["config"], values, strict=True)
         owns = (tuple(own.items()) for own in entry.get("own") or [{}] * len(values))
         for id, grid, eta, lam, own in zip(
             entry["trial"], grids, entry["eta"], entry["lambda"], owns, strict=True

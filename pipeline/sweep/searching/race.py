@@ -25,7 +25,7 @@ class Limits:
     starts: int = 1
     """The trials that one step size takes."""
 
-    def afford(self, heat: "Heat", share: float) -> bool:
+    def afford(self, heat: Heat, share: float) -> bool:
         work = len(heat.etas) * self.starts * heat.budget
         return not work or self.spent + work <= share * self.allowance
 

@@ -46,7 +46,7 @@ class Workload:
     intercept: bool
     exempt: tuple[str, ...] = ()
     """The columns that the penalty leaves alone."""
-    first: "Workload | None" = None
+    first: Workload | None = None
     """One with just the first of these rows, whose work can be used again."""
     _fits: dict[Option[Loss], list[Fit]] = field(default_factory=dict, init=False, repr=False)
     _ladders: dict[Hashable, Ladder] = field(default_factory=dict, init=False, repr=False)

@@ -119,7 +119,7 @@ def _create(output_dir: Path) -> None:
     with tempfile.TemporaryDirectory() as aside:
         try:
             template = cached_template()
-        except (OSError, RuntimeError):  # an unwritable cache, or no home folder
+        except OSError, RuntimeError:  # an unwritable cache, or no home folder
             template = _build(Path(aside))
         # SQLite would play a deleted database's journal into the new one.
         Path(f"{path}-journal").unlink(missing_ok=True)

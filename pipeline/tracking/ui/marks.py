@@ -25,7 +25,7 @@ def marks(
     parts, palette = ranking.by_dataset(record), Palette.of(record.trials)
     orders = [_in_order(part) for part in parts]
     ranks = {trial: rank for order in orders for rank, trial in enumerate(order["trial"], 1)}
-    charted = _first_screen(record.trials, _in_turns(map(_needed, parts, orders)))
+    charted = _first_screen(record.trials, _in_turns(map(_needed, parts, orders, strict=True)))
     winners = {each["best"]["trial"] for each in record.summary["winners"] if each["best"]}
     axis, places = lambda_axis(translator, record.trials)
     runs = []

@@ -27,13 +27,13 @@ class Predicted:
     truth: Array
 
     @classmethod
-    def of(cls, window: TableWindow, targets: Targets, P: Array) -> "Predicted":
+    def of(cls, window: TableWindow, targets: Targets, P: Array) -> Predicted:
         with np.errstate(all="ignore"):
             (mean,) = window.workload.mean(targets, P)
         return cls(targets, P, mean, window.workload.truth(targets))
 
     @classmethod
-    def by(cls, window: TableWindow, model: Model, rows: Rows) -> "Predicted":
+    def by(cls, window: TableWindow, model: Model, rows: Rows) -> Predicted:
         targets = window.workload.targets(window.loss.value, rows)
         return cls.of(window, targets, np.atleast_2d(model.linear(rows.X)))
 
