@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -132,7 +133,7 @@ def _from_curves(
     to_gap, last_outside = np.full(len(ids), np.inf), np.full(len(ids), -1)
     if not len(curves["trial"]):
         return first, early_low, late_high, to_gap
-    owner = np.searchsorted(ids, curves["trial"])
+    owner = np.searchsorted(ids, np.asarray(curves["trial"]))
     epoch, value = np.asarray(curves["epoch"]), np.asarray(curves["objective_value"])
     first[owner[epoch == 0]] = value[epoch == 0]
     length = column("epochs")[owner]
@@ -160,7 +161,7 @@ def over_seeds(each: Iterable[Candidate]) -> list[Candidate]:
 
 def _averaged(seeds: list[Candidate]) -> Candidate:
     means = ("epochs", "cost", "objective", "late_high", "score", "val_loss")
-    changes = {
+    changes: dict[str, Any] = {
         **{name: fmean(getattr(seed, name) for seed in seeds) for name in means},
         **{
             name: all(getattr(seed, name) for seed in seeds)

@@ -227,3 +227,15 @@ def test_a_loop_that_is_told_its_epochs_runs_to_its_own_end(run, yields):
     whole = trials[trials["outcome"] == "completed"]
     assert whole["eta"].tolist() == ended and set(whole["epochs"]) == {yields}
     assert 0.01 in ended and trials["epochs"].sum() <= 15 * yields
+
+
+def test_annotations_may_name_types_that_are_not_imported(run):
+    def train(eta: float, width: Width = 1) -> Iterator[dict]:  # noqa: F821
+        yield from bowl(eta, 0.01, 5, width)
+
+    def height(w: Tensor, centre: Tensor = 1.0) -> Tensor:  # noqa: F821
+        return ((w - centre) ** 2).sum(), 2 * (w - centre)
+
+    assert run("args.width=1..2:2 eta=0.03", train=train, epochs=5).best["args.width"] == 1.0 + 0
+    found = run("args.centre=3 eta=0.25", function=height, start=[0.0])
+    assert found.weights.to_numpy().ravel()[-1] == pytest.approx(3, abs=1e-3)

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.core.exact.descent import Descent
 from pipeline.core.exact.models import MAX_SIDE
-from pipeline.core.exact.passes import Passes, T, Walk
+from pipeline.core.exact.passes import Passes, Walk
 from pipeline.core.linear.problem import LinearProblem
 from pipeline.core.objective import Objective
 from pipeline.core.optimality import steepest_slope
@@ -117,7 +117,7 @@ def optima(
         return Optima.of(whole, penalty, lams, weights, steps[0], certificate)
 
 
-def groups(fits: Sequence[T], whole: LinearProblem) -> list[Sequence[T]]:
+def groups[T](fits: Sequence[T], whole: LinearProblem) -> list[Sequence[T]]:
     size = _GROUP if whole.size <= MAX_SIDE / 2 else _GROUP // 2
     return [fits[i : i + size] for i in range(0, len(fits), size)]
 

@@ -108,7 +108,7 @@ def divide(splitter: Splitter, rows: Rows, classes: bool, seed: int) -> Partitio
     rarer, manner = np.bincount(codes).min(), found.source or rows.ties.manner
     raise UserError(
         f"One class is too rare to be both learnt and validated: split {manner}, a fold trains on "
-        f"none of its {count(rarer, 'training row')}. Add rows of that class, or use "
+        f"none of its {count(int(rarer), 'training row')}. Add rows of that class, or use "
         f"{'data.time=none or ' * (rows.ties.kind == 'time')}validation=none."
     )
 

@@ -99,4 +99,4 @@ def _auc(p: Array, positive: Array, negative: Array) -> float:
     """Mann and Whitney's U over its maximum. Importing scikit-learn's would add a second."""
     level = np.unique(p, return_inverse=True)[1]
     hits, others = np.bincount(level, positive), np.bincount(level, negative)
-    return hits @ (np.cumsum(others) - others / 2) / (hits.sum() * others.sum())
+    return float(hits @ (np.cumsum(others) - others / 2) / (hits.sum() * others.sum()))
