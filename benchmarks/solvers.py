@@ -157,7 +157,7 @@ def saga_case(d, trials):
 
     def fit(_, lam):
         keys = {"solver": "saga", "tol": 0, "fit_intercept": False, "random_state": 0}
-        return LogisticRegression(C=1 / (2 * n * lam), max_iter=epochs, **keys).fit(X, y).coef_[0]
+        return LogisticRegression(alpha=2 * n * lam, max_iter=epochs, **keys).fit(X, y).coef_[0]
 
     mine, peer = side_by_side(
         partial(ours, X, y, Logistic(), Saga(), eta, lam, epochs),

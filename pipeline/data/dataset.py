@@ -10,6 +10,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
+from pipeline.core.arrays import Matrix
+from pipeline.core.threads import THREAD_WORK, parallel_map
 from pipeline.data import sources
 from pipeline.data.encoding import target as targets
 from pipeline.data.encoding.columns import Column
@@ -119,7 +121,7 @@ def load(spec: DataSpec) -> Dataset:
         texts = {column.name: "text" for column in columns if column.levels}
         later = {c.name: c for c in learn_columns(table, [*texts], texts, split.rows, reading)[0]}
         final = replace(encoder, columns=tuple(later.get(c.name, c) for c in columns))
-        X = whole.X if final == encoder else final.encode(table, split.rows)
+        X = whole.X if final == encoder else _encoded(final, table, split.rows)
         shipped = final, replace(whole, X=X)
     notes += _gap_notes(encoder, whole)
     overlap = None
@@ -232,8 +234,13 @@ def _rows(
     if encoder.exposure:
         offset = np.log(targets.amounts(table, encoder.exposure, rows, reading, "exposure", False))
     return Rows(
-        encoder.encode(table, rows), y, table.start + rows + 1, weights=weights, offset=offset
+        _encoded(encoder, table, rows), y, table.start + rows + 1, weights=weights, offset=offset
     )
+
+
+def _encoded(encoder: Encoder, table: Table, rows: np.ndarray) -> Matrix:
+    is_large = len(rows) * len(encoder.columns) > THREAD_WORK
+    return encoder.encode(table, rows, partial(parallel_map, pays=is_large))
 
 
 def _class_notes(classes: tuple[object, ...], train: np.ndarray, test: np.ndarray) -> list[str]:

@@ -170,7 +170,7 @@ def test_it_agrees_with_scikit_learn(loss, penalty, shape):
     X, total = matrix(problem)[:, :-1], penalty.kink + penalty.curvature
     keys = {"l1_ratio": penalty.kink / total, "tol": 1e-9, "max_iter": 5000, "random_state": 0}
     if loss.classifies:
-        peer = LogisticRegression(C=1 / (len(X) * lam * total), solver="saga", **keys)
+        peer = LogisticRegression(alpha=len(X) * lam * total, solver="saga", **keys)
     else:
         peer = ElasticNet(lam * total / loss.curvature, **keys)
     peer.fit(X, problem.y)
@@ -323,7 +323,7 @@ def test_fits_with_many_columns_share_a_rough_factor_and_still_reach_the_optimum
     for problem, W in zip(problems, found.weights, strict=True):
         assert certificates(problem, PENALTIES["l2"], lams, W).max() < 2e-9
     X, y = matrix(problems[-1])[:, :-1], problems[-1].y
-    peer = LogisticRegression(C=1 / (2 * lams[-1] * len(y)), solver="newton-cholesky", tol=1e-12)
+    peer = LogisticRegression(alpha=2 * lams[-1] * len(y), solver="newton-cholesky", tol=1e-12)
     np.testing.assert_allclose(found.weights[-1, -1, :-1], peer.fit(X, y).coef_[0], atol=1e-6)
 
 

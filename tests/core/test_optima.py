@@ -39,7 +39,7 @@ def test_ridge_is_its_closed_form_under_both_objectives(solver, schedule, shape)
         ("squared", "l1", Lasso(0.2, tol=1e-13)),
         ("half_squared", "l1", Lasso(0.4, tol=1e-13)),
         ("squared", "elastic_net", ElasticNet(0.3, l1_ratio=1 / 3, tol=1e-13)),
-        ("logistic", "l2", LogisticRegression(C=1 / (2 * 0.4 * 40), solver="newton-cg", tol=1e-12)),
+        ("logistic", "l2", LogisticRegression(alpha=2 * 0.4 * 40, solver="newton-cg", tol=1e-12)),
     ],
 )
 def test_solutions_are_scikit_learns(solver, form, loss, penalty, peer):

@@ -82,7 +82,7 @@ def test_many_classes_reach_scikit_learns_optimum():
     y = (X[:, :12] * 3 + rng.gumbel(size=(600, 12))).argmax(axis=1)
     problem = LinearProblem(Design.of(X, intercept=True), Softmax().coded(y, classes), Softmax())
     found = optima([problem], PENALTIES["l2"], np.array([1e-4]), 1e-9)
-    peer = LogisticRegression(C=1 / (2e-4 * 600), solver="newton-cg", tol=1e-11).fit(X, y)
+    peer = LogisticRegression(alpha=2e-4 * 600, solver="newton-cg", tol=1e-11).fit(X, y)
     expected = np.c_[peer.coef_, peer.intercept_]
     np.testing.assert_allclose(found.weights[0, 0].reshape(12, -1), expected, atol=1e-4)
 

@@ -49,7 +49,7 @@ def test_synthetic_data_has_the_stated_truth_correlation_and_noise():
 
 def test_the_truth_of_two_classes_is_the_log_odds():
     data = whole(Synthetic(rows=20_000, features=3, informative=2, noise=2, classification=True))
-    fit = LogisticRegression(C=1e6).fit(data.train.X, data.train.y)
+    fit = LogisticRegression(alpha=1e-6).fit(data.train.X, data.train.y)
     assert_allclose(fit.coef_[0], list(data.truth.values()), atol=0.08)
 
 

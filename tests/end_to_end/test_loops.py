@@ -30,8 +30,10 @@ def train(eta, epochs=8):
         yield {"val_loss": loss, "train_loss": loss / 2, "f1 [%]": 1 / loss}
 """
 APP = """
-import dataclasses, math, sys, hydra
+import argparse, dataclasses, math, sys, hydra
 from hydra.core.config_store import ConfigStore
+
+argparse.ArgumentParser._check_help = lambda *_: None
 
 @dataclasses.dataclass
 class Config:

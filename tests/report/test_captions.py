@@ -279,7 +279,7 @@ def test_a_weight_that_changes_its_sign_among_equally_good_models_is_called_unsu
 def test_the_weights_of_several_classes_are_features_by_classes(run):
     y = np.array(["low", "middle", "high"])[pd.qcut(Y, 3, labels=False)]
     plot = draw(run(f"solver=exact lambda=0.05 {ALL}", data=X, y=y), "weights")
-    peer, (ax,) = LogisticRegression(C=0.1, tol=1e-10).fit(X, y), plot.figure.axes
+    peer, (ax,) = LogisticRegression(alpha=10, tol=1e-10).fit(X, y), plot.figure.axes
     rows = [int(label.get_text()[1:]) for label in ax.get_yticklabels()]
     assert [label.get_text() for label in ax.get_xticklabels()] == list(peer.classes_)
     assert ax.collections[0].get_array().data == pytest.approx(peer.coef_.T[rows], abs=1e-4)
@@ -373,7 +373,9 @@ def test_classes(run):
     record = run("solver=exact lambda=0 data.test_fraction=0.4", data=X, y=y)
     test = rows_of_the_test(record)
     chance = (
-        LogisticRegression(C=1e12, tol=1e-10).fit(X[~test], y[~test]).predict_proba(X[test])[:, 1]
+        LogisticRegression(alpha=1e-12, tol=1e-10)
+        .fit(X[~test], y[~test])
+        .predict_proba(X[test])[:, 1]
     )
     (no, false), (missed, found) = metrics.confusion_matrix(y[test], chance > 0.5)
     plot = draw(record, "classes")

@@ -236,6 +236,6 @@ def test_annotations_may_name_types_that_are_not_imported(run):
     def height(w: Tensor, centre: Tensor = 1.0) -> Tensor:  # noqa: F821
         return ((w - centre) ** 2).sum(), 2 * (w - centre)
 
-    assert run("args.width=1..2:2 eta=0.03", train=train, epochs=5).best["args.width"] == 1.0 + 0
+    assert run("args.width=1..2:2 eta=0.015", train=train, epochs=5).best["args.width"] == 2
     found = run("args.centre=3 eta=0.25", function=height, start=[0.0])
-    assert found.weights.to_numpy().ravel()[-1] == pytest.approx(3, abs=1e-3)
+    assert found.best_weights().item() == pytest.approx(3, abs=1e-3)

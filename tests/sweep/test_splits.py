@@ -358,7 +358,7 @@ def test_folds_before_the_first_row_of_a_class_are_left_out(run):
     results = run(f"{EXACT} data.drop=day", data=table, target="y")
     X, y = table[["x0", "x1"]], table["y"]
     assert "in 3 folds" in results.verdict
-    peer = make_pipeline(StandardScaler(), LogisticRegression(C=1 / (0.2 * 134), tol=1e-10))
+    peer = make_pipeline(StandardScaler(), LogisticRegression(alpha=0.2 * 134, tol=1e-10))
     chance = peer.fit(X[:134], y[:134]).predict_proba(X[134:160])[np.arange(26), 1 * y[134:160]]
     assert results.best["score_folds"][-1] == pytest.approx(-np.log(chance).mean(), rel=1e-4)
 

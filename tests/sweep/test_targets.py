@@ -58,7 +58,7 @@ def test_softmax_finds_scikit_learns_optimum(run, penalty, form):
         f"solver=exact loss=softmax penalty={penalty} lambda=0.03 tol=1e-9 {ALL}", data=data, y=y
     )
     model = LogisticRegression(
-        C=1 / (0.03 * total * len(y)), l1_ratio=ratio, solver="saga", tol=1e-10, max_iter=10**6
+        alpha=0.03 * total * len(y), l1_ratio=ratio, solver="saga", tol=1e-10, max_iter=10**6
     )
     peer, found = make_pipeline(StandardScaler(), model).fit(X, y), results.predict(data)
     assert list(found) == ["prediction", *(f"probability={c}" for c in range(4))]
@@ -299,7 +299,7 @@ def test_a_metric_ranks_trials_as_scikit_learn_scores_them(run, loss, metric):
     keys = f"solver=exact loss={loss} metric={metric} lambda=0.01,3 tol=1e-9 data.fold=f"
     results, expected = run(keys, data=framed(loss).assign(f=fold), target="y"), {}
     for lam in (0.01, 3):
-        model = LogisticRegression(C=1 / (200 * lam), tol=1e-10)
+        model = LogisticRegression(alpha=200 * lam, tol=1e-10)
         model = TweedieRegressor(power=1, alpha=lam, tol=1e-10) if loss == "poisson" else model
         peer = make_pipeline(StandardScaler(), model)
         expected[lam] = cross_val_score(peer, X, y, scoring=metric, cv=PredefinedSplit(fold)).mean()

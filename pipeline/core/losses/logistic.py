@@ -1,16 +1,11 @@
 """ℓ = log(1 + exp(−y p)), with y = ±1"""
 
-import re
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 
 import numpy as np
 
 from pipeline.core.arrays import Array, exp
 from pipeline.core.losses import TO_THE_END, Estimator, Loss
-
-_ALPHA_REPLACES_C = (1, 10)  # the release of scikit-learn that deprecates C
 
 
 @dataclass(frozen=True)
@@ -41,19 +36,9 @@ class Logistic(Loss):
         return float(np.log(share / (1 - share)))
 
     def estimator(self, alpha: float, ratio: float, n: int) -> Estimator:
-        if _installed_scikit_learn() >= _ALPHA_REPLACES_C:
-            strength = f"alpha={n * alpha:.6g}"
-        else:
-            strength = f"C={1 / (n * alpha):.6g}" if alpha else 'C=float("inf")'
         solver = (
             [f"l1_ratio={ratio:.6g}", 'solver="saga"']
             if ratio and alpha
             else ['solver="newton-cg"']
         )
-        return "LogisticRegression", [strength, *solver, *TO_THE_END]
-
-
-@cache
-def _installed_scikit_learn() -> tuple[int, ...]:
-    """From its metadata, since importing it takes a second."""
-    return tuple(map(int, re.findall(r"\d+", version("scikit-learn"))[:2]))
+        return "LogisticRegression", [f"alpha={n * alpha:.6g}", *solver, *TO_THE_END]

@@ -2,6 +2,7 @@
 
 import os
 from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +12,6 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.core.arrays import Matrix
-from pipeline.core.threads import THREAD_WORK, parallel_map
 from pipeline.data.encoding.columns import MISSING_LEVEL, Column, infinite, numbers_of
 from pipeline.data.encoding.target import Classes, amounts
 from pipeline.data.limits import require_room
@@ -133,8 +133,11 @@ class Encoder:
             )
         return table
 
-    def encode(self, table: Table, rows: np.ndarray) -> Matrix:
-        """The features of these rows: unscaled, with NaN for a missing number."""
+    def encode(self, table: Table, rows: np.ndarray, run: Callable[..., Any] = map) -> Matrix:
+        """The features of these rows: unscaled, with NaN for a missing number.
+
+        `run` may be a `map` on threads. A saved model has no library to manage them.
+        """
         plain: dict[int, int] = {}  # feature → column of `table.numbers`
         others: dict[int, Column] = {}  # first feature → column
         for start, column in zip(self._starts, self.columns, strict=False):
@@ -152,7 +155,7 @@ class Encoder:
             X.sort_indices()
         else:
             require_room(table.label, *shape)
-            X = _gather(table.numbers, rows, shape, plain)
+            X = _gather(table.numbers, rows, shape, plain, run)
             for start, column in others.items():
                 at, features, values = self._entries(table, rows, start, column)
                 X[at, features] = values
@@ -217,7 +220,11 @@ def _gather_sparse(
 
 
 def _gather(
-    numbers: np.ndarray, rows: np.ndarray, shape: tuple[int, int], plain: dict[int, int]
+    numbers: np.ndarray,
+    rows: np.ndarray,
+    shape: tuple[int, int],
+    plain: dict[int, int],
+    run: Callable[..., Any],
 ) -> np.ndarray:
     """A C-ordered matrix with the plain columns in place and zeros elsewhere."""
     X = np.zeros(shape)
@@ -229,7 +236,7 @@ def _gather(
         for start in starts:
             X[start : start + step, into] = numbers[rows[start : start + step]][:, taken]
 
-    parallel_map(copy, np.array_split(np.arange(0, len(rows), step), 2), X.size > THREAD_WORK)
+    list(run(copy, np.array_split(np.arange(0, len(rows), step), 2)))
     return X
 
 

@@ -91,7 +91,8 @@ def _clock(index: pd.Index) -> tuple[str, np.ndarray] | None:
     for level in map(index.get_level_values, range(index.nlevels)):
         stamps = level.to_timestamp() if isinstance(level, pd.PeriodIndex) else level
         if isinstance(stamps, pd.DatetimeIndex):
-            days = (stamps.values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+            utc = stamps.to_numpy("datetime64[us]")
+            days = (utc - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
             return cell_text(level.name or "index"), days
     return None
 
