@@ -3,6 +3,7 @@
 import argparse
 import os
 import tempfile
+import time
 from importlib import import_module
 
 JOBS = {
@@ -37,4 +38,6 @@ if __name__ == "__main__":
         os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "NUMBA_CACHE_DIR": empty}
         os.environ.pop("MLFLOW_TRACKING_URI", None)
         for job in jobs:
+            started = time.perf_counter()
             getattr(import_module(f"benchmarks.{JOBS[job]}"), job)()
+            print(f"\n`{job}` took {time.perf_counter() - started:.0f} s.", flush=True)

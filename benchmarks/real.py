@@ -82,7 +82,7 @@ def beside_the_peer(name, splits):
     return classes, median(speeds), sum(mine) / sum(theirs)
 
 
-def real(names=TABLES, splits=3):
+def real(names=TABLES, splits=SPLITS):
     warnings.simplefilter("ignore")
     table("table", "their time over ours", "our loss over theirs")
     speeds = {False: [], True: []}
