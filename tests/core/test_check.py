@@ -12,7 +12,7 @@ from pipeline.core.losses.huber import Huber
 from pipeline.core.losses.tweedie import Tweedie
 from pipeline.core.penalties import Penalty, soft_threshold
 from pipeline.core.penalties.l1 import L1
-from pipeline.core.probe import kink_of
+from pipeline.core.probe import kink_of, probe_of, targets_for
 from pipeline.errors import UserError
 from tests.options import LOSSES
 
@@ -167,6 +167,12 @@ def test_a_part_that_no_solver_can_honour_is_refused(name):
 @pytest.mark.parametrize("name", SMOOTH)
 def test_a_smooth_convex_loss_passes_and_has_no_kink(name):
     assert check_gradient(SMOOTH[name]) < 1e-5 and kink_of(SMOOTH[name]) is None
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_a_built_in_loss_has_no_kink_and_so_needs_no_probe(name):
+    loss = LOSSES[name]
+    assert {probe_of(loss, y).kink_at() for y in targets_for(loss)} == {None}
 
 
 @pytest.mark.parametrize("name", PENALTIES)

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 
 from pipeline import api
@@ -85,6 +85,25 @@ def test_many_classes_reach_scikit_learns_optimum():
     peer = LogisticRegression(alpha=2e-4 * 600, solver="newton-cg", tol=1e-11).fit(X, y)
     expected = np.c_[peer.coef_, peer.intercept_]
     np.testing.assert_allclose(found.weights[0, 0].reshape(12, -1), expected, atol=1e-4)
+
+
+def test_softmax_gives_scipys_value_and_derivative_in_one_go():
+    rng = np.random.default_rng(0)
+    P, y = 300 * rng.standard_normal((2, 5, 40)), np.eye(5, dtype=bool)[rng.integers(5, size=40)]
+    value, slopes = Softmax().evaluate(given := P.copy(), y)
+    np.testing.assert_allclose(value, -(special.log_softmax(P, axis=1) * y.T).sum(axis=1))
+    np.testing.assert_allclose(slopes, special.softmax(P, axis=1) - y.T, atol=1e-15)
+    np.testing.assert_array_equal(given, P)
+
+
+@pytest.mark.parametrize("mean", [0.0, 1e9])
+@pytest.mark.parametrize("shape", ["dense", "sparse", "unscaled"])
+def test_folds_that_share_the_null_models_gradient_each_get_their_own(shape, mean):
+    X, y = table(shape, LOSSES["squared"])
+    for problem in fits(X, y + mean, LOSSES["squared"]):
+        errors = problem.y.mean() - problem.y
+        expected = 2 * (errors - errors.mean()) @ problem.design.written_out() / len(errors)
+        np.testing.assert_allclose(problem.null_gradient[:-1], expected[:-1], atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])

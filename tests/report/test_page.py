@@ -209,3 +209,13 @@ def test_rough_fits_are_not_counted_as_unfinished(run):
     page = results.report().read_text("utf-8")
     assert rough and f"{rough} fitted only far enough to score" in page
     assert f"{rough} unfinished" not in page
+
+
+def test_a_sweep_of_python_objects_is_repeated_by_a_line_of_python(run):
+    def train(eta):
+        return {"val_loss": (eta - 0.1) ** 2}
+
+    results = run("eta=0.01,0.1", train=train)
+    line = f"api.rerun({results.name!r}, train=…)"
+    assert f"Repeat it{line}" in page_text(page.build(read_record(results.folder)))
+    assert api.rerun(results.folder, train=train).comparison.identical

@@ -410,3 +410,13 @@ def test_the_report_draws_a_split_by_time_and_its_errors(run):
     assert np.average(folds["loss"], weights=folds["rows"]) == pytest.approx(
         results.best["val_loss"]
     )
+
+
+def test_an_estimators_caution_is_of_the_table_as_it_was_fitted():
+    table = herds().assign(herd=np.repeat(np.arange(40) * 17 % 41, 6)).astype(float)
+    y = table.pop("y")
+    X = table.to_numpy(copy=True)
+    model = api.SweepRegressor().fit(pd.DataFrame(X, columns=table.columns, copy=False), y)
+    X[:] = 0.0
+    assert model.results_.verdict == api.SweepRegressor().fit(table, y).results_.verdict
+    assert model.results_.verdict.startswith("Caution")

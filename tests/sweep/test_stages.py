@@ -70,6 +70,24 @@ def test_a_valley_below_a_long_plateau_is_found_unless_the_score_has_clearly_tur
     assert tuned(score(1.0), weak_lambda=1e-11)[0]["lambda"].min() == 1e-4
 
 
+def test_once_the_score_rises_the_decades_below_are_tried_one_at_a_time():
+    trials, *_ = tuned(lambda lam: 1 + 0.025 * np.log10(lam / 0.01) ** 2, weak_lambda=1e-11)
+    assert trials["lambda"].min() == 1e-6  # the first whose score is up by a quarter
+
+
+def test_a_walk_is_not_refined_for_a_gain_that_its_standard_error_drowns():
+    keys = {"walks": True, "zoom": Zoom(tol=1e-8)}
+    assert tuned(valley(0.042, 10), error=1.0, **keys)[2] == 0.1
+    assert tuned(valley(0.042, 10), error=1e-3, **keys)[2] == pytest.approx(0.042, rel=0.1)
+
+
+def test_a_walk_by_decades_finds_a_dip_that_the_parabola_misses():
+    def score(lam):
+        return valley(0.0101)(lam) - 0.8 * np.exp(-((np.log10(lam / 0.032) / 0.15) ** 2))
+
+    assert tuned(score, walks=True)[2] == pytest.approx(0.032, rel=0.15)
+
+
 def test_the_one_standard_error_choice_is_near_its_boundary():
     found = tuned(valley(1e-3), error=2.5)[1]
     assert 1 / 1.5 < found["best_1se"]["lambda"] / (1e-3 * 10**2.5**0.5) <= 1
