@@ -93,7 +93,7 @@ def beside_the_fastest(ours, peers, repeats=3):
     trials = {name: timed(call)[1] for name, call in peers.items()}
     # A first call may have compiled something or started workers.
     least = min(trials.values())
-    trials |= {name: timed(peers[name])[1] for name, t in trials.items() if least < t < least + 10}
+    trials |= {name: timed(peers[name])[1] for name, t in trials.items() if least < t < least + 3}
     least = min(trials.values())
     print(*(f"{name}: {duration(t)}" for name, t in trials.items()), sep="; ", file=sys.stderr)
     close = [name for name, seconds in trials.items() if seconds < 1.2 * least]

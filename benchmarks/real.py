@@ -19,6 +19,7 @@ from benchmarks.measure import SelfTimed, row, table, timed
 from pipeline import api
 
 SPLITS = 5
+PATIENCE = 30  # seconds. A peer that takes longer runs on one split only
 QUIET = "tracking=none", "report=false", "data.test_fraction=0"
 ALPHAS = np.logspace(-4, 4, 17)
 TABLES = {  # package, target, and the columns that would give it away
@@ -78,6 +79,8 @@ def beside_the_peer(name, splits):
         loss = partial(log_loss if classes else mean_squared_error, truth)
         one, other = (fitted(each, A, b, unseen) for each in (ours, peer))
         runs.append((other.seconds / one.seconds, loss(one.result), loss(other.result)))
+        if other.seconds > PATIENCE:
+            break
     speeds, mine, theirs = zip(*runs, strict=True)
     return classes, median(speeds), sum(mine) / sum(theirs)
 
