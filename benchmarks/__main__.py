@@ -13,6 +13,7 @@ JOBS = {
     "steps": "solvers",
     "numbers": "tuning",
     "classes": "tuning",
+    "other_shapes": "tuning",
     "sparse": "tuning",
     "counts": "tuning",
     "growth": "tuning",

@@ -55,7 +55,7 @@ def theirs_outside(X, y, unseen, name, **keys):
 
 
 def estimators(X, classes, l1, depth):
-    """scikit-learn's, where they are not several times slower than glmnet or adelie."""
+    """scikit-learn's fastest. Its SAGA is five times slower than adelie, so it only stands in."""
     if classes and l1 and outside.installed():
         return {}
     if classes:
@@ -147,6 +147,22 @@ def classes():
     logistic(1_500, 1_200, 3)
     softmax("50,000 × 100", *labelled(60_000, 100, 10), 10_000, 4)
     softmax("digits", *load_digits(return_X_y=True), 450, 2)
+
+
+def other_shapes():
+    _start()
+    for kind, penalty, n, d, correlation in (
+        ("logistic", "l2", 250_000, 20, 0.3),
+        ("logistic", "l2", 800, 3_000, 0.6),
+        ("logistic", "l1", 800, 3_000, 0.6),
+        ("squared", "l1", 3_000, 1_500, 0.7),
+    ):
+        X, y = regression(n + 2_000, d, correlation=correlation, informative=min(d // 2, 50))
+        job, depth = (
+            f"{kind}, `{penalty}`, {n:,} × {d:,}",
+            1e-2 if penalty == "l1" and n < d else 1e-3,
+        )
+        race(job, X, y > 0 if kind == "logistic" else y, n, penalty, depth, 2, 1.05, repeats=2)
 
 
 def sparse(penalties=("l2", "l1")):

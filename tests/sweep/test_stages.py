@@ -75,6 +75,14 @@ def test_once_the_score_rises_the_decades_below_are_tried_one_at_a_time():
     assert trials["lambda"].min() == 1e-6  # the first whose score is up by a quarter
 
 
+def test_a_rough_walk_whose_score_rises_goes_on_by_its_own_steps():
+    def score(lam):
+        return 1 + 0.05 * np.log10(lam / 0.01) ** 2
+
+    walk = {"walks": True, "weak_lambda": 1e-11, "lambda_reach": (10**0.5,)}
+    assert tuned(score, **walk)[0]["lambda"].min() == pytest.approx(10**-4.5, rel=0.01)
+
+
 def test_a_walk_is_not_refined_for_a_gain_that_its_standard_error_drowns():
     keys = {"walks": True, "zoom": Zoom(tol=1e-8)}
     assert tuned(valley(0.042, 10), error=1.0, **keys)[2] == 0.1

@@ -76,6 +76,8 @@ class Ladder:
         fits, starts = [], []
         for fit, above, below in zip(self._fits, rungs[max(i - 1, 0)], rungs[i], strict=True):
             fits.append(Descent(fit.problem, self._penalty, self._whole, below.newton))
+            if len(self._groups) == 1:  # otherwise no fit keeps a matrix
+                fits[-1].curvature.quadratic = fit.curvature.quadratic
             starts.append(share * above.weights + (1 - share) * below.weights)
         return self._descend(fits, starts, lam)
 

@@ -164,13 +164,14 @@ def _beside_the_simplest(window: Window, profile: Profile) -> list[float]:
 
 
 def _below_a_plateau(window: Window, profile: Profile, low: float) -> list[float]:
-    """A value in each decade from `low` down to the weak λ, unless the score has clearly turned."""
+    """A value in each decade from `low` down to the weak λ, or just the next if the score rises."""
     rise, size = profile.excess(profile.lams[0]), abs(profile.best.score)
     if rise > _OVERFITTED * size:
         return []
     if window.walks and window.epochs and low < profile.lams[0]:
         return []  # a walk of rough fits is still on its way down
     decades = math.floor(math.log10(max(low / window.weak_lambda, 1)))
-    if rise > _RISING * size:
-        decades = min(decades, 1)
+    if decades and rise > _RISING * size:
+        is_short_walk = window.walks and window.epochs and len(profile.lams) <= _LONG_WALK
+        return [low / (window.lambda_reach[0] if is_short_walk else 10)]
     return [low / 10**i for i in range(1, decades + 1)]
