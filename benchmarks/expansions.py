@@ -72,7 +72,7 @@ def grid_search(X, y):
     grid = {
         "features__splines": ["drop", splines],
         "features__pairs": ["drop", pairs],
-        f"model__{'C' if classes else 'alpha'}": np.logspace(-3, 3, 7),
+        "model__alpha": np.logspace(-3, 3, 7),
     }
     return GridSearchCV(
         Pipeline([("features", features), ("model", model)]),

@@ -66,8 +66,10 @@ def watched(call):
     samples, done = [_resident()], threading.Event()
 
     def sample():
-        while not done.wait(0.02):
-            samples.append(_resident())
+        cost = 0.0
+        while not done.wait(max(0.02, 30 * cost)):  # or it would take a core from the call
+            resident, cost = timed(_resident)
+            samples.append(resident)
 
     thread = threading.Thread(target=sample)
     thread.start()
@@ -93,7 +95,7 @@ def beside_the_fastest(ours, peers, repeats=3):
     trials = {name: timed(call)[1] for name, call in peers.items()}
     # A first call may have compiled something or started workers.
     least = min(trials.values())
-    trials |= {name: timed(peers[name])[1] for name, t in trials.items() if least < t < least + 3}
+    trials |= {name: timed(peers[name])[1] for name, t in trials.items() if least < t < 5}
     least = min(trials.values())
     print(*(f"{name}: {duration(t)}" for name, t in trials.items()), sep="; ", file=sys.stderr)
     close = [name for name, seconds in trials.items() if seconds < 1.2 * least]

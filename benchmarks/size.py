@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 from sklearn.datasets import dump_svmlight_file
 
 from benchmarks.measure import ETASWEEP, Command, duration, row, table, watched
@@ -18,7 +20,7 @@ def dense(n, d, suffix, path, counts=False):
     y = np.clip(y + 4.5, 0, 9).round() if counts else y
     frame, path = pd.DataFrame(X).add_prefix("x").assign(label=y), path.with_suffix(suffix)
     if suffix == ".csv":
-        frame.to_csv(path, index=False, float_format="%.7g")
+        csv.write_csv(pa.Table.from_pandas(frame.astype("float32")), path)
     else:
         frame.to_parquet(path)
     return path, X.size

@@ -41,7 +41,7 @@ def tracked():
         peer(PEERS / "script.py", etas, ",".join(lams)),
         peer(*hydra_app, f"+eta={etas}", f"+lam={','.join(lams[::10])}"),
         peer(*hydra_app, "+eta=0.1", "+lam=1"),
-        repeats=2,
+        repeats=1,
     )
     results = api.load(output_dir=thousand.result / "outputs")
     for side, trials in ((script, 1000), (hydra, 100)):

@@ -23,7 +23,7 @@ def sweep(cluster, keys):
 
 def workers():
     with local_cluster(1) as single, local_cluster(2) as double:
-        two, one = side_by_side(*(partial(sweep, c, HEAVY) for c in (double, single)), repeats=2)
+        two, one = side_by_side(*(partial(sweep, c, HEAVY) for c in (double, single)), repeats=1)
         started = time.process_time()
         batches = sweep(double, LIGHT)["batch"].nunique()
         cost = (time.process_time() - started) / batches
